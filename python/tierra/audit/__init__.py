@@ -1,0 +1,1 @@
+"""The conditional reliability audit of one observation against a finite support."""

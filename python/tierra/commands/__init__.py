@@ -1,0 +1,1 @@
+"""Each command as a Python function: read the inputs, do the job, write the outputs."""

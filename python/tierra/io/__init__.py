@@ -1,0 +1,1 @@
+"""Every file format that tierra reads or writes."""

@@ -1,0 +1,260 @@
+"""Observed spectra, as their authors saved them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tierra.arrays import AnyArray, BoolArray, FloatArray, PathLike
+from tierra.errors import InputError, about, reading
+from tierra.io import units
+from tierra.io.bin_edges import inferred_edges, midpoint_edges, width_extent
+from tierra.io.column_names import names_a_spectrum
+from tierra.io.columns import Roles, Tagged, assign_roles, choose_reduction
+from tierra.io.curves import read_curve
+from tierra.io.documents import read_bytes
+from tierra.io.tables import MAX_TABLE_BYTES, Column, read_table
+from tierra.spectrum import Reading, Spectrum
+
+_SENTINELS = (-99.0, -99.9, -99.99, -999.0, -9999.0, -99999.0)
+_TRUE, _FALSE = {"true", "t", "yes", "y"}, {"false", "f", "no", "n", ""}
+_MAX_COVARIANCE_BYTES = 512 << 20
+
+
+@dataclass(frozen=True)
+class _Bins:
+    centre: FloatArray
+    lower: FloatArray
+    upper: FloatArray
+    description: str
+
+
+def _measured(item: Tagged) -> FloatArray:
+    values = item.column.numbers()
+    return np.where(np.isin(values, _SENTINELS) | np.isinf(values), np.nan, values)
+
+
+def _labels(items: list[Tagged], rows: int) -> AnyArray:
+    """Join the columns that mark detectors or orders. A column that numbers the rows marks nothing."""
+    parts = []
+    for item in items:
+        numeric = item.column.is_numeric()
+        cells = [f"{item.column.name.lower()} {value:g}" for value in item.column.numbers()] if numeric else item.column.text()
+        spelling = {cell.lower(): cell for cell in reversed(cells)}
+        if 1 < len(spelling) <= max(2, rows // 2):
+            parts.append([spelling[cell.lower()] for cell in cells])
+    return np.array([" ".join(cells) for cells in zip(*parts, strict=True)] if parts else [""] * rows)
+
+
+def _bins(roles: Roles, groups: AnyArray, wavelength_unit: str | None, width: str | None) -> _Bins:
+    leading = roles.centre or roles.edges[0]
+    unit = wavelength_unit or units.wavelength_unit(_measured(leading), leading.unit)
+
+    def microns(item: Tagged) -> FloatArray:
+        own = item.unit if item.unit in units.MICRONS_PER and item.unit != leading.unit else None
+        return _measured(item) * units.MICRONS_PER[own or unit]
+
+    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+    if roles.edges:
+        lower, upper = np.sort([microns(item) for item in roles.edges], axis=0)
+        centre = microns(roles.centre) if roles.centre else (lower + upper) / 2
+        if np.any((centre < lower) | (centre > upper)):
+            names = " and ".join(repr(item.column.name) for item in roles.edges)
+            raise InputError(f"the edges {names} do not enclose the bin centres; name the columns with --columns")
+        return _Bins(centre, lower, upper, f"bin edges in {unit}")
+    centre = microns(leading)
+    if not roles.widths:
+        lower, upper = np.empty((2, centre.size))
+        for rows in members:
+            lower[rows], upper[rows] = inferred_edges(centre[rows])
+        return _Bins(centre, lower, upper, f"centres in {unit}, edges inferred at midpoints")
+    below, above = np.abs(microns(roles.widths[0])), np.abs(microns(roles.widths[-1]))
+    extent = width or width_extent(centre, (below + above) / 2, members) or roles.widths[0].meaning.extent
+    if not extent:
+        raise InputError(
+            f"the bins do not touch whether {roles.widths[0].column.name!r} is a full or a half width. "
+            "Say which with --width full or --width half (in Python, width='full')."
+        )
+    share = 0.5 if extent == "full" else 1.0
+    return _Bins(centre, centre - share * below, centre + share * above, f"centres and {extent} widths in {unit}")
+
+
+def _raw_error(roles: Roles, depth: FloatArray) -> FloatArray:
+    errors = np.array([_measured(item) for item in roles.errors])
+    if len(errors) == 1:
+        return errors[0] * (-1 if units.finite_median(errors[0], "error") < 0 else 1)  # type: ignore[no-any-return]
+    are_bounds = np.mean((errors[0] <= depth) & (depth <= errors[1])) > 0.9
+    return np.abs(errors - depth if are_bounds else errors).mean(axis=0)  # type: ignore[no-any-return]
+
+
+def _depths(roles: Roles, depth_unit: str | None, error_unit: str | None) -> tuple[FloatArray, FloatArray, str, str]:
+    raw = _measured(roles.depth)
+    unit = depth_unit or units.depth_unit(raw, roles.depth.unit)
+    declared = roles.errors[0].unit
+    own = error_unit or (declared if declared in units.DEPTH_UNITS and declared != roles.depth.unit else unit)
+    depth, error = units.as_fraction(raw, unit), _raw_error(roles, raw)
+    sigma = 2 * np.sqrt(np.abs(depth)) * error if own == units.RADIUS_RATIO else units.as_fraction(error, own)
+    typical, level = units.finite_median(sigma, "error"), abs(units.finite_median(depth, "depth"))
+    scatter = np.abs(np.diff(depth[np.isfinite(depth)]))
+    too_small = typical < 2e-6 and scatter.size and np.median(scatter) > 30 * typical
+    too_large = typical > (0.01 if depth_unit else level)
+    if error_unit is None and typical > 0 and (too_large or too_small):
+        raise InputError(
+            f"read as {own}, the median error is {typical * 1e6:.3g} ppm beside a depth of {level * 1e6:.4g} ppm, "
+            "which is implausible. Check the column order (--columns), or give the error's unit with "
+            f"--error-unit (in Python, error_unit=): {', '.join(units.DEPTH_UNITS)}."
+        )
+    return depth, sigma, unit, own
+
+
+def _is_set(column: Column) -> BoolArray:
+    words = [cell.lower() for cell in column.text()]
+    if set(words) <= _TRUE | _FALSE:
+        return np.isin(words, list(_TRUE))
+    if set(words) <= {"good", "ok", "bad", ""}:
+        return np.isin(words, ["bad"])
+    return np.nan_to_num(column.numbers()) != 0
+
+
+def _flagged(roles: Roles, rule: str | None, rows: int) -> BoolArray:
+    flagged = np.zeros(rows, dtype=bool)
+    for item in roles.flags if rule != "ignore" else []:
+        keeps = rule == "keep-nonzero" if rule else item.meaning.quantity == "good"
+        dropped = _is_set(item.column) != keeps
+        if rule is None and 2 * dropped.sum() > rows:
+            raise InputError(
+                f"the column {item.column.name!r} would drop {dropped.sum()} of {rows} rows. Say what it means "
+                "with --flags drop-nonzero, --flags keep-nonzero or --flags ignore (in Python, flags=)."
+            )
+        flagged |= dropped
+    return flagged
+
+
+def _read_covariance(source: Any, sigma: FloatArray, keep: BoolArray) -> FloatArray:
+    """Read a matrix in the file's row order, in any squared depth unit that its diagonal confirms."""
+    matrix = source
+    if isinstance(source, str | Path):
+        with about(source):
+            content = read_bytes(Path(source), _MAX_COVARIANCE_BYTES)
+            if content.startswith(b"\x93NUMPY"):
+                with reading("an NPY array"):
+                    matrix = np.array(np.load(source, mmap_mode="r"), dtype=np.float64)
+            else:
+                matrix = np.array([column.numbers() for column in read_table(content, lambda _: False).columns])
+    if np.shape(matrix) != (keep.size, keep.size):
+        raise InputError(f"the covariance has shape {np.shape(matrix)}, but the spectrum has {keep.size} rows")
+    matrix = np.asarray(matrix, dtype=np.float64)[np.ix_(keep, keep)]
+    ratio = np.median(np.sqrt(np.abs(np.diag(matrix))) / sigma[keep])
+    for scale in (1.0, 1e-2, 1e-6):
+        if 0.2 < ratio * scale < 5:
+            return np.asarray(matrix * scale**2)
+    raise InputError(
+        "the covariance's diagonal does not match the error column in fraction, percent or ppm squared "
+        f"(their roots differ by a factor {ratio:.3g})"
+    )
+
+
+def _summary(roles: Roles, bins: _Bins, unit: str, error_unit: str, segments: int, dropped: dict[str, int]) -> str:
+    errors = " and ".join(repr(item.column.name) for item in roles.errors)
+    errors += (" averaged" if len(roles.errors) > 1 else "") + (f" as {error_unit}" if error_unit != unit else "")
+    causes = ", ".join(f"{count} {cause}" for cause, count in dropped.items() if count)
+    parts = [bins.description, f"depth {roles.depth.column.name!r} as {unit}", f"error {errors}"]
+    parts += [f"{segments} segments"] if segments > 1 else []
+    return "; ".join([*parts, f"{sum(dropped.values())} rows dropped" + (f" ({causes})" if causes else "")])
+
+
+def read_spectrum(
+    path: PathLike,
+    *,
+    wavelength_unit: str | None = None,
+    depth_unit: str | None = None,
+    error_unit: str | None = None,
+    width: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    reduction: str | int | None = None,
+    flags: str | None = None,
+    covariance: Any = None,
+    resolving_power: Any = None,
+    throughput: Any = None,
+) -> Spectrum:
+    """Read a transmission spectrum from CSV, whitespace, ECSV, IPAC, FITS, HDF5 or netCDF.
+
+    An ambiguous file is refused with a message that names the option that settles it. `.reading.summary`
+    says how the file was understood. `covariance`, `resolving_power` and `throughput` are files or values.
+    """
+    options = {key: value for key, value in locals().items() if value is not None and key != "path"}
+    with about(path):
+        content = read_bytes(Path(path), MAX_TABLE_BYTES)
+        roles = assign_roles(read_table(content, names_a_spectrum), columns, reduction)
+        rows = len(roles.depth.column.values)
+        segment, origin = _labels(roles.segments, rows), _labels(roles.reductions, rows)
+        origins = list(dict.fromkeys(origin.tolist()))
+        chosen = origin == origins[choose_reduction(origins, reduction)] if len(origins) > 1 else np.ones(rows, bool)
+        depth, sigma, unit, error_unit = _depths(
+            roles,
+            units.chosen_unit("depth-unit", depth_unit, units.DEPTH_UNITS),
+            units.chosen_unit("error-unit", error_unit, units.DEPTH_UNITS),
+        )
+        wavelength_unit = units.chosen_unit("wavelength-unit", wavelength_unit, tuple(units.MICRONS_PER))
+        bins = _bins(roles, np.char.add(origin, segment), wavelength_unit, units.choice("width", width, ("full", "half")))
+        flagged = _flagged(roles, units.choice("flags", flags, ("drop-nonzero", "keep-nonzero", "ignore")), rows)
+        usable = np.isfinite(depth + bins.centre) & (sigma > 0) & (bins.lower < bins.upper)
+        keep = chosen & usable & ~flagged
+        if not keep.any():
+            raise InputError("has no row with a finite wavelength and depth, a positive error and no flag")
+        dropped = {"flagged": int(np.sum(chosen & flagged)), "without a value": int(np.sum(chosen & ~flagged & ~usable))}
+        summary = f"{keep.sum()} bins, {bins.lower[keep].min():.4g}-{bins.upper[keep].max():.4g} micron; "
+        summary += _summary(roles, bins, unit, error_unit, len(set(segment[keep])), dropped)
+        return Spectrum(
+            bins.lower[keep],
+            bins.upper[keep],
+            depth[keep],
+            sigma[keep],
+            wavelength=bins.centre[keep],
+            segment=segment[keep],
+            covariance=None if covariance is None else _read_covariance(covariance, sigma, keep),
+            resolving_power=read_curve(resolving_power, "resolving power"),
+            throughput=read_curve(throughput, "throughput"),
+            name=Path(path).name,
+            reading=Reading(str(path), hashlib.sha256(content).hexdigest(), options, summary, sum(dropped.values())),
+        )
+
+
+@dataclass(frozen=True)
+class Instrument:
+    """Touching bins and their errors."""
+
+    edges: FloatArray
+    sigma: FloatArray
+    sha256: str
+    summary: str
+
+
+def read_instrument(path: PathLike, *, shortest: float) -> Instrument:
+    """Read the bins from `shortest` microns up, and their errors. Observed depths play no part."""
+    with about(path):
+        content = read_bytes(Path(path), MAX_TABLE_BYTES)
+        roles = assign_roles(read_table(content, names_a_spectrum), None, None)
+        error = np.mean([np.abs(_measured(item)) for item in roles.errors], axis=0)
+        typical = units.finite_median(error, "error")
+        unit = roles.errors[0].unit or roles.depth.unit or ("fraction" if typical < 3e-3 else "ppm" if typical > 1 else None)
+        if unit not in units.FRACTION_PER or not 1e-7 < typical * units.FRACTION_PER[unit] < 1e-2:
+            raise InputError(f"a median error of {typical:.3g} has no clear unit; give the errors as fractional depths")
+        bins = _bins(roles, np.zeros(error.size), None, None)
+        order = np.argsort(bins.centre)
+        lower, upper = bins.lower[order], bins.upper[order]
+        edges = np.append(lower, upper[-1]) if roles.edges else midpoint_edges(bins.centre[order])
+        first = int(np.searchsorted(edges[:-1], shortest - 1e-12))
+        sigma = units.as_fraction(error[order][first:], unit)
+        if sigma.size < 3 or not (np.all(sigma > 0) and np.isfinite(edges).all()):
+            raise InputError(f"needs three or more bins above {shortest} micron, each with a positive error")
+        if np.any(np.abs(lower[1:] - upper[:-1])[first:] > 0.25 * np.diff(edges)[1:][first:]):
+            raise InputError("has gaps or overlaps between its bins; the protocol needs bins that touch")
+    summary = (
+        f"{sigma.size} bins, {edges[first]:.4g}-{edges[-1]:.4g} micron; edges {'as given' if roles.edges else 'at midpoints'}; "
+        f"error {roles.errors[0].column.name!r} as {unit}; depths unused; {first} rows dropped (below {shortest} micron)"
+    )
+    return Instrument(edges[first:], sigma, hashlib.sha256(content).hexdigest(), summary)

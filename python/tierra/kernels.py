@@ -1,0 +1,173 @@
+"""The Rust kernels.
+
+All take any real dtype and memory layout, release the GIL, use the CPU's widest SIMD and every thread
+allowed, survive a fork, and give the same bits at any thread count. Bad input raises `ValueError`.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tierra import _core
+from tierra.arrays import FloatArray, as_floats, as_integer, as_number
+from tierra.errors import InputError
+
+__all__ = [
+    "Binner",
+    "Posterior",
+    "bin_shifted",
+    "enumerate_posterior",
+    "instruction_set",
+    "set_threads",
+    "standard_normal",
+    "standard_uniform",
+    "threads",
+]
+
+Curve: TypeAlias = float | tuple[ArrayLike, ArrayLike]
+"""A constant, or (wavelength, value) knots that are joined by straight lines."""
+
+
+def as_knots(name: str, curve: Curve | None) -> tuple[FloatArray, FloatArray] | None:
+    """Return a curve as ascending knots; a constant has one."""
+    if curve is None:
+        return None
+    table = as_floats(name, curve)
+    if table.ndim == 0:
+        table = np.array([[1.0], [table]])
+    if table.ndim != 2 or len(table) != 2:
+        raise InputError(f"{name} must be a number or a pair of arrays (wavelength, value)")
+    order = np.argsort(table[0])
+    return table[0][order], table[1][order]
+
+
+class Binner:
+    """The weights of `bin_shifted` for one wavelength axis; call it on any number of spectra."""
+
+    def __init__(
+        self,
+        wavelength: ArrayLike,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        shifts: ArrayLike = (0.0,),
+        *,
+        resolving_power: Curve | None = None,
+        throughput: Curve | None = None,
+    ) -> None:
+        lower, shifts = as_floats("lower", lower), np.atleast_1d(as_floats("shifts", shifts))
+        self._shape = (shifts.size, lower.size)
+        self._weights = _core.Binner(
+            as_floats("wavelength", wavelength),
+            lower,
+            as_floats("upper", upper),
+            shifts,
+            as_knots("resolving_power", resolving_power),
+            as_knots("throughput", throughput),
+        )
+
+    def __call__(self, depth: ArrayLike) -> FloatArray:
+        """Return `[..., shifts, bins]` for `depth[..., points]`."""
+        if type(depth) is np.ndarray and depth.dtype == np.float32:
+            values = np.require(depth, requirements="CA")
+        else:
+            values = as_floats("depth", depth)
+        out = np.empty(values.shape[:-1] + self._shape)
+        self._weights.apply(values, out)
+        return out
+
+
+def bin_shifted(
+    wavelength: ArrayLike,
+    depth: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    shifts: ArrayLike,
+    *,
+    resolving_power: Curve | None = None,
+    throughput: Curve | None = None,
+) -> FloatArray:
+    """Return the exact mean of a piecewise-linear spectrum over each `[lower + shift, upper + shift]`.
+
+    `depth[..., points]` gives `[..., shifts, bins]`. `wavelength` may ascend or descend, and bins may
+    overlap or leave gaps. A bin outside the model, or with a non-finite depth in it, is an error.
+
+    `resolving_power` first convolves with a Gaussian whose FWHM is wavelength / R, and needs two model
+    points in each FWHM. `throughput` weights the mean within each bin.
+    """
+    binner = Binner(wavelength, lower, upper, shifts, resolving_power=resolving_power, throughput=throughput)
+    return binner(depth)
+
+
+class Posterior(NamedTuple):
+    """One value for each observation."""
+
+    mean: FloatArray
+    lower: FloatArray
+    upper: FloatArray
+    envelope_lower: FloatArray
+    envelope_upper: FloatArray
+    min_chi2: FloatArray
+    log_evidence: FloatArray
+
+
+def enumerate_posterior(
+    observations: ArrayLike, spectra: ArrayLike, labels: ArrayLike, sigma: ArrayLike, *, level: float = 0.9
+) -> Posterior:
+    """Return the exact posterior of the label for each of `observations[n, bins]`.
+
+    Each of `spectra[states, nuisance, bins]` (or `[states, bins]`) has equal prior mass and the weight
+    exp(-chi2 / 2), where chi2 is taken after a free offset is projected out. `lower` and `upper` are the
+    smallest labels whose cumulative mass reaches (1 -+ level) / 2. The envelope spans those intervals,
+    conditional on each nuisance. `log_evidence` is ln mean exp(-chi2 / 2): it leaves out the factor that
+    depends on `sigma` alone.
+    """
+    return Posterior(
+        *_core.enumerate_posterior(
+            as_floats("observations", observations),
+            as_floats("spectra", spectra),
+            as_floats("labels", labels),
+            as_floats("sigma", sigma),
+            as_number("level", level, 0, 1),
+        )
+    )
+
+
+def _random(shape: int | Sequence[int], seed: int, stream: int, *, normal: bool) -> FloatArray:
+    sizes = [as_integer("shape", size, high=2**48) for size in (shape if np.iterable(shape) else [shape])]  # type: ignore[list-item, union-attr, arg-type]
+    if math.prod(sizes) > 2**40:
+        raise InputError(f"shape {shape} is too large to hold in memory")
+    out = np.empty(sizes)
+    _core.fill_random(out.reshape(-1), as_integer("seed", seed), as_integer("stream", stream), normal)
+    return out
+
+
+def standard_normal(shape: int | Sequence[int], *, seed: int, stream: int = 0) -> FloatArray:
+    """Return standard normals from Philox4x32-10 and the Box-Muller transform.
+
+    Value `i`, in C order, depends on `(seed, stream, i)` alone, so streams are independent and a longer
+    draw starts with a shorter one. Seeds and streams run from 0 to 2**64 - 1.
+    """
+    return _random(shape, seed, stream, normal=True)
+
+
+def standard_uniform(shape: int | Sequence[int], *, seed: int, stream: int = 0) -> FloatArray:
+    """Return uniforms on the open interval (0, 1). They share their bits with the same stream's normals."""
+    return _random(shape, seed, stream, normal=False)
+
+
+def threads() -> int:
+    """Return how many threads the kernels use."""
+    return _core.threads()
+
+
+def set_threads(count: int | None) -> None:
+    """Use `count` threads, or with `None` the CPUs that this process was given."""
+    _core.set_threads(0 if count is None else as_integer("threads", count, 1, _core.MAX_THREADS))
+
+
+def instruction_set() -> str:
+    """Return the name of the SIMD level chosen for this CPU."""
+    return _core.instruction_set()

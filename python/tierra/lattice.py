@@ -1,0 +1,82 @@
+"""The geometry of a grid: its nodes, holes, duplicates and neighbours."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from tierra.arrays import AnyArray, FloatArray, IndexArray
+
+# A model is flagged when it misses its neighbours' prediction by this many times the usual miss...
+_OUTLIER_FACTOR = 6.0
+# ...and by this share of the typical spectrum's standard deviation.
+_OUTLIER_FLOOR = 0.05
+
+
+def is_categorical(values: AnyArray) -> bool:
+    return values.dtype.kind == "U"
+
+
+class Lattice:
+    """`nodes[axis]` holds each axis's distinct values, and `index[model, axis]` each model's place."""
+
+    def __init__(self, parameters: Mapping[str, AnyArray], count: int) -> None:
+        pairs = [np.unique(values, return_inverse=True) for values in parameters.values()]
+        self.names = list(parameters)
+        self.nodes: list[AnyArray] = [nodes for nodes, _ in pairs]
+        self.index: IndexArray = np.array([index for _, index in pairs], np.intp).reshape(-1, count).T
+        self.shape = tuple(len(nodes) for nodes in self.nodes)
+        self.size = math.prod(self.shape)
+
+    def duplicates(self) -> list[list[int]]:
+        """Return the groups of models that share every parameter."""
+        groups: dict[tuple[int, ...], list[int]] = {}
+        for model, place in enumerate(self.index.tolist()):
+            groups.setdefault(tuple(place), []).append(model)
+        return [group for group in groups.values() if len(group) > 1]
+
+    def missing(self) -> Iterator[dict[str, Any]]:
+        present = set(map(tuple, self.index.tolist()))
+        for place in itertools.product(*map(range, self.shape)):
+            if place not in present:
+                yield {name: nodes[at].item() for name, nodes, at in zip(self.names, self.nodes, place, strict=True)}
+
+    def neighbours(self, axis: int, step: int) -> IndexArray:
+        """Return the model `step` models further along an axis, with all else equal, or -1."""
+        others = np.delete(self.index, axis, axis=1)
+        order = np.lexsort([self.index[:, axis], *others.T])
+        target = np.arange(len(order)) + step
+        other = order[np.clip(target, 0, len(order) - 1)]
+        on_line = (target >= 0) & (target < len(order)) & (others[other] == others[order]).all(axis=1)
+        found = np.empty_like(order)
+        found[order] = np.where(on_line & (self.index[other, axis] != self.index[order, axis]), other, -1)
+        return found
+
+    def _misses_along(self, axis: int, spectra: FloatArray) -> FloatArray:
+        """Return each model's rms distance from the line through its two nearest neighbours on an axis."""
+        before, after, far_before, far_after = (self.neighbours(axis, step) for step in (-1, 1, -2, 2))
+        first = np.where(before >= 0, before, after)
+        second = np.where(before < 0, far_after, np.where(after < 0, far_before, after))
+        position = self.nodes[axis][self.index[:, axis]]
+        span = np.where(second >= 0, position[second] - position[first], np.inf)
+        weight = (position - position[first]) / np.where(span == 0, np.inf, span)
+        miss = spectra - spectra[first] - weight[:, None] * (spectra[second] - spectra[first])
+        return np.where(first >= 0, np.sqrt(np.mean(miss**2, axis=1)), np.nan)
+
+    def outliers(self, spectra: FloatArray) -> dict[int, float]:
+        """Return the models far from what their neighbours predict on every axis, with the rms miss."""
+        axes = [axis for axis, nodes in enumerate(self.nodes) if not is_categorical(nodes)]
+        if not axes or len(spectra) < 5:
+            return {}
+        # A bad model misses along every axis, and its neighbours only along the axis that they share.
+        misses = np.fmin.reduce([self._misses_along(axis, spectra) for axis in axes])
+        if np.isnan(misses).all():
+            return {}
+        adjacent = np.array([self.neighbours(axis, step) for axis in axes for step in (-1, 1)])
+        around = np.ma.masked_invalid(np.where(adjacent >= 0, misses[adjacent], np.nan))
+        limit = max(_OUTLIER_FACTOR * np.nanmedian(misses), _OUTLIER_FLOOR * np.median(spectra.std(axis=1)))
+        local = _OUTLIER_FACTOR * np.ma.median(around, axis=0) if len(axes) > 1 else around.max(axis=0)
+        flagged = (misses > limit) & (misses >= local.filled(0))
+        return {int(model): float(misses[model]) for model in np.flatnonzero(flagged)}

@@ -1,0 +1,1 @@
+"""The frozen comparison of neural, ridge and exact-grid estimators."""

@@ -1,0 +1,112 @@
+"""Every method's estimates and intervals for one seed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tierra import kernels
+from tierra.arrays import AnyArray, FloatArray, Json
+from tierra.protocol.draws import Draws, conditions, nuisance_support, project, templates
+from tierra.protocol.learned import TrainingSet, fit_networks, fit_ridges
+from tierra.tasks import single_threaded_blas
+
+LEARNED = {
+    "network": ("network", "clean"),
+    "network_worst_group": ("network", "worst_group"),
+    "ridge": ("ridge", "clean"),
+    "ridge_worst_group": ("ridge", "worst_group"),
+    "augmented_network": ("augmented_network", "worst_group"),
+    "augmented_ridge": ("augmented_ridge", "worst_group"),
+}
+"""Each learned method's regressor and calibration rule."""
+REFERENCES = {
+    "grid_marginal": ("marginal", "marginal"),
+    "grid_envelope": ("marginal", "envelope"),
+    "grid_nominal": ("nominal", "nominal"),
+    "grid_nominal_checked": ("nominal", "nominal"),
+    "training_grid_marginal": ("training", "training"),
+}
+"""Each exact method's source of estimates and of intervals."""
+METHODS = (*LEARNED, *REFERENCES)
+FAMILIES = ("test", "external")
+
+
+@dataclass(frozen=True)
+class States:
+    spectra: FloatArray
+    labels: FloatArray
+
+
+@dataclass(frozen=True)
+class Experiment:
+    config: Json
+    sigma: FloatArray
+    grid: States
+    splits: dict[str, States]
+    """train, calibration, test and perhaps external."""
+
+    @property
+    def families(self) -> list[str]:
+        return [family for family in FAMILIES if family in self.splits]
+
+
+Arrays = dict[str, AnyArray]
+"""Named `split.source.quantity`, with shape `[conditions, states, draws]`; also noise and weights."""
+
+
+def _training_set(experiment: Experiment, draws: Draws) -> TrainingSet:
+    """Return a clean and an augmented version, with the same states and noise."""
+    train, sigma = experiment.splits["train"], experiment.sigma
+    known = project(templates(train.spectra, nuisance_support(experiment.config)) / sigma, sigma)
+    noise = project(draws.noise("train", len(known)), sigma)
+    picks = draws.indices("train_nuisance", noise.shape[:2], known.shape[1])
+    inputs = np.empty((2, *noise.shape))
+    np.add(known[:, :1], noise, out=inputs[0])
+    np.add(known[np.arange(len(known))[:, None], picks], noise, out=inputs[1])
+    return TrainingSet.standardising(inputs.reshape(2, -1, sigma.size), np.repeat(train.labels, noise.shape[1]))
+
+
+def learned_arrays(experiment: Experiment, seed: int) -> Arrays:
+    config, sigma = experiment.config, experiment.sigma
+    draws = Draws(config, seed, sigma.size)
+    arrays: Arrays = {}
+    with single_threaded_blas():
+        data = _training_set(experiment, draws)
+        fitted = fit_networks(data, config["network"], draws) + fit_ridges(data, config["ridge_penalty"])
+        regressors = dict(zip(("network", "augmented_network", "ridge", "augmented_ridge"), fitted, strict=True))
+        for split in ("calibration", *experiment.families):
+            states = experiment.splits[split]
+            cases = nuisance_support(config) if split == "calibration" else list(conditions(config).values())
+            signal = project(templates(states.spectra, cases) / sigma, sigma)
+            noise = project(draws.noise(split, len(signal)), sigma)
+            for name, regressor in regressors.items():
+                arrays[f"{split}.{name}.estimate"] = regressor.predict(signal, noise)
+    for name, regressor in regressors.items():
+        arrays |= {f"weights.{name}.{key}": value for key, value in regressor.arrays().items()}
+    return arrays
+
+
+def reference_arrays(experiment: Experiment, seed: int) -> Arrays:
+    config, sigma, grid, train = experiment.config, experiment.sigma, experiment.grid, experiment.splits["train"]
+    draws, known = Draws(config, seed, sigma.size), nuisance_support(config)
+    arrays: Arrays = {}
+    supports = {
+        "marginal": (templates(grid.spectra, known), grid.labels),
+        "training": (templates(train.spectra, known), train.labels),
+        "nominal": (templates(grid.spectra, known[:1]), grid.labels),
+    }
+    for split in ("calibration", *experiment.families):
+        calibrating = split == "calibration"
+        signal = templates(experiment.splits[split].spectra, known[:1] if calibrating else list(conditions(config).values()))
+        noise = draws.noise(split, len(signal))
+        observed = np.ascontiguousarray(signal.swapaxes(0, 1))[:, :, None] + noise * sigma
+        for name in ["nominal"] if calibrating else supports:
+            posterior = kernels.enumerate_posterior(observed.reshape(-1, sigma.size), *supports[name], sigma, level=config["level"])
+            found = {f"{name}.estimate": posterior.mean, f"{name}.lower": posterior.lower, f"{name}.upper": posterior.upper}
+            if name == "marginal":
+                found |= {"envelope.lower": posterior.envelope_lower, "envelope.upper": posterior.envelope_upper}
+            if name == "nominal":
+                found["nominal.min_chi2"] = posterior.min_chi2
+            arrays |= {f"{split}.{key}": value.reshape(observed.shape[:3]) for key, value in found.items()}
+        arrays[f"{split}.noise"] = noise
+    return arrays

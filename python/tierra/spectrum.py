@@ -1,0 +1,163 @@
+"""An observed transmission spectrum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tierra.arrays import AnyArray, BoolArray, FloatArray, Json, in_unit
+from tierra.errors import InputError
+from tierra.kernels import Curve, as_knots
+
+# Edges that were typed as a centre and a width miss a round number by a few bits.
+_EDGE_ROUNDING = 1e-12
+_PER_BIN = ("lower", "upper", "depth", "sigma", "wavelength", "segment")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where a spectrum came from and how its file was understood."""
+
+    path: str
+    sha256: str
+    options: Json
+    summary: str
+    rows_dropped: int
+
+
+class Spectrum:
+    """Bins sorted by wavelength, in microns, with fractional transit depths and their errors.
+
+    Arrays are taken to be in those units; astropy quantities are converted.
+
+    `wavelength` gives bin centres other than the midpoints. `segment` names each bin's detector or order;
+    a fit gives each segment its own offset and error inflation. `covariance` replaces `sigma`, which
+    becomes the root of its diagonal. `resolving_power` (a number, or wavelength and value arrays) and
+    `throughput` (the arrays) describe the instrument's response.
+    """
+
+    lower: FloatArray
+    upper: FloatArray
+    depth: FloatArray
+    sigma: FloatArray
+    wavelength: FloatArray
+    segment: AnyArray
+
+    def __init__(
+        self,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        depth: ArrayLike,
+        sigma: ArrayLike | None = None,
+        *,
+        wavelength: ArrayLike | None = None,
+        segment: ArrayLike | None = None,
+        covariance: ArrayLike | None = None,
+        resolving_power: Curve | None = None,
+        throughput: Curve | None = None,
+        name: str = "spectrum",
+        reading: Reading | None = None,
+    ) -> None:
+        lower, upper = in_unit("lower", lower, "micron"), in_unit("upper", upper, "micron")
+        if lower.ndim != 1 or not lower.size or upper.shape != lower.shape:
+            raise InputError("lower and upper must be one-dimensional, of one length, and not empty")
+        matrix = None if covariance is None else _checked_covariance(covariance, lower.size)
+        if matrix is not None:
+            sigma = np.sqrt(np.diag(matrix))
+        if sigma is None:
+            raise InputError("a spectrum needs sigma or a covariance matrix")
+        errors = in_unit("sigma", sigma, "")
+        columns: dict[str, AnyArray] = {
+            "lower": lower,
+            "upper": upper,
+            "depth": in_unit("depth", depth, ""),
+            "sigma": errors if errors.ndim else np.full(lower.size, errors),
+            "wavelength": (lower + upper) / 2 if wavelength is None else in_unit("wavelength", wavelength, "micron"),
+            "segment": np.full(lower.size, "") if segment is None else np.asarray(segment).astype(str),
+        }
+        _check_columns(columns)
+        order = np.argsort(columns["wavelength"], kind="stable")
+        for key, values in columns.items():
+            setattr(self, key, values[order])
+        self.covariance = None if matrix is None else matrix[np.ix_(order, order)]
+        self.resolving_power = as_knots("resolving_power", resolving_power)
+        self.throughput = as_knots("throughput", throughput)
+        self.name = name
+        self.reading = reading
+
+    def __len__(self) -> int:
+        return len(self.depth)
+
+    def __repr__(self) -> str:
+        return f"<Spectrum {self.name}: {len(self)} bins, {self.lower.min():.4g}-{self.upper.max():.4g} micron>"
+
+    def replace(self, **changes: Any) -> "Spectrum":
+        """Return a copy with some of the constructor's arguments changed."""
+        if "sigma" in changes:
+            changes.setdefault("covariance", None)
+        if "lower" in changes or "upper" in changes:
+            changes.setdefault("wavelength", None)
+        return Spectrum(**(vars(self) | changes))
+
+    def select(self, keep: BoolArray) -> "Spectrum":
+        """Return the bins where `keep` is true."""
+        if not np.any(keep):
+            raise InputError(f"no bin is left of {self!r}; check the wavelength range and masks")
+        covariance = None if self.covariance is None else self.covariance[np.ix_(keep, keep)]
+        return self.replace(covariance=covariance, **{key: getattr(self, key)[keep] for key in _PER_BIN})
+
+    def inside(self, low: Any = None, high: Any = None) -> BoolArray:
+        """Return whether each bin lies wholly between `low` and `high`."""
+        start, end = _limits(low, high)
+        return (self.lower >= start - _EDGE_ROUNDING) & (self.upper <= end + _EDGE_ROUNDING)
+
+    def between(self, low: Any = None, high: Any = None) -> "Spectrum":
+        """Return the bins wholly between `low` and `high` microns; either may be None."""
+        return self.select(self.inside(low, high))
+
+    def mask(self, low: Any = None, high: Any = None) -> "Spectrum":
+        """Return the spectrum without the bins that overlap `low` to `high` microns."""
+        start, end = _limits(low, high)
+        return self.select((self.upper <= start + _EDGE_ROUNDING) | (self.lower >= end - _EDGE_ROUNDING))
+
+
+def _limits(low: Any, high: Any) -> tuple[float, float]:
+    start = -np.inf if low is None else float(in_unit("low", low, "micron"))
+    end = np.inf if high is None else float(in_unit("high", high, "micron"))
+    if not start < end:
+        raise InputError(f"a wavelength range must run from low to high, not from {start:g} to {end:g}")
+    return start, end
+
+
+def _check_columns(columns: dict[str, AnyArray]) -> None:
+    lower, upper = columns["lower"], columns["upper"]
+    for key, values in columns.items():
+        if values.shape != lower.shape:
+            raise InputError(f"{key} has shape {values.shape}, but there are {lower.size} bins")
+        if key != "segment" and not np.isfinite(values).all():
+            raise InputError(f"{key} is not finite in bin {np.argmin(np.isfinite(values))}")
+    rules = {
+        "0 < lower < upper": (lower > 0) & (lower < upper),
+        "a positive sigma": columns["sigma"] > 0,
+        "a depth and sigma below 1; divide ppm by 1e6 and percent by 100": (
+            (np.abs(columns["depth"]) < 1) & (columns["sigma"] < 1)
+        ),
+    }
+    for rule, holds in rules.items():
+        if not holds.all():
+            first = np.argmin(holds)
+            raise InputError(f"bin {first} ({lower[first]:.6g} to {upper[first]:.6g} micron) needs {rule}")
+
+
+def _checked_covariance(covariance: ArrayLike, bins: int) -> FloatArray:
+    matrix = in_unit("covariance", covariance, "")
+    if matrix.shape != (bins, bins):
+        raise InputError(f"the covariance has shape {matrix.shape}, but there are {bins} bins")
+    if not np.isfinite(matrix).all() or np.abs(matrix - matrix.T).max() > 1e-6 * np.abs(matrix).max():
+        raise InputError("the covariance must be finite and symmetric")
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        raise InputError("the covariance is not positive definite") from None
+    return (matrix + matrix.T) / 2

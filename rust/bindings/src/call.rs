@@ -1,0 +1,56 @@
+//! What every binding shares: array access, errors and Ctrl-C.
+
+use numpy::ndarray::Dimension;
+use numpy::{Element, PyReadonlyArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+use std::cell::RefCell;
+use tierra_core::{Error, ensure};
+
+pyo3::import_exception!(tierra.errors, InputError);
+
+thread_local! {
+    /// What a signal handler raised while a kernel ran.
+    static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+}
+
+pub struct Failure(PyErr);
+pub type Outcome<T> = Result<T, Failure>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(match error {
+            Error::Input(message) => InputError::new_err(message),
+            Error::Interrupted => RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
+        })
+    }
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Self(error)
+    }
+}
+
+impl From<numpy::AsSliceError> for Failure {
+    fn from(error: numpy::AsSliceError) -> Self {
+        Self(error.into())
+    }
+}
+
+impl From<Failure> for PyErr {
+    fn from(failure: Failure) -> Self {
+        failure.0
+    }
+}
+
+pub fn interrupted() -> bool {
+    let raised = Python::try_attach(|py| py.check_signals().err()).flatten();
+    raised.map(|error| RAISED.set(Some(error))).is_some()
+}
+
+/// The elements in row-major order. `as_slice` alone would also accept Fortran order.
+pub fn elements<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> Outcome<&'a [T]> {
+    ensure!(array.is_c_contiguous(), "arrays must be C-contiguous");
+    Ok(array.as_slice()?)
+}

@@ -1,0 +1,34 @@
+//! `tierra._core`: check shapes, release the GIL, call the kernel, map the error.
+
+mod call;
+mod kernels;
+
+use pyo3::prelude::*;
+use tierra_core::{parallel, simd};
+
+#[pyfunction]
+fn threads() -> usize {
+    parallel::threads()
+}
+
+#[pyfunction]
+fn set_threads(count: usize) {
+    parallel::set_threads(count);
+}
+
+#[pyfunction]
+fn instruction_set() -> String {
+    simd::instruction_set()
+}
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    parallel::on_interrupt(call::interrupted);
+    module.add("MAX_THREADS", parallel::MAX_THREADS)?;
+    module.add_function(wrap_pyfunction!(threads, module)?)?;
+    module.add_function(wrap_pyfunction!(set_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
+    module.add_function(wrap_pyfunction!(kernels::enumerate_posterior, module)?)?;
+    module.add_function(wrap_pyfunction!(kernels::fill_random, module)?)?;
+    module.add_class::<kernels::Binner>()
+}

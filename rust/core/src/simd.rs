@@ -1,0 +1,300 @@
+//! Eight-lane vectors and the elementary functions that the kernels need on them.
+//!
+//! The width is the same on every CPU, so sums keep one order wherever they run.
+
+pub use fearless_simd::prelude::*;
+pub use fearless_simd::{Level, dispatch, f64x8, u64x8};
+pub use fearless_simd_macros::simd;
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+
+pub const LANES: usize = 8;
+pub type Vector<S> = f64x8<S>;
+
+/// Adding this rounds a small float to an integer, which then sits in the low mantissa bits.
+const ROUNDER: f64 = 6_755_399_441_055_744.0;
+const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0xffff_ffff);
+const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
+
+/// The instruction set that the kernels use on this CPU.
+pub fn instruction_set() -> String {
+    let level = format!("{:?}", Level::new());
+    level.split('(').next().unwrap_or_default().to_lowercase()
+}
+
+#[inline(always)]
+pub fn splat<S: Simd>(simd: S, value: f64) -> Vector<S> {
+    f64x8::splat(simd, value)
+}
+
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, values: &[f64; LANES]) -> Vector<S> {
+    f64x8::load_array_ref(simd, values)
+}
+
+/// Taylor coefficients `sign^k / (first + step k)!`.
+pub const fn taylor<const N: usize>(first: usize, step: usize, sign: f64) -> [f64; N] {
+    let mut coefficients = [0.0; N];
+    let (mut term, mut power, mut k) = (1.0, 0, 0);
+    while k < N {
+        while power < first + step * k {
+            power += 1;
+            term /= power as f64;
+        }
+        coefficients[k] = term;
+        term *= sign;
+        k += 1;
+    }
+    coefficients
+}
+
+/// Evaluates ascending coefficients as even and odd chains, which halves the latency.
+#[inline(always)]
+pub fn polynomial<S: Simd, const N: usize>(x: Vector<S>, coefficients: &[f64; N]) -> Vector<S> {
+    const { assert!(N.is_multiple_of(2)) };
+    let square = x * x;
+    let mut even = splat(x.simd, coefficients[N - 2]);
+    let mut odd = splat(x.simd, coefficients[N - 1]);
+    for pair in (0..N / 2 - 1).rev() {
+        even = even.mul_add(square, coefficients[2 * pair]);
+        odd = odd.mul_add(square, coefficients[2 * pair + 1]);
+    }
+    odd.mul_add(x, even)
+}
+
+/// `e^x`, with `x` clamped to +-700.
+#[inline(always)]
+pub fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
+    const SERIES: [f64; 14] = taylor(0, 1, 1.0);
+    let x = x.max(-700.0).min(700.0);
+    let rounded = x.mul_add(LOG2_E, ROUNDER);
+    let power = rounded - ROUNDER;
+    let reduced = power.mul_add(-LN_2_LOW, power.mul_add(-LN_2_HIGH, x));
+    f64x8::from_bits(polynomial(reduced, &SERIES).to_bits() + (rounded.to_bits() << 52))
+}
+
+/// `2 atanh(s) = ln((1 + s) / (1 - s))` for `|s| < 0.18`.
+#[inline(always)]
+fn twice_atanh<S: Simd>(s: Vector<S>) -> Vector<S> {
+    const SERIES: [f64; 10] = {
+        let (mut series, mut k) = ([0.0; 10], 0);
+        while k < 10 {
+            series[k] = 2.0 / (2 * k + 1) as f64;
+            k += 1;
+        }
+        series
+    };
+    s * polynomial(s * s, &SERIES)
+}
+
+/// `ln x` for positive normal `x`.
+#[inline(always)]
+pub fn ln<S: Simd>(x: Vector<S>) -> Vector<S> {
+    // Biased so that the mantissa lands in [1/sqrt 2, sqrt 2).
+    let exponent = (x.to_bits() + (1f64.to_bits() - (SQRT_2 / 2.0).to_bits())) >> 52;
+    let mantissa = f64x8::from_bits(x.to_bits() - (exponent << 52) + 1f64.to_bits());
+    let power = f64x8::from_bits(exponent | ROUNDER.to_bits()) - (ROUNDER + 1023.0);
+    power.mul_add(LN_2, twice_atanh((mantissa - 1.0) / (mantissa + 1.0)))
+}
+
+/// `ln(1 + e^x)`, finite for every finite `x`.
+#[inline(always)]
+pub fn softplus<S: Simd>(x: Vector<S>) -> Vector<S> {
+    x.max(0.0) + ln(exp(-x.abs()) + 1.0)
+}
+
+#[inline(always)]
+pub fn transpose<S: Simd>(mut rows: [Vector<S>; LANES]) -> [Vector<S>; LANES] {
+    for _ in 0..3 {
+        let old = rows;
+        for i in 0..LANES / 2 {
+            (rows[2 * i], rows[2 * i + 1]) = old[i].interleave(old[i + LANES / 2]);
+        }
+    }
+    rows
+}
+
+/// Puts row `i` in lane `i`: `columns[j][i] = rows[i][j]`.
+#[inline(always)]
+pub fn gather_columns<S: Simd, T: Copy + Into<f64>>(
+    simd: S,
+    rows: [&[T]; LANES],
+    columns: &mut [Vector<S>],
+) {
+    let (blocks, rest) = columns.as_chunks_mut::<LANES>();
+    for (index, block) in blocks.iter_mut().enumerate() {
+        let mut square = [splat(simd, 0.0); LANES];
+        for lane in 0..LANES {
+            let part = &rows[lane][index * LANES..][..LANES];
+            let mut widened = [0.0; LANES];
+            for i in 0..LANES {
+                widened[i] = part[i].into();
+            }
+            square[lane] = load(simd, &widened);
+        }
+        *block = transpose(square);
+    }
+    for (index, column) in rest.iter_mut().enumerate() {
+        for lane in 0..LANES {
+            column[lane] = rows[lane][blocks.len() * LANES + index].into();
+        }
+    }
+}
+
+/// The inverse of `gather_columns`, into as many rows as `rows` holds.
+#[inline(always)]
+pub fn scatter_columns<S: Simd>(columns: &[Vector<S>], rows: &mut [f64]) {
+    let width = columns.len();
+    let count = (rows.len() / width).min(LANES);
+    let (blocks, rest) = columns.as_chunks::<LANES>();
+    for (index, block) in blocks.iter().enumerate() {
+        for (lane, row) in transpose(*block).iter().enumerate().take(count) {
+            row.store_slice(&mut rows[lane * width + index * LANES..][..LANES]);
+        }
+    }
+    for (index, column) in rest.iter().enumerate() {
+        for lane in 0..count {
+            rows[lane * width + blocks.len() * LANES + index] = column[lane];
+        }
+    }
+}
+
+/// The first eight rows of a matrix; the last repeats if there are fewer.
+#[inline(always)]
+pub fn lane_rows<T>(matrix: &[T], width: usize) -> [&[T]; LANES] {
+    let last = matrix.len() / width - 1;
+    std::array::from_fn(|lane| &matrix[lane.min(last) * width..][..width])
+}
+
+/// `sum((a - b)^2)` if `DISTANCE`, else `sum(a b)`.
+#[inline(always)]
+fn reduce_pairs<S: Simd, const DISTANCE: bool>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let (a_blocks, a_rest) = a.as_chunks::<LANES>();
+    let (b_blocks, b_rest) = b[..a.len()].as_chunks::<LANES>();
+    let (mut sum, mut other) = (splat(simd, 0.0), splat(simd, 0.0));
+    for (a, b) in a_blocks.iter().zip(b_blocks) {
+        let (a, b) = (load(simd, a), load(simd, b));
+        let (a, b) = if DISTANCE { (a - b, a - b) } else { (a, b) };
+        (sum, other) = (other, a.mul_add(b, sum));
+    }
+    let mut rest = 0.0;
+    for (a, b) in a_rest.iter().zip(b_rest) {
+        rest += if DISTANCE { (a - b) * (a - b) } else { a * b };
+    }
+    (sum + other).reduce_sum() + rest
+}
+
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    reduce_pairs::<S, false>(simd, a, b)
+}
+
+#[inline(always)]
+pub fn squared_distance<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    reduce_pairs::<S, true>(simd, a, b)
+}
+
+/// `out[k] = sum_j f(matrix[row(k)][j], columns[j])`, with `f` as in `reduce_pairs`.
+#[inline(always)]
+fn reduce_rows<S: Simd, const DISTANCE: bool, const ROWS: usize>(
+    simd: S,
+    matrix: &[f64],
+    row: impl Fn(usize) -> usize,
+    columns: &[Vector<S>],
+    out: &mut [Vector<S>],
+) {
+    let width = columns.len();
+    for (block, out) in out.chunks_mut(ROWS).enumerate() {
+        let mut rows = [matrix; ROWS];
+        for (i, slot) in rows.iter_mut().enumerate() {
+            *slot = &matrix[row(block * ROWS + i.min(out.len() - 1)) * width..][..width];
+        }
+        let mut sums = [splat(simd, 0.0); ROWS];
+        for (j, &column) in columns.iter().enumerate() {
+            for i in 0..ROWS {
+                let value = splat(simd, rows[i][j]);
+                let (a, b) = if DISTANCE { (column - value, column - value) } else { (column, value) };
+                sums[i] = a.mul_add(b, sums[i]);
+            }
+        }
+        for i in 0..ROWS {
+            if i < out.len() {
+                out[i] = sums[i];
+            }
+        }
+    }
+}
+
+/// Narrower CPUs hold fewer eight-lane sums in registers.
+#[inline(always)]
+fn reduce_rows_blocked<S: Simd, const DISTANCE: bool>(
+    simd: S,
+    matrix: &[f64],
+    row: impl Fn(usize) -> usize,
+    columns: &[Vector<S>],
+    out: &mut [Vector<S>],
+) {
+    if S::f64s::LEN == LANES {
+        reduce_rows::<S, DISTANCE, 8>(simd, matrix, row, columns, out);
+    } else {
+        reduce_rows::<S, DISTANCE, 4>(simd, matrix, row, columns, out);
+    }
+}
+
+/// `out = matrix columns`, lane by lane, for a row-major matrix.
+#[simd]
+pub fn multiply<S: Simd>(simd: S, matrix: &[f64], columns: &[Vector<S>], out: &mut [Vector<S>]) {
+    reduce_rows_blocked::<S, false>(simd, matrix, |k| k, columns, out);
+}
+
+/// The squared distance from each lane's point to the chosen rows of a matrix.
+#[simd]
+pub fn distances<S: Simd>(
+    simd: S,
+    matrix: &[f64],
+    chosen: &[usize],
+    points: &[Vector<S>],
+    out: &mut [Vector<S>],
+) {
+    reduce_rows_blocked::<S, true>(simd, matrix, |k| chosen[k], points, &mut out[..chosen.len()]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check_functions<S: Simd>(simd: S) {
+        for step in -6000..6000 {
+            let x = f64::from(step) * 0.1137;
+            assert!((exp(splat(simd, x))[0] / x.exp() - 1.0).abs() < 1e-15, "exp {x}");
+            let y = x.exp();
+            assert!((ln(splat(simd, y))[0] - y.ln()).abs() <= 1e-15 * x.abs(), "ln {y}");
+            let exact = x.max(0.0) + (-x.abs()).exp().ln_1p();
+            assert!((softplus(splat(simd, x))[0] - exact).abs() < 1e-15 * (1.0 + exact));
+        }
+    }
+
+    fn check_rows<S: Simd>(simd: S) {
+        let matrix: Vec<f64> = (0..11 * 19).map(|i| f64::from(i).sin()).collect();
+        let mut columns = vec![splat(simd, 0.0); 19];
+        gather_columns(simd, lane_rows(&matrix, 19), &mut columns);
+        let mut copy = vec![0.0; 5 * 19];
+        scatter_columns(&columns, &mut copy);
+        assert_eq!(copy, matrix[..5 * 19]);
+        let (mut products, mut apart) = ([splat(simd, 0.0); 11], [splat(simd, 0.0); 11]);
+        multiply(simd, &matrix, &columns, &mut products);
+        distances(simd, &matrix, &(0..11).collect::<Vec<_>>(), &columns, &mut apart);
+        for (k, row) in matrix.chunks(19).enumerate() {
+            let pairs = || row.iter().zip(&matrix[3 * 19..]);
+            assert!((products[k][3] - pairs().map(|(a, b)| a * b).sum::<f64>()).abs() < 1e-13);
+            assert!((apart[k][3] - pairs().map(|(a, b)| (a - b).powi(2)).sum::<f64>()).abs() < 1e-13);
+        }
+    }
+
+    #[test]
+    fn vector_code_matches_scalar_code_on_the_best_and_the_baseline_instruction_set() {
+        for level in [Level::new(), Level::baseline()] {
+            dispatch!(level, simd => check_functions(simd));
+            dispatch!(level, simd => check_rows(simd));
+        }
+    }
+}
