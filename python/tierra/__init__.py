@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from tierra.commands.protocol import run_protocol
     from tierra.commands.replay import replay
     from tierra.errors import InputError
+    from tierra.commands.fit import read_star, run_fit, write_fit
+    from tierra.fitting.run import fit, fit_many
+    from tierra.fitting.settings import Normal, Settings, Star
     from tierra.grid import Grid
     from tierra.io.bundles import write_bundle
     from tierra.io.grids import read_grid
@@ -27,17 +30,25 @@ _HOMES = {
     "Criteria": "audit.decision",
     "Grid": "grid",
     "InputError": "errors",
+    "Normal": "fitting.settings",
+    "Settings": "fitting.settings",
     "Spectrum": "spectrum",
+    "Star": "fitting.settings",
     "demo": "commands.demo",
     "fetch": "commands.fetch",
+    "fit": "fitting.run",
+    "fit_many": "fitting.run",
     "inspect": "commands.inspect",
     "prepare": "commands.prepare",
     "read_grid": "io.grids",
     "read_spectrum": "io.spectra",
+    "read_star": "commands.fit",
     "replay": "commands.replay",
     "run_audit": "commands.audit",
+    "run_fit": "commands.fit",
     "run_protocol": "commands.protocol",
     "write_bundle": "io.bundles",
+    "write_fit": "commands.fit",
     "write_grid_bundles": "commands.audit",
 }
 
@@ -45,19 +56,27 @@ __all__ = [
     "Criteria",
     "Grid",
     "InputError",
+    "Normal",
+    "Settings",
     "Spectrum",
+    "Star",
     "demo",
     "example",
     "fetch",
+    "fit",
+    "fit_many",
     "inspect",
     "kernels",
     "prepare",
     "read_grid",
     "read_spectrum",
+    "read_star",
     "replay",
     "run_audit",
+    "run_fit",
     "run_protocol",
     "write_bundle",
+    "write_fit",
     "write_grid_bundles",
 ]
 

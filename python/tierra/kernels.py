@@ -19,6 +19,7 @@ __all__ = [
     "Binner",
     "Posterior",
     "bin_shifted",
+    "bounded_log_prior",
     "enumerate_posterior",
     "instruction_set",
     "set_threads",
@@ -156,6 +157,17 @@ def standard_normal(shape: int | Sequence[int], *, seed: int, stream: int = 0) -
 def standard_uniform(shape: int | Sequence[int], *, seed: int, stream: int = 0) -> FloatArray:
     """Return uniforms on the open interval (0, 1). They share their bits with the same stream's normals."""
     return _random(shape, seed, stream, normal=False)
+
+
+def bounded_log_prior(raw: ArrayLike, anchor: ArrayLike, scale: ArrayLike) -> FloatArray:
+    """Return, elementwise, the log prior that makes q = sigmoid(anchor + scale * raw) uniform on (0, 1).
+
+    It is ln q + ln(1 - q) + ln scale, less a quadratic guard beyond |z| = 30, and integrates to one over
+    `raw`. The arguments broadcast, and NaN propagates.
+    """
+    arrays = [as_floats(name, value) for name, value in (("raw", raw), ("anchor", anchor), ("scale", scale))]
+    arrays = list(np.broadcast_arrays(*arrays))
+    return _core.bounded_log_prior(*(array.ravel() for array in arrays)).reshape(arrays[0].shape)
 
 
 def threads() -> int:

@@ -8,13 +8,13 @@ from tierra import kernels
 from tierra.arrays import FloatArray, IndexArray, Json
 
 STREAMS = {
-    "train_noise": 1,
-    "train_nuisance": 2,
-    "calibration_noise": 3,
-    "test_noise": 4,
-    "external_noise": 5,
-    "initial_weights": 6,
-    "batches": 7,
+    "train_noise": 0,
+    "train_nuisance": 1,
+    "calibration_noise": 2,
+    "test_noise": 3,
+    "external_noise": 4,
+    "initial_weights": 5,
+    "batches": 6,
 }
 MINUS, UNSHIFTED, PLUS, HALF = range(4)
 """Positions on a prepared grid's shift axis."""

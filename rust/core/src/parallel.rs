@@ -4,11 +4,13 @@
 
 use crate::{Error, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const SPIN: Duration = Duration::from_micros(200);
 /// The first that is set wins: ours, rayon's, then Slurm, PBS, Grid Engine and LSF.
 const THREAD_VARIABLES: [&str; 6] = [
     "TIERRA_NUM_THREADS",
@@ -73,6 +75,33 @@ fn helpers(count: usize) -> Option<&'static ThreadPool> {
     Some(&fresh.pool)
 }
 
+/// What a thread inside `for_each` knows of its loop.
+struct Watch {
+    cancelled: Arc<AtomicBool>,
+    /// When the calling thread last looked for an interrupt. Helpers never look.
+    polled: Option<Instant>,
+}
+
+thread_local! {
+    static WATCH: RefCell<Option<Watch>> = const { RefCell::new(None) };
+}
+
+/// Lets a long task stop early when its loop has been interrupted.
+pub fn check_cancelled() -> Result<()> {
+    let Some(mut watch) = WATCH.take() else {
+        return Ok(());
+    };
+    if watch.polled.is_some_and(|polled| polled.elapsed() > POLL_INTERVAL) {
+        if INTERRUPTED.get().is_some_and(|interrupted| interrupted()) {
+            watch.cancelled.store(true, Ordering::Relaxed);
+        }
+        watch.polled = Some(Instant::now());
+    }
+    let cancelled = watch.cancelled.load(Ordering::Relaxed);
+    WATCH.set(Some(watch));
+    if cancelled { Err(Error::Interrupted) } else { Ok(()) }
+}
+
 /// Runs `work` on every task. Of several failures the earliest task's is returned.
 pub fn for_each<T>(
     tasks: impl ExactSizeIterator<Item = T> + Send,
@@ -80,40 +109,61 @@ pub fn for_each<T>(
 ) -> Result<()> {
     let extra = threads().min(tasks.len()).saturating_sub(1);
     let queue = Mutex::new((tasks.enumerate(), None::<(usize, Error)>));
+    let (cancelled, busy) = (Arc::new(AtomicBool::new(false)), AtomicUsize::new(0));
     let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
     let next = || {
         let (tasks, failure) = &mut *lock();
         if failure.is_some() { None } else { tasks.next() }
     };
-    let drain = |interrupted: Option<&fn() -> bool>| {
-        let mut polled = Instant::now();
-        while let Some((mut index, task)) = next() {
-            let mut outcome = work(task);
-            if polled.elapsed() > POLL_INTERVAL {
-                polled = Instant::now();
-                if interrupted.is_some_and(|check| check()) {
-                    (index, outcome) = (0, Err(Error::Interrupted));
-                }
-            }
-            if let Err(error) = outcome {
+    let drain = |caller: bool| {
+        WATCH.set(Some(Watch { cancelled: cancelled.clone(), polled: caller.then(Instant::now) }));
+        let working = Working::start(&busy);
+        while let Some((index, task)) = next() {
+            if let Err(error) = work(task).and_then(|()| check_cancelled()) {
                 let failure = &mut lock().1;
-                if failure.as_ref().is_none_or(|(first, _)| index <= *first) {
+                if failure.as_ref().is_none_or(|(first, _)| index < *first) {
                     *failure = Some((index, error));
                 }
             }
         }
+        drop(working);
+        // Stay alert to Ctrl-C while a helper finishes. Most tasks end sooner than a sleep would.
+        let waiting = Instant::now();
+        while caller && busy.load(Ordering::Acquire) > 0 && check_cancelled().is_ok() {
+            if waiting.elapsed() < SPIN { std::thread::yield_now() } else { std::thread::sleep(SPIN) }
+        }
+        WATCH.set(None);
     };
     match (extra > 0).then(|| helpers(threads() - 1)).flatten() {
         Some(pool) => pool.in_place_scope(|scope| {
             for _ in 0..extra {
-                scope.spawn(|_| drain(None));
+                scope.spawn(|_| drain(false));
             }
-            drain(INTERRUPTED.get());
+            drain(true);
         }),
-        None => drain(INTERRUPTED.get()),
+        None => drain(true),
+    }
+    if cancelled.load(Ordering::Relaxed) {
+        return Err(Error::Interrupted);
     }
     let failure = lock().1.take();
     failure.map_or(Ok(()), |(_, error)| Err(error))
+}
+
+/// Counts a thread as busy until it is dropped, by a panic too.
+struct Working<'a>(&'a AtomicUsize);
+
+impl<'a> Working<'a> {
+    fn start(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, Ordering::AcqRel);
+        Self(count)
+    }
+}
+
+impl Drop for Working<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::AcqRel);
+    }
 }
 
 /// How many items of `cost` operations each make a task worth handing to another thread.

@@ -31,6 +31,12 @@ pub fn load<S: Simd>(simd: S, values: &[f64; LANES]) -> Vector<S> {
     f64x8::load_array_ref(simd, values)
 }
 
+/// Stores as many lanes as `out` has room for.
+#[inline(always)]
+pub fn store_lanes<S: Simd>(vector: Vector<S>, out: &mut [f64]) {
+    out.copy_from_slice(&vector.as_slice()[..out.len()]);
+}
+
 /// Taylor coefficients `sign^k / (first + step k)!`.
 pub const fn taylor<const N: usize>(first: usize, step: usize, sign: f64) -> [f64; N] {
     let mut coefficients = [0.0; N];

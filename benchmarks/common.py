@@ -1,0 +1,52 @@
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import tierra
+
+ROOT = Path(__file__).parents[1]
+ATMO_PATTERN = "trans-eqpt_HD-209458_{recirculation}_{log_metallicity}_{carbon_to_oxygen}_model.txt.gz"
+
+
+def reference_data():
+    folder = os.environ.get("TIERRA_REFERENCE_DATA")
+    if not folder:
+        sys.exit("Set TIERRA_REFERENCE_DATA to the folder that holds standin/ and published/.")
+    return Path(folder).parent if Path(folder).name == "published" else Path(folder)
+
+
+def prism_file():
+    return reference_data() / "published/spectra/FIREFLy_transit_spectrum.txt"
+
+
+def prism(shortest):
+    return tierra.read_spectrum(prism_file()).between(shortest, None)
+
+
+def best_time(work, repeats=5, seconds=0.3):
+    """Return the shortest of several runs, after a pause in which the last rival's threads stop spinning."""
+    time.sleep(0.25)
+    times, start = [], time.perf_counter()
+    while len(times) < repeats or (time.perf_counter() - start < seconds and repeats > 1):
+        before = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - before)
+    return min(times)
+
+
+def python(*arguments, **environment):
+    paths = {"PYTHONPATH": str(ROOT / "tests")}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True, env=os.environ | paths | environment)
+
+
+def duration(seconds):
+    scale, unit = next(((scale, unit) for scale, unit in ((1, "s"), (1e-3, "ms")) if seconds >= scale), (1e-6, "us"))
+    return f"{seconds / scale:.3g} {unit}"
+
+
+def row(work, ours, baseline="", theirs=None, target="", limit=""):
+    rival = ("", "") if theirs is None else (f"{baseline}, {duration(theirs)}", f"{theirs / ours:.1f}x")
+    print(f"| {work} | {duration(ours)} | {rival[0]} | {rival[1]} | {target} | {limit} |", flush=True)

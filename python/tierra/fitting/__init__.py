@@ -1,0 +1,1 @@
+"""The continuous fit: an interpolated grid with nuisances, sampled, checked and judged."""

@@ -1,0 +1,80 @@
+"""A grid's axes, and the weights that interpolate along each."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tierra.arrays import AnyArray, FloatArray
+from tierra.errors import InputError
+from tierra.lattice import Lattice, is_categorical
+
+MAX_AXES = 8
+MAX_NODES_PER_MODEL = 8
+"""A lattice with more nodes than this for each model is treated as scattered points."""
+
+# Hermite's basis: rows are value and slope at each end, columns are powers of the fraction through a cell.
+_HERMITE = np.array([[1, 0, -3, 2], [0, 1, -2, 1], [0, 0, 3, -2], [0, 0, -1, 1]], dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """In cell `c`, node `first[c] + k` has the weight `weights[c, k] @ (1, t, t^2, t^3)`."""
+
+    nodes: FloatArray
+    edges: FloatArray
+    first: list[int]
+    weights: FloatArray
+
+    def weights_at(self, position: float) -> FloatArray:
+        """Return the weight of every node."""
+        cell = int(np.clip(np.searchsorted(self.edges, position) - 1, 0, len(self.first) - 1))
+        fraction = (position - self.edges[cell]) / (self.edges[cell + 1] - self.edges[cell])
+        weights = np.zeros(len(self.nodes))
+        weights[self.first[cell] : self.first[cell] + self.weights.shape[1]] = self.weights[cell] @ fraction ** np.arange(4)
+        return weights
+
+
+def categorical_axis(count: int) -> Axis:
+    """Category `k` owns the positions from `k` to `k + 1`, so that each has equal prior mass."""
+    return Axis(np.arange(count) + 0.5, np.arange(count + 1.0), list(range(count)), np.tile([[1.0, 0, 0, 0]], (count, 1, 1)))
+
+
+def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
+    """Return straight lines, or a smooth cubic whose slope at a node is that of the parabola through three."""
+    cells = len(nodes) - 1
+    if not cubic or cells < 2:
+        return Axis(nodes, nodes, list(range(cells)), np.tile([[1.0, -1, 0, 0], [0, 1, 0, 0]], (cells, 1, 1)))
+    span, first, weights = min(4, len(nodes)), [], []
+    for cell in range(cells):
+        start = min(max(cell - 1, 0), len(nodes) - span)
+        values = np.eye(span)
+        slopes = np.gradient(values, nodes[start : start + span], axis=0, edge_order=2) * (nodes[cell + 1] - nodes[cell])
+        left, right = cell - start, cell - start + 1
+        first.append(start)
+        weights.append(np.array([values[left], slopes[left], values[right], slopes[right]]).T @ _HERMITE)
+    return Axis(nodes, nodes, first, np.array(weights))
+
+
+def _follows_the_rest(lattice: Lattice, axis: int) -> bool:
+    own, rest = lattice.index[:, axis], np.delete(lattice.index, axis, axis=1)
+    if any(np.array_equal(own, other) or np.array_equal(own, other.max() - other) for other in rest.T):
+        return True
+    count, sizes = len(own), [size for at, size in enumerate(lattice.shape) if at != axis]
+    on_a_lattice = bool(sizes) and max(sizes) <= count / 2 and math.prod(sizes) <= MAX_NODES_PER_MODEL * count
+    return on_a_lattice and lattice.shape[axis] > 3 and len(np.unique(rest, axis=0)) == len(np.unique(lattice.index, axis=0))
+
+
+def independent_axes(parameters: Mapping[str, AnyArray], target: str) -> dict[str, AnyArray]:
+    """Drop the parameters that merely follow the others, as a stored radius or temperature often does."""
+    kept = dict(parameters)
+    if target not in kept or is_categorical(kept[target]) or np.ptp(kept[target]) == 0:
+        numeric = [name for name, values in kept.items() if not is_categorical(values) and np.ptp(values)]
+        raise InputError(f"the target {target!r} is not a numeric axis of this grid; choose one of {numeric} with --target")
+    for name in sorted(reversed(kept), key=lambda name: -len(set(kept[name].tolist()))):
+        if name != target and _follows_the_rest(Lattice(kept, len(kept[target])), list(kept).index(name)):
+            del kept[name]
+    if len(kept) > MAX_AXES:
+        raise InputError(f"has {len(kept)} axes ({', '.join(kept)}), above the limit of {MAX_AXES}; fit a subset")
+    return {target: kept.pop(target), **kept}

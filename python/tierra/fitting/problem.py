@@ -1,0 +1,168 @@
+"""From grids, bins and settings to models. No observed depth enters here."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+
+from tierra import _core
+from tierra.arrays import AnyArray, FloatArray
+from tierra.errors import InputError, about
+from tierra.fitting.axes import independent_axes
+from tierra.fitting.data import Data, distinct_names
+from tierra.fitting.emulator import Compressed, Emulator, compress, emulate, spread_sample
+from tierra.fitting.model import Forward, Model, stellar_contrast
+from tierra.fitting.noise import Discrepancy, build_noise, discrepancy_of
+from tierra.fitting.priors import Parameter, apply_priors, axis_parameter, nuisance_parameters, slot_names
+from tierra.fitting.settings import Normal, Settings
+from tierra.grid import Grid
+from tierra.lattice import Lattice, is_categorical
+
+# The default shift is half a bin, but coarse bins do not make the wavelengths less certain than this.
+_LARGEST_RELATIVE_SHIFT = 0.003
+_STARTING_NODES = 384
+_SHAPE_SAMPLE = 400
+_PRIOR_REACH_IN_SD = 4
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class BinnedGrid:
+    name: str
+    axes: dict[str, AnyArray]
+    units: dict[str, str]
+    spectra: FloatArray
+    """Unshifted `[models, bins]`."""
+    compressed: Compressed
+
+
+def _distinct_models(grid: Grid, axes: dict[str, AnyArray], spectra: FloatArray, data: Data) -> AnyArray:
+    keep = np.ones(len(grid), dtype=bool)
+    for first, *copies in Lattice(axes, len(grid)).duplicates():
+        for copy in copies:
+            if np.sum(data.whiten(data.centred(spectra[copy] - spectra[first])) ** 2) > 0.01:
+                raise InputError(
+                    f"models {grid.ids[first]} and {grid.ids[copy]} are duplicates in every parameter but differ in "
+                    "their spectra; remove one, or name the parameter that tells them apart"
+                )
+            keep[copy] = False
+    return keep
+
+
+def _require_coverage(grid: Grid, data: Data) -> None:
+    low, high = grid.coverage[:, 0].max(), grid.coverage[:, 1].min()
+    if data.lower.min() < low or data.upper.max() > high:
+        raise InputError(
+            f"the data cover {data.lower.min():.5g} to {data.upper.max():.5g} micron, outside the {low:.5g} to {high:.5g} "
+            f"of the models. Keep the bins inside with --range {low * 1.0001:.5g}:{high * 0.9999:.5g} (in Python, spectrum.between)."
+        )
+
+
+def _room_to_shift(ranges: Sequence[tuple[float, float]], data: Data) -> float:
+    room = min(min(data.lower.min() - low, high - data.upper.max()) for low, high in ranges)
+    return float(room * (1 - _ROUNDING)) if room > 1e-6 else 0.0
+
+
+def _shift_bounds(settings: Settings, data: Data, room: float) -> tuple[float, float]:
+    """Return the default bound of the shift, and how far the grid must be binned for the user's prior."""
+    width = min(float(np.median(spectrum.upper - spectrum.lower)) for spectrum in data.spectra)
+    default = min(width / 2, _LARGEST_RELATIVE_SHIFT * float(np.median(data.wavelength)), room) if settings.shift else 0.0
+    prior = settings.priors.get("shift", 0.0)
+    if isinstance(prior, Normal):
+        prior = abs(prior.mean) + _PRIOR_REACH_IN_SD * prior.sd
+    asked = np.abs(prior).max() if np.asarray(prior).dtype.kind in "fi" and np.size(prior) else 0.0
+    return default, max(default, min(float(asked), max(2 * width, default), room)) if settings.shift else 0.0
+
+
+class Problem:
+    """Everything that fits on one set of bins and errors share. Rival grids share their nuisance priors too."""
+
+    def __init__(self, grids: Sequence[Grid], data: Data, settings: Settings, executor: Executor | None) -> None:
+        if not grids or not all(isinstance(grid, Grid) for grid in grids):
+            raise InputError("grid must be a tierra.Grid, as read_grid returns")
+        self.data, self.settings = data, settings
+        self.names = distinct_names([grid.name for grid in grids])
+        first_axes = [grid.model(0)[0] for grid in grids]
+        try:
+            self._bin(grids, _room_to_shift([(axis.min(), axis.max()) for axis in first_axes], data), executor)
+        except InputError:
+            # Only a failure justifies a pass over every model to learn what they all cover.
+            for grid in grids:
+                with about(grid.name):
+                    _require_coverage(grid, data)
+            ranges = [(grid.coverage[:, 0].max(), grid.coverage[:, 1].min()) for grid in grids]
+            self._bin(grids, _room_to_shift(ranges, data), executor)
+        samples = [grid.spectra[spread_sample(len(grid.spectra), _SHAPE_SAMPLE)] for grid in self.grids]
+        self.discrepancy: Discrepancy = discrepancy_of(samples, data)
+        self.nuisances = nuisance_parameters(settings, data, self._shifts, self.discrepancy.feature_size)
+        self._contrast = stellar_contrast(settings.star, data)
+        names = [*dict.fromkeys(name for grid in self.grids for name in grid.axes), *self.nuisances]
+        if unknown := settings.priors.keys() - {*names, *(name.partition("[")[0] for name in names)}:
+            raise InputError(f"there is a prior for {min(unknown)!r}, but the parameters that are switched on are {names}")
+
+    def _bin(self, grids: Sequence[Grid], room: float, executor: Executor | None) -> None:
+        self._shifts = _shift_bounds(self.settings, self.data, room)
+        bound, self.grids = self._shifts[1], []
+        for name, grid in zip(self.names, grids, strict=True):
+            with about(name):
+                axes = independent_axes(grid.parameters, self.settings.target)
+                if taken := axes.keys() & {*_core.NUISANCES, "inflation"}:
+                    raise InputError(f"the axis {taken.pop()!r} has the name of a nuisance; rename it")
+                binned = grid.binned(*self.data.bins(np.array([0.0, -bound, bound] if bound else [0.0])), executor=executor)
+                keep = _distinct_models(grid, axes, binned[:, 0], self.data)
+            binned, axes = binned if keep.all() else binned[keep], {key: values[keep] for key, values in axes.items()}
+            self.grids.append(BinnedGrid(name, axes, grid.units, binned[:, 0].copy(), compress(binned, bound, self.data)))
+
+    def _assemble(self, emulator: Emulator, basis: Sequence[FloatArray], errors: FloatArray, parameters: dict[str, Parameter], axes: dict[str, AnyArray]) -> Model:
+        data = self.data
+        log_wavelength = np.log(data.wavelength)
+        forward = Forward(
+            emulator.axes,
+            emulator.table,
+            emulator.error_axes,
+            emulator.error_variance,
+            [len(part) for part in basis],
+            np.vstack(basis).T,
+            log_wavelength - log_wavelength.mean() if "cloud_level" in parameters else np.empty(0),
+            *(self._contrast if "spot_fraction" in parameters else stellar_contrast(None, data)),
+        )
+        largest = (parameters["discrepancy"].high if "discrepancy" in parameters else 0.0, float(emulator.error_variance.max()))
+        noise = build_noise(data, self.discrepancy, errors, largest, band=self.settings.band and self.settings.discrepancy)
+        level = data.levels(basis[0][0])[data.segment]
+        return Model(forward, noise, slot_names(list(axes), data), parameters, _starts(parameters, axes), data, level)
+
+    def model(self, grid: BinnedGrid, *, error_weight: float = 1.0, without: AnyArray | None = None) -> Model:
+        """Return a grid's model. One `without` some models is for the self-test, and has the default priors."""
+        models = np.arange(len(grid.spectra)) if without is None else np.flatnonzero(~without)
+        axes = {name: values[models] for name, values in grid.axes.items()}
+        parameters = {name: axis_parameter(name, values, grid.units.get(name, "")) for name, values in axes.items()} | self.nuisances
+        emulator = emulate(grid.axes, grid.compressed, models)
+        lost = grid.compressed.lost / np.sqrt(max(float(np.median(emulator.error_variance)), 1.0))
+        errors = np.vstack([emulator.error_shapes * np.sqrt(error_weight), lost])
+        parameters = apply_priors(parameters, self.settings) if without is None else parameters
+        return self._assemble(emulator, grid.compressed.basis, errors if self.settings.interpolation_error else errors[:0], parameters, axes)
+
+    def flat_model(self) -> Model:
+        """Return a featureless atmosphere with the nuisances that still matter to it."""
+        kept = ("spot", "facula", "discrepancy", "inflation")
+        parameters = apply_priors({name: p for name, p in self.nuisances.items() if name.startswith(kept)}, self.settings)
+        # A shift does nothing to a flat line; it keeps the sampler from running out of parameters.
+        if not any(parameter.is_free for parameter in parameters.values()):
+            parameters["shift"] = Parameter("shift", 0, 1, (0, 1))
+        line, nothing = np.full((1, len(self.data)), np.mean([grid.spectra.mean() for grid in self.grids])), np.empty((0, len(self.data)))
+        return self._assemble(Emulator([], np.ones(1), [], np.ones(()), nothing, 0), [line, nothing, nothing], nothing, parameters, {})
+
+
+def _starts(parameters: dict[str, Parameter], axes: dict[str, AnyArray]) -> FloatArray:
+    """Return the grid's nodes, with each nuisance at an ordinary value."""
+    rows = spread_sample(len(next(iter(axes.values()), [0])), _STARTING_NODES)
+    columns = []
+    for parameter in filter(lambda parameter: parameter.is_free, parameters.values()):
+        values = axes.get(parameter.name)
+        if values is None:
+            start = sum(parameter.bounds) / 2 if parameter.start is None else parameter.internal(parameter.start)
+            columns.append(np.full(rows.size, start))
+        else:
+            columns.append(np.searchsorted(parameter.categories, values[rows]) + 0.5 if is_categorical(values) else values[rows])
+    return np.column_stack(columns).astype(np.float64)

@@ -1,0 +1,101 @@
+"""Recovering models that were held out of the interpolation, on the user's bins and errors."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tierra import kernels
+from tierra.arrays import BoolArray, FloatArray, Json
+from tierra.calibration import covers, wilson_interval
+from tierra.fitting.checks import interval_of
+from tierra.fitting.model import QUICK
+from tierra.fitting.problem import BinnedGrid, Problem
+from tierra.tasks import run_tasks
+
+TRIALS = 96
+ERROR_WEIGHTS = (1.0, 4.0, 16.0)
+"""Factors on the interpolation error's variance, tried in turn until the test passes."""
+_MAX_FOLDS = 6
+# The test fails when it shows, at 95% confidence, a coverage this far below the level.
+_TOLERANCE = 0.02
+_FIRST_STREAM = 1 << 62
+_EFFORT = replace(QUICK, effective_samples=120)
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    """The last attempt's trials."""
+
+    truth: FloatArray
+    estimate: FloatArray
+    lower: FloatArray
+    upper: FloatArray
+    level: float
+    error_weight: float
+
+    @property
+    def covered(self) -> BoolArray:
+        return covers(self.lower, self.upper, self.truth)
+
+    @property
+    def wilson95(self) -> list[float] | None:
+        return wilson_interval(int(self.covered.sum()), self.truth.size)
+
+    @property
+    def passed(self) -> bool:
+        return self.wilson95 is not None and self.wilson95[1] >= self.level - _TOLERANCE
+
+    def summary(self) -> Json:
+        return {
+            "passed": self.passed,
+            "trials": self.truth.size,
+            "covered": int(self.covered.sum()),
+            "coverage": float(self.covered.mean()) if self.truth.size else None,
+            "coverage_wilson95": self.wilson95,
+            "median_width": float(np.median(self.upper - self.lower)) if self.truth.size else None,
+            "interpolation_error_weight": self.error_weight,
+        }
+
+
+def _folds(grid: BinnedGrid) -> list[BoolArray]:
+    """Hold out whole inner values of the target, so that no neighbour gives the answer away.
+
+    Where the target has only its two ends, inner values of another axis go, or failing that single models.
+    """
+    numeric = [values for values in grid.axes.values() if values.dtype.kind == "f"]
+    for values in numeric:
+        nodes, place = np.unique(values, return_inverse=True)
+        count = min(len(nodes) - 2, _MAX_FOLDS)
+        if count > 0:
+            inner = (place > 0) & (place < len(nodes) - 1)
+            return [inner & (place % count == fold) for fold in range(count)]
+    models = np.arange(len(grid.spectra))
+    return [models == model for model in models[:: -(-len(models) // _MAX_FOLDS)]] if len(models) > 2 else []
+
+
+def _attempt(problem: Problem, grid: BinnedGrid, attempt: int) -> SelfTest:
+    settings, weight = problem.settings, ERROR_WEIGHTS[attempt]
+    folds = [held for held in _folds(grid) if all(len(set(values[~held].tolist())) > 1 for values in grid.axes.values())]
+
+    def recover(fold: int) -> FloatArray:
+        count, stream = -(-TRIALS // len(folds)), _FIRST_STREAM + ((attempt * _MAX_FOLDS + fold) << 16)
+        held = np.flatnonzero(folds[fold])
+        chosen = np.resize(held[np.argsort(kernels.standard_uniform(held.size, seed=settings.seed, stream=stream))], count)
+        noise = problem.data.colour(kernels.standard_normal((count, len(problem.data)), seed=settings.seed, stream=stream + 1))
+        model = problem.model(grid, error_weight=weight, without=folds[fold])
+        runs = model.sample(grid.spectra[chosen] + noise, _EFFORT, [0], settings.seed, [stream + 2 + at for at in range(count)])
+        found = [interval_of(run["samples"][..., 0], model.free[0].bounds, settings.level) for run in runs]
+        return np.array([grid.axes[settings.target][chosen], *zip(*((i.estimate, i.lower, i.upper) for i in found), strict=True)])
+
+    trials = [np.empty((4, 0)), *run_tasks(recover, range(len(folds)), "self-test", locally="serial")]
+    truth, estimate, lower, upper = np.concatenate(trials, axis=1)
+    return SelfTest(truth, estimate, lower, upper, settings.level, weight)
+
+
+def run_self_test(problem: Problem, grid: BinnedGrid) -> SelfTest:
+    """Each attempt has fresh models and noise. If none passes, the last is returned."""
+    for attempt in range(len(ERROR_WEIGHTS) if problem.settings.interpolation_error else 1):
+        result = _attempt(problem, grid, attempt)
+        if result.passed or not result.truth.size:
+            break
+    return result

@@ -1,0 +1,158 @@
+//! Parallel-tempered differential evolution. Adaptation happens only between rounds of the warm-up.
+
+use super::mixture::Mixture;
+use crate::bounded::{Points, Target};
+use crate::noise::Generator;
+
+pub const CHAINS: usize = 16;
+const TARGET_ACCEPTANCE: f64 = 0.2;
+/// Cumulative shares of the local moves: evolution, a jump between modes, a redraw from the prior.
+/// The rest are steps of the probed widths.
+const MOVE_SHARES: [f64; 3] = [0.6, 0.68, 0.88];
+
+pub struct Rung {
+    pub beta: f64,
+    pub points: Points,
+    /// Past states, whose differences are the steps.
+    archive: Vec<f64>,
+    pub history: Vec<f64>,
+    step: f64,
+    tried: usize,
+    accepted: usize,
+}
+
+pub struct Ladder {
+    pub rungs: Vec<Rung>,
+    pub random: Generator,
+    trial: Points,
+}
+
+/// A NaN ratio is never accepted.
+fn accepts(random: &mut Generator, log_ratio: f64) -> bool {
+    log_ratio >= 0.0 || (log_ratio > -40.0 && random.uniform() < log_ratio.exp())
+}
+
+pub fn prior_draw(bounded: bool, random: &mut Generator) -> f64 {
+    if !bounded {
+        return random.normal();
+    }
+    let q = random.uniform();
+    (q / (1.0 - q)).ln()
+}
+
+impl Rung {
+    pub fn new(beta: f64, points: Points) -> Self {
+        let step = 2.38 / (2.0 * (points.raw.len() / CHAINS) as f64).sqrt();
+        Self { beta, archive: points.raw.clone(), history: Vec::new(), points, step, tried: 0, accepted: 0 }
+    }
+
+    /// Tunes the step, and makes the states since the last call the archive.
+    pub fn adapt(&mut self) {
+        let rate = (self.accepted as f64 + 1.0) / (self.tried as f64 + 1.0 / TARGET_ACCEPTANCE);
+        self.step = (self.step * (rate / TARGET_ACCEPTANCE).clamp(0.3, 2.0).powf(0.7)).min(1.5);
+        (self.tried, self.accepted) = (0, 0);
+        self.archive = std::mem::take(&mut self.history);
+    }
+
+    pub fn archive(&self) -> &[f64] {
+        &self.archive
+    }
+}
+
+impl Ladder {
+    pub fn new(rungs: Vec<Rung>, random: Generator) -> Self {
+        Self { trial: rungs[0].points.clone(), rungs, random }
+    }
+
+    /// One local move for each chain of a rung.
+    pub fn evolve(&mut self, target: &mut Target, rung: usize) {
+        let (rung, random, width) = (&mut self.rungs[rung], &mut self.random, target.frame.dimensions());
+        let mut moves = [0; CHAINS];
+        self.trial.raw.copy_from_slice(&rung.points.raw);
+        for (point, kind) in self.trial.raw.chunks_exact_mut(width).zip(&mut moves) {
+            let choice = random.uniform();
+            *kind = MOVE_SHARES.iter().filter(|&&share| choice > share).count();
+            match *kind {
+                0 | 1 => {
+                    let count = rung.archive.len() / width;
+                    let (a, b) = (random.index(count) * width, random.index(count) * width);
+                    let gamma = if *kind == 0 { rung.step * (0.2 + 1.6 * random.uniform()) } else { 1.0 };
+                    for ((value, a), b) in point.iter_mut().zip(&rung.archive[a..]).zip(&rung.archive[b..]) {
+                        *value += gamma * (a - b);
+                    }
+                }
+                2 => {
+                    let axis = random.index(width);
+                    point[axis] = target.frame.raw_of(axis, prior_draw(target.frame.priors[axis].is_bounded(), random));
+                }
+                _ => {
+                    let size = 3.0 * random.uniform() / (width as f64).sqrt();
+                    for (value, scale) in point.iter_mut().zip(&target.frame.scales) {
+                        *value += size * random.normal() / rung.beta.sqrt().max(scale / 2.0).min(1.0);
+                    }
+                }
+            }
+        }
+        target.evaluate(&mut self.trial);
+        for (chain, kind) in moves.into_iter().enumerate() {
+            let log_ratio = if kind == 2 {
+                rung.beta * (self.trial.log_likelihood[chain] - rung.points.log_likelihood[chain])
+            } else {
+                self.trial.log_density(chain, rung.beta) - rung.points.log_density(chain, rung.beta)
+            };
+            let accepted = accepts(random, log_ratio);
+            if accepted {
+                rung.points.copy_point(chain, &self.trial, chain);
+            }
+            rung.tried += usize::from(kind == 0);
+            rung.accepted += usize::from(kind == 0 && accepted);
+        }
+    }
+
+    /// Offers each cold chain a draw from the mixture. Returns `ln(target / mixture)` at the draws and at
+    /// the states that follow.
+    pub fn leap(&mut self, target: &mut Target, mixture: &Mixture) -> ([f64; CHAINS], [f64; CHAINS]) {
+        let cold = &mut self.rungs[0].points;
+        for point in self.trial.raw.chunks_exact_mut(target.frame.dimensions()) {
+            mixture.draw(&mut self.random, point);
+        }
+        target.evaluate(&mut self.trial);
+        let weights = |points: &Points| {
+            let mut proposal = [0.0; CHAINS];
+            mixture.log_density(&points.raw, &mut proposal);
+            std::array::from_fn::<f64, CHAINS, _>(|chain| points.log_density(chain, 1.0) - proposal[chain])
+        };
+        let (offered, mut held) = (weights(&self.trial), weights(cold));
+        for chain in 0..CHAINS {
+            if accepts(&mut self.random, offered[chain] - held[chain]) {
+                cold.copy_point(chain, &self.trial, chain);
+                held[chain] = offered[chain];
+            }
+        }
+        (offered, held)
+    }
+
+    /// Moves every rung, then offers swaps down the ladder from the hottest.
+    pub fn temper(&mut self, target: &mut Target) {
+        for rung in 0..self.rungs.len() {
+            self.evolve(target, rung);
+        }
+        for upper in (1..self.rungs.len()).rev() {
+            let [colder, hotter] = &mut self.rungs[upper - 1..=upper] else { continue };
+            let turn = self.random.index(CHAINS);
+            for chain in 0..CHAINS {
+                let other = (chain + turn) % CHAINS;
+                let gain = hotter.points.log_likelihood[other] - colder.points.log_likelihood[chain];
+                if accepts(&mut self.random, (colder.beta - hotter.beta) * gain) {
+                    self.trial.copy_point(0, &colder.points, chain);
+                    colder.points.copy_point(chain, &hotter.points, other);
+                    hotter.points.copy_point(other, &self.trial, 0);
+                }
+            }
+        }
+    }
+
+    pub fn remember(&mut self) {
+        self.rungs.iter_mut().for_each(|rung| rung.history.extend(&rung.points.raw));
+    }
+}
