@@ -53,10 +53,10 @@ def interval_of(samples: FloatArray, bounds: tuple[float, float], level: float) 
     return Interval(median, lower, upper, (low, high))
 
 
-def width_cap(settings: Settings, axis_range: tuple[float, float]) -> float:
+def width_cap(settings: Settings, axis_range: float) -> float:
     if settings.maximum_width is not None:
         return settings.maximum_width
-    return METALLICITY_WIDTH_DEX if settings.target == "log_metallicity" else _WIDTH_SHARE_OF_RANGE * (axis_range[1] - axis_range[0])
+    return METALLICITY_WIDTH_DEX if settings.target == "log_metallicity" else _WIDTH_SHARE_OF_RANGE * axis_range
 
 
 def interval_reasons(interval: Interval, cap: float) -> list[str]:
@@ -65,7 +65,7 @@ def interval_reasons(interval: Interval, cap: float) -> list[str]:
 
 def chi_square(model: Model, depth: FloatArray, point: FloatArray) -> float:
     """Return the misfit at a point under the whole covariance: the fall in likelihood from a perfect fit."""
-    observed, perfect = model.levelled(depth), model.predict(point[None])[0][0]
+    observed, perfect = model.levelled(depth), model.predict(point[None])[0]
     return 2 * float(model.core.log_likelihood(perfect, point[None])[0] - model.core.log_likelihood(observed, point[None])[0])
 
 
@@ -75,8 +75,8 @@ def _fits(model: Model, depth: FloatArray, samples: FloatArray, best: FloatArray
     if chi_square(model, depth, best) > freedom + _CHI2_SIGMAS * np.sqrt(2 * freedom):
         return False
     names = inflation_names(data)
-    floors = [max(model.fixed[model.slots.index(name)], 0.0) for name in names]
-    excess = [model.values_of(name, samples).mean() - floor for name, floor in zip(names, floors, strict=True)]
+    floors = [model.fixed[model.slots.index(name)] for name in names]
+    excess = [np.log(model.values_of(name, samples)).mean() - floor for name, floor in zip(names, floors, strict=True)]
     if np.average(excess, weights=data.members.sum(axis=1)) > np.log(_LARGEST_INFLATION):
         return False
     term = model.parameters.get("discrepancy")
@@ -98,19 +98,18 @@ def _is_another_planet(model: Model, depth: FloatArray, feature_size: float) -> 
 class Rule:
     """The decision rule that `fit` and `fit_many` share. The target is the model's first free parameter."""
 
-    model: Model
     level: float
     maximum_width: float
     feature_size: float
     self_test_passed: bool
 
-    def judge(self, depth: FloatArray, samples: FloatArray, best: FloatArray, log_odds_over_flat: float) -> tuple[Interval, list[str]]:
-        interval = interval_of(samples[..., 0], self.model.free[0].bounds, self.level)
+    def judge(self, model: Model, depth: FloatArray, samples: FloatArray, best: FloatArray, log_odds_over_flat: float) -> tuple[Interval, list[str]]:
+        interval = interval_of(samples[..., 0], model.free[0].bounds, self.level)
         effective, r_hat = _core.mixing(np.ascontiguousarray(samples[..., 0]))
         failures = {
             SELF_TEST_FAILED: not self.self_test_passed,
-            OTHER_PLANET: _is_another_planet(self.model, depth, self.feature_size),
-            NO_FIT: not _fits(self.model, depth, samples, best),
+            OTHER_PLANET: _is_another_planet(model, depth, self.feature_size),
+            NO_FIT: not _fits(model, depth, samples, best),
             NO_FEATURES: log_odds_over_flat < LOG_ODDS_OVER_FLAT,
             CHAINS_DISAGREE: r_hat > _LARGEST_R_HAT or effective < _FEWEST_SAMPLES,
         }

@@ -23,6 +23,8 @@ _RMS_PARABOLA = math.sqrt(1 / 30)
 # Two nodes say nothing of curvature, so the error is taken as this share of their difference.
 _TWO_NODE_ERROR = 0.03
 _NEGLIGIBLE_CHI2 = 0.01
+# An error that slides the spectrum along its axis moves the answer but leaves no residual, so it counts extra.
+_ALONG_AXIS = 2.0
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,10 @@ class Emulator:
     axes: list[Axis]
     table: FloatArray
     """`[*nodes, coefficients]`"""
-    error_axes: list[Axis]
-    error_variance: FloatArray
-    """The expected chi-square of the interpolation error, at the nodes and midway between them."""
     error_shapes: FloatArray
-    """`error_shapes.T @ error_shapes` is the covariance over bins of an error of unit chi-square."""
-    holes: int
+    """`error_shapes.T @ error_shapes` is the covariance over bins of an interpolation error of unit chi-square."""
+    error_variance: FloatArray
+    """`[*nodes]`: the chi-square of the error to expect around each node."""
 
 
 def principal_rows(rows: FloatArray) -> FloatArray:
@@ -139,18 +139,12 @@ def _axis_errors(nodes: FloatArray, lines: FloatArray, metric: FloatArray) -> tu
         unresolved = np.minimum(2 * size(errors)[inner] / size(changes), 1)
         power = _SMOOTH + (_KINKED - _SMOOTH) * unresolved
         variance *= size(errors)[inner] * by_cell(_RMS_PARABOLA * steps**2 / (steps[1:] * steps[:-1])[inner]) ** power
-    return bool(cubic), variance, errors * _RMS_PARABOLA**_KINKED
-
-
-def _with_midpoints(values: FloatArray, axes: list[int]) -> FloatArray:
-    for axis in axes:
-        values = np.moveaxis(values, axis, 0).repeat(2, axis=0)
-        values = np.moveaxis((values[1:] + values[:-1]) / 2, 0, axis)
-    return values
+    along = changes * (np.sqrt(variance) / size(changes))[..., None] * _ALONG_AXIS
+    return bool(cubic), variance, np.concatenate([errors * _RMS_PARABOLA**_KINKED, along])
 
 
 def _error_shapes(errors: list[FloatArray], compressed: Compressed) -> FloatArray:
-    """Pool error vectors by direction. Those far below the noise hardly count, and huge ones do not swamp."""
+    """Pool error vectors to a unit chi-square. Those far below the noise hardly count, and huge ones do not swamp."""
     pooled = np.vstack([rows[spread_sample(len(rows), 4 * _SAMPLED_MODELS)] for rows in errors])
     sizes = np.linalg.norm(pooled @ compressed.metric, axis=1)[:, None]
     pooled = pooled / np.sqrt(1 + sizes**2 / 4)
@@ -161,22 +155,17 @@ def emulate(parameters: Mapping[str, AnyArray], compressed: Compressed, models: 
     """Interpolate the chosen models."""
     lattice = Lattice({name: values[models] for name, values in parameters.items()}, len(models))
     all_nodes, table, filled, missing = _complete_table(lattice, compressed, compressed.coefficients[models])
-    numeric = [position for position, nodes in enumerate(all_nodes) if not is_categorical(nodes)]
-    at_holes, errors = np.zeros(missing.shape), []
+    variance, axes, examples = np.zeros(missing.shape), [], []
     if filled is not None:
-        at_holes[missing] = filled.variance
-        errors.append(filled.misses)
-    variance, axes, error_axes = _with_midpoints(at_holes, numeric) + _NEGLIGIBLE_CHI2, [], []
+        variance[missing] = filled.variance
+        examples.append(filled.misses)
     for position, nodes in enumerate(all_nodes):
-        if position not in numeric:
+        if is_categorical(nodes):
             axes.append(categorical_axis(len(nodes)))
-            error_axes.append(axes[-1])
             continue
-        cubic, in_cells, examples = _axis_errors(nodes, np.moveaxis(table, position, 0), compressed.metric)
+        cubic, in_cells, errors = _axis_errors(nodes, np.moveaxis(table, position, 0), compressed.metric)
         axes.append(numeric_axis(nodes, cubic=cubic))
-        error_axes.append(numeric_axis(_with_midpoints(nodes, [0]), cubic=False))
-        # The error vanishes on the nodes, so mid-cell it is twice its mean.
-        in_cells = _with_midpoints(np.moveaxis(in_cells, 0, position), [other for other in numeric if other != position])
-        np.moveaxis(variance, position, 0)[1::2] += 2 * np.moveaxis(in_cells, position, 0)
-        errors.append(examples.reshape(-1, table.shape[-1]))
-    return Emulator(axes, table, error_axes, variance, _error_shapes(errors, compressed), int(missing.sum()))
+        beside = np.concatenate([in_cells[:1], in_cells, in_cells[-1:]])
+        variance += np.moveaxis(beside[1:] + beside[:-1], 0, position) / 2
+        examples.append(errors.reshape(-1, table.shape[-1]))
+    return Emulator(axes, table, _error_shapes(examples, compressed), variance)

@@ -25,8 +25,6 @@ class Forward:
 
     axes: list[Axis]
     table: FloatArray
-    error_axes: list[Axis]
-    error_variance: FloatArray
     ranks: list[int]
     basis: FloatArray
     cloud_abscissa: FloatArray
@@ -44,14 +42,15 @@ class Effort:
     components: int
     ladder_interval: int
     effective_samples: float
+    r_hat: float
     max_steps: int
 
 
-THOROUGH = Effort(8, 5, 4, 5, ladder_interval=4, effective_samples=550, max_steps=6000)
+THOROUGH = Effort(8, 5, 4, 5, ladder_interval=4, effective_samples=1100, r_hat=1.008, max_steps=6000)
 """For each of a single fit's independent runs."""
-QUICK = Effort(3, 2, 3, 3, ladder_interval=0, effective_samples=200, max_steps=600)
+QUICK = Effort(3, 2, 3, 3, ladder_interval=0, effective_samples=200, r_hat=1.09, max_steps=600)
 """For each of many spectra."""
-EVIDENCE_ONLY = Effort(1, 1, 1, 1, ladder_interval=0, effective_samples=1, max_steps=16)
+EVIDENCE_ONLY = Effort(1, 1, 1, 1, ladder_interval=0, effective_samples=1, r_hat=2, max_steps=16)
 """For the flat line, which has few parameters and one mode."""
 
 
@@ -103,22 +102,23 @@ class Model:
         return sum(parameter.log_mass() for parameter in self.free)
 
     def values_of(self, name: str, points: FloatArray) -> FloatArray:
-        """Return any parameter's internal value at `points[..., free parameters]`, be it free, fixed or off."""
-        names = [parameter.name for parameter in self.free]
-        return points[..., names.index(name)] if name in names else np.full(points.shape[:-1], self.fixed[self.slots.index(name)])
+        """Return a nuisance at `points[..., free parameters]`, be it free, fixed or off."""
+        parameter = self.parameters.get(name)
+        if parameter is None or not parameter.is_free:
+            return np.full(points.shape[:-1], parameter.low if parameter else float(name.startswith("inflation")))
+        return parameter.natural(points[..., self.free.index(parameter)])
 
     def fingerprint(self) -> str:
         """Return a hash of the matrices, whose last bits depend on the machine's linear algebra."""
-        return hash_values(self.forward.table, self.forward.basis, self.noise.directions, self.noise.bands, kernels.instruction_set())
+        return hash_values(self.forward.table, self.forward.basis, self.noise.modes, self.noise.bands, kernels.instruction_set())
 
     def levelled(self, depths: FloatArray) -> FloatArray:
         """Move each segment to the grid's level. Rounding to float32 makes an offset change no bit."""
         return np.ascontiguousarray(self.data.centred(depths).astype(np.float32) + self.level)
 
-    def predict(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the spectra at internal `points`, without offsets, and their interpolation variances."""
-        spectra, variances = self.core.predict(np.ascontiguousarray(points))
-        return spectra.reshape(len(points), -1), variances
+    def predict(self, points: FloatArray) -> FloatArray:
+        """Return the spectra at internal `points`, without offsets."""
+        return self.core.predict(np.ascontiguousarray(points)).reshape(len(points), -1)
 
     def sample(self, depths: FloatArray, effort: Effort, watched: list[int], seed: int, streams: list[int]) -> list[Json]:
         """Run the sampler on each row. `samples` is `[steps, chains, free parameters]`, in internal units."""

@@ -17,7 +17,6 @@ BAND_PROBABILITY = 0.5
 BAND_HEIGHT = 0.5
 """The prior standard deviation, in units of the grid's feature size."""
 _INDUCING_PER_LENGTH = 3
-_ERROR_COLUMNS = 6
 # A mode whose variance stays below this share of the noise is left out.
 _NEGLIGIBLE_VARIANCE = 0.05
 _MAX_MODES = 256
@@ -56,53 +55,62 @@ def discrepancy_of(samples: list[FloatArray], data: Data) -> Discrepancy:
 
 @dataclass(frozen=True)
 class Noise:
-    """The arrays of the Rust likelihood. In `directions`, the whitened covariance is diagonal but for columns."""
+    """The arrays of the Rust likelihood. On whitened residuals r, without a band,
+
+    chi2 = |r|^2 - |removed @ r|^2 - sum((modes @ r)^2 * (1 - 1 / (1 + amplitude^2 * discrepancy))).
+    """
 
     segment: list[int]
     inverse_sigma: FloatArray
     decorrelation: FloatArray
-    directions: FloatArray
+    removed: FloatArray
+    """The offsets, which are orthonormal, and then the interpolation error."""
+    modes: FloatArray
     discrepancy: FloatArray
-    error_diagonal: FloatArray
-    error_columns: FloatArray
     band_centres: FloatArray
     bands: FloatArray
     band_probability: float
     log_constant: float
 
 
-def build_noise(data: Data, discrepancy: Discrepancy, error_shapes: FloatArray, largest: tuple[float, float], *, band: bool) -> Noise:
-    """`largest` holds the greatest discrepancy amplitude and interpolation variance that can occur."""
+def _leading(rows: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the orthonormal directions of `rows.T @ rows` that matter, and their variances."""
+    rows = principal_rows(rows)[:_MAX_MODES]
+    power = np.sum(rows**2, axis=1)
+    kept = power > max(_NEGLIGIBLE_VARIANCE, 1e-13 * power.max(initial=0))
+    return rows[kept] / np.sqrt(power[kept, None]), power[kept]
+
+
+def build_noise(data: Data, discrepancy: Discrepancy, errors: FloatArray, largest_amplitude: float, *, band: bool) -> Noise:
     offsets, triangle = np.linalg.qr(data.whiten(data.members).T)
 
-    def whitened(rows: FloatArray) -> FloatArray:
+    def projected(rows: FloatArray) -> FloatArray:
         white = data.whiten(rows)
         return white - white @ offsets @ offsets.T  # type: ignore[no-any-return]
 
+    error_modes, error_power = _leading(projected(errors))
+
+    def absorb_errors(rows: FloatArray) -> FloatArray:
+        """Whiten against the interpolation error too, so that one rotation diagonalises all the rest."""
+        return rows - (rows @ error_modes.T * (1 - (1 + error_power) ** -0.5)) @ error_modes  # type: ignore[no-any-return]
+
     x = np.log(data.wavelength)
     centres = _even_points(x, BAND_WIDTH) if band else np.empty(0)
-    bands = whitened(BAND_HEIGHT * discrepancy.feature_size * np.exp(-0.5 * ((centres[:, None] - x) / BAND_WIDTH) ** 2))
-    smooth, errors = whitened(discrepancy.shapes), whitened(error_shapes)
-    everything = principal_rows(np.vstack([smooth * largest[0], errors * np.sqrt(largest[1]), bands / np.sqrt(8)]))
-    power = np.sum(everything**2, axis=1)
-    count = min(int(np.sum(power > max(_NEGLIGIBLE_VARIANCE, 1e-13 * power[0]))), _MAX_MODES)
-    # With nothing to model, one empty mode keeps the arrays' shapes.
-    span = everything[:count] / np.sqrt(power[:count, None]) if count else np.zeros((1, len(data)))
+    bands = absorb_errors(projected(BAND_HEIGHT * discrepancy.feature_size * np.exp(-0.5 * ((centres[:, None] - x) / BAND_WIDTH) ** 2)))
+    smooth = absorb_errors(projected(discrepancy.shapes))
+    span = _leading(np.vstack([smooth * largest_amplitude, bands / np.sqrt(8)]))[0]
     variances, rotation = np.linalg.eigh((smooth @ span.T).T @ (smooth @ span.T))
     modes = rotation.T @ span
-    columns = principal_rows(errors @ modes.T) if len(errors) else np.empty((0, len(modes)))
-    leading = min(int(np.sum(np.sum(columns**2, axis=1) * largest[1] > _NEGLIGIBLE_VARIANCE)), _ERROR_COLUMNS)
-    log_determinant = np.log(data.sigma).sum() + np.log(np.abs(np.diag(triangle))).sum()
+    log_determinant = np.log(data.sigma).sum() + np.log(np.abs(np.diag(triangle))).sum() + np.log1p(error_power).sum() / 2
     if data.decorrelation is not None:
         log_determinant -= np.log(np.diag(data.decorrelation)).sum()
     return Noise(
         segment=data.segment.tolist(),
         inverse_sigma=1 / data.sigma,
         decorrelation=np.empty(0) if data.decorrelation is None else data.decorrelation,
-        directions=np.vstack([offsets.T, modes]),
+        removed=np.vstack([offsets.T, error_modes * np.sqrt(error_power / (1 + error_power))[:, None]]),
+        modes=absorb_errors(modes),
         discrepancy=np.maximum(variances, 0),
-        error_diagonal=np.sum(columns[leading:] ** 2, axis=0),
-        error_columns=columns[:leading],
         band_centres=centres,
         bands=bands @ modes.T,
         band_probability=BAND_PROBABILITY,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tierra import kernels
-from tierra.arrays import FloatArray
+from tierra.arrays import FloatArray, IndexArray
 from tierra.fitting.model import Model
+from tierra.fitting.noise import Noise
 from tierra.fitting.priors import inflation_names
 
-_SAMPLES_PER_BATCH = 64
 _BAND_STREAM = 1 << 61
 
 
@@ -26,45 +26,36 @@ class Pointwise:
     """Each sample's band centre in microns, or NaN without one."""
 
 
-def _drawn_band(model: Model, precision: FloatArray, along: FloatArray, errors: FloatArray, uniform: FloatArray) -> FloatArray:
+def _drawn_band(noise: Noise, precision: FloatArray, along: FloatArray, seed: int) -> IndexArray:
     """Draw from the bands' conditional posterior; the index after the last means none."""
-    bands, weighted = model.noise.bands, errors * precision[:, None]
-    inner = np.linalg.inv(np.eye(errors.shape[1]) + weighted @ errors.mT)
-    cross = weighted @ bands.T
-    pivot = 1 + precision @ (bands**2).T - np.sum(cross * (inner @ cross), axis=1)
-    overlap = (along * precision) @ bands.T - np.sum(cross * (inner @ (weighted @ along[..., None])), axis=1)
-    chance = model.noise.band_probability
-    log_odds = 0.5 * (overlap**2 / pivot - np.log(pivot)) + np.log(chance / (1 - chance) / max(len(bands), 1))
-    log_odds = np.column_stack([log_odds, np.zeros(len(along))])
-    cumulative = np.cumsum(np.exp(log_odds - log_odds.max(axis=1, keepdims=True)), axis=1)
-    return np.sum(cumulative < uniform[:, None] * cumulative[:, -1:], axis=1)  # type: ignore[no-any-return]
-
-
-def _batch(model: Model, depth: FloatArray, points: FloatArray, uniform: FloatArray) -> tuple[FloatArray, ...]:
-    noise, data, offsets = model.noise, model.data, len(model.data.segments)
-    spectra, error_variance = model.predict(points)
-    inflation = np.exp([model.values_of(name, points) for name in inflation_names(data)]).T[:, data.segment]
-    white = data.whiten((depth - spectra) / inflation)
-    along = white @ noise.directions.T
-    precision = 1 / (1 + model.values_of("discrepancy", points)[:, None] ** 2 * noise.discrepancy + error_variance[:, None] * noise.error_diagonal)
-    errors = np.sqrt(error_variance)[:, None, None] * noise.error_columns
-    band = _drawn_band(model, precision, along[:, offsets:], errors, uniform).astype(int)
-    columns = np.concatenate([errors, np.vstack([noise.bands, np.zeros(precision.shape[1])])[band, None]], axis=1)
-    # The whitened precision is 1 - directions' (1 - precision) directions - reduced' reduced.
-    weighted = columns * precision[:, None]
-    reduced = np.linalg.solve(np.linalg.cholesky(np.eye(columns.shape[1]) + weighted @ columns.mT), weighted) @ noise.directions[offsets:]
-    removed = np.column_stack([np.ones((len(points), offsets)), 1 - precision])
-    explained = (removed * along) @ noise.directions + (reduced.mT @ (reduced @ white[..., None]))[..., 0]
-    back = (lambda rows: rows) if data.decorrelation is None else (lambda rows: rows @ data.decorrelation)
-    own = 1.0 if data.decorrelation is None else np.sum(data.decorrelation**2, axis=0)
-    # A segment's only bin has no prediction at all, since its offset is free.
-    diagonal = np.maximum(own - removed @ back(noise.directions) ** 2 - np.sum(back(reduced) ** 2, axis=1), 1e-12)
-    log_density = 0.5 * (np.log(diagonal / (2 * np.pi)) - back(white - explained) ** 2 / diagonal) - np.log(inflation * data.sigma)
-    shifted = spectra + data.colour(along[:, :offsets] @ noise.directions[:offsets]) * inflation
-    return shifted, spectra + data.colour(explained) * inflation, log_density, np.append(np.exp(noise.band_centres), np.nan)[band]
+    pivot, overlap = 1 + precision @ (noise.bands**2).T, (along * precision) @ noise.bands.T
+    prior_odds = noise.band_probability / (1 - noise.band_probability) / max(len(noise.bands), 1)
+    log_odds = np.column_stack([0.5 * (overlap**2 / pivot - np.log(pivot)) + np.log(prior_odds), np.zeros(len(along))])
+    gumbel = -np.log(-np.log(kernels.standard_uniform(log_odds.shape, seed=seed, stream=_BAND_STREAM)))
+    return np.argmax(log_odds + gumbel, axis=1)  # type: ignore[no-any-return]
 
 
 def pointwise(model: Model, depth: FloatArray, points: FloatArray, seed: int) -> Pointwise:
-    uniform = kernels.standard_uniform(len(points), seed=seed, stream=_BAND_STREAM)
-    rows = [slice(start, start + _SAMPLES_PER_BATCH) for start in range(0, len(points), _SAMPLES_PER_BATCH)]
-    return Pointwise(*map(np.concatenate, zip(*(_batch(model, depth, points[part], uniform[part]) for part in rows), strict=True)))
+    noise, data, spectra = model.noise, model.data, model.predict(points)
+    inflation = np.array([model.values_of(name, points) for name in inflation_names(data)]).T[:, data.segment]
+    white = data.whiten((depth - spectra) / inflation)
+    precision = 1 / (1 + model.values_of("discrepancy", points)[:, None] ** 2 * noise.discrepancy)
+    chosen = _drawn_band(noise, precision, white @ noise.modes.T, seed)
+    band = np.vstack([noise.bands, np.zeros(len(noise.modes))])[chosen]
+    # Each sample's whitened precision is 1 - rows' shares rows - column column'.
+    column = (band * precision) @ noise.modes / np.sqrt(1 + np.sum(band**2 * precision, axis=1, keepdims=True))
+    rows, shares = np.vstack([noise.removed, noise.modes]), np.column_stack([np.ones((len(points), len(noise.removed))), 1 - precision])
+    explained = (shares * (white @ rows.T)) @ rows + column * np.sum(column * white, axis=1, keepdims=True)
+    gradient, own = white - explained, np.ones(len(data))
+    if data.decorrelation is not None:
+        gradient, rows, column = (part @ data.decorrelation for part in (gradient, rows, column))
+        own = np.sum(data.decorrelation**2, axis=0)
+    # A segment's only bin has no prediction at all, since its offset is free.
+    diagonal = np.maximum(own - shares @ rows**2 - column**2, 1e-12)
+    offsets = noise.removed[: len(data.segments)]
+    return Pointwise(
+        model=spectra + data.colour(white @ offsets.T @ offsets) * inflation,
+        corrected=spectra + data.colour(explained) * inflation,
+        log_density=0.5 * (np.log(diagonal / (2 * np.pi)) - gradient**2 / diagonal) - np.log(inflation * data.sigma),
+        band=np.append(np.exp(noise.band_centres), np.nan)[chosen],
+    )

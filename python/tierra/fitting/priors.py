@@ -14,8 +14,8 @@ from tierra.fitting.settings import Normal, Prior, Settings, Star
 from tierra.lattice import is_categorical
 
 _DISCREPANCY_IN_FEATURES = 0.7
-_CLOUD_LEVEL = (-7.0, 3.0)
-_CLOUD_SOFTNESS = 0.8
+_CLOUD_LEVEL = (-8.5, 3.0)
+_CLOUD_SOFTNESS = 1.0
 # Rayleigh scattering is the steepest usual haze; data beyond this wavelength do not see one.
 _RAYLEIGH_SLOPE, _HAZE_MICRONS = 4.0, 2.0
 _INFLATION = (1.0, 4.0)
@@ -40,7 +40,7 @@ class Parameter:
     categories: tuple[str, ...] = ()
     normal: Normal | None = None
     may_be_absent: bool = False
-    """Half of the prior lies at zero: the sampler's range extends as far below it, where nothing changes."""
+    """Half of the prior lies at `low`: the sampler's range extends as far below it, where nothing changes."""
 
     @property
     def is_free(self) -> bool:
@@ -52,10 +52,11 @@ class Parameter:
     @property
     def bounds(self) -> tuple[float, float]:
         """The range that the sampler sees."""
-        return -self.high if self.may_be_absent else self.internal(self.low), self.internal(self.high)
+        return -self.internal(self.high) if self.may_be_absent else self.internal(self.low), self.internal(self.high)
 
     def natural(self, values: FloatArray) -> FloatArray:
-        return np.exp(values) if self.logarithmic else np.maximum(values, 0) if self.may_be_absent else values
+        values = np.maximum(values, 0) if self.may_be_absent else values
+        return np.exp(values) if self.logarithmic else values
 
     def category(self, values: FloatArray) -> AnyArray:
         return np.minimum(values.astype(int), len(self.categories) - 1)
@@ -76,7 +77,8 @@ class Parameter:
         if not self.is_free:
             return f"fixed at {self.low:.4g}"
         form = f"normal {self.normal.mean:.4g} +- {self.normal.sd:.4g}," if self.normal else "log-uniform" if self.logarithmic else "uniform"
-        return f"{'0 with probability 1/2, else ' * self.may_be_absent}{form} {self.low:.4g} to {self.high:.4g}"
+        absent = f"{self.low:g} with probability 1/2, else " if self.may_be_absent else ""
+        return f"{absent}{form} {self.low:.4g} to {self.high:.4g}"
 
     def with_prior(self, prior: Prior) -> "Parameter":
         label = f"the prior of {self.name}"
@@ -142,7 +144,7 @@ def nuisance_parameters(settings: Settings, data: Data, shifts: tuple[float, flo
         ),
         (settings.star, _stellar(settings.star) if settings.star else []),
         (settings.discrepancy, [Parameter("discrepancy", 0, ceiling, (0, 1e6), "ppm")]),
-        (settings.inflation, [Parameter(name, *_INFLATION, (0.01, 1000), start=1.2, logarithmic=True) for name in inflation_names(data)]),
+        (settings.inflation, [Parameter(name, *_INFLATION, (1, 1000), start=1.2, logarithmic=True, may_be_absent=True) for name in inflation_names(data)]),
     ]
     return {parameter.name: parameter for wanted, parameters in groups if wanted for parameter in parameters}
 

@@ -1,5 +1,6 @@
 """From grids, bins and settings to models. No observed depth enters here."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tierra import _core
-from tierra.arrays import AnyArray, FloatArray
+from tierra.arrays import AnyArray, FloatArray, IndexArray
 from tierra.errors import InputError, about
 from tierra.fitting.axes import independent_axes
 from tierra.fitting.data import Data, distinct_names
@@ -17,7 +18,7 @@ from tierra.fitting.noise import Discrepancy, build_noise, discrepancy_of
 from tierra.fitting.priors import Parameter, apply_priors, axis_parameter, nuisance_parameters, slot_names
 from tierra.fitting.settings import Normal, Settings
 from tierra.grid import Grid
-from tierra.lattice import Lattice, is_categorical
+from tierra.lattice import Lattice
 
 # The default shift is half a bin, but coarse bins do not make the wavelengths less certain than this.
 _LARGEST_RELATIVE_SHIFT = 0.003
@@ -25,6 +26,8 @@ _STARTING_NODES = 384
 _SHAPE_SAMPLE = 400
 _PRIOR_REACH_IN_SD = 4
 _ROUNDING = 1e-9
+_ERROR_STEP, _LOWEST_ERROR_STEP = 4.0, -3
+_SMALLEST_ERROR_VARIANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -114,34 +117,20 @@ class Problem:
             binned, axes = binned if keep.all() else binned[keep], {key: values[keep] for key, values in axes.items()}
             self.grids.append(BinnedGrid(name, axes, grid.units, binned[:, 0].copy(), compress(binned, bound, self.data)))
 
-    def _assemble(self, emulator: Emulator, basis: Sequence[FloatArray], errors: FloatArray, parameters: dict[str, Parameter], axes: dict[str, AnyArray]) -> Model:
-        data = self.data
-        log_wavelength = np.log(data.wavelength)
+    def assemble(self, emulator: Emulator, basis: Sequence[FloatArray], errors: FloatArray, parameters: dict[str, Parameter]) -> Model:
+        data, log_wavelength = self.data, np.log(self.data.wavelength)
         forward = Forward(
             emulator.axes,
             emulator.table,
-            emulator.error_axes,
-            emulator.error_variance,
             [len(part) for part in basis],
             np.vstack(basis).T,
             log_wavelength - log_wavelength.mean() if "cloud_level" in parameters else np.empty(0),
-            *(self._contrast if "spot_fraction" in parameters else stellar_contrast(None, data)),
+            *self._contrast,
         )
-        largest = (parameters["discrepancy"].high if "discrepancy" in parameters else 0.0, float(emulator.error_variance.max()))
+        largest = parameters["discrepancy"].high if "discrepancy" in parameters else 0.0
         noise = build_noise(data, self.discrepancy, errors, largest, band=self.settings.band and self.settings.discrepancy)
-        level = data.levels(basis[0][0])[data.segment]
-        return Model(forward, noise, slot_names(list(axes), data), parameters, _starts(parameters, axes), data, level)
-
-    def model(self, grid: BinnedGrid, *, error_weight: float = 1.0, without: AnyArray | None = None) -> Model:
-        """Return a grid's model. One `without` some models is for the self-test, and has the default priors."""
-        models = np.arange(len(grid.spectra)) if without is None else np.flatnonzero(~without)
-        axes = {name: values[models] for name, values in grid.axes.items()}
-        parameters = {name: axis_parameter(name, values, grid.units.get(name, "")) for name, values in axes.items()} | self.nuisances
-        emulator = emulate(grid.axes, grid.compressed, models)
-        lost = grid.compressed.lost / np.sqrt(max(float(np.median(emulator.error_variance)), 1.0))
-        errors = np.vstack([emulator.error_shapes * np.sqrt(error_weight), lost])
-        parameters = apply_priors(parameters, self.settings) if without is None else parameters
-        return self._assemble(emulator, grid.compressed.basis, errors if self.settings.interpolation_error else errors[:0], parameters, axes)
+        slots = slot_names(list(parameters)[: len(emulator.axes)], data)
+        return Model(forward, noise, slots, parameters, _starts(parameters, emulator), data, data.levels(basis[0][0])[data.segment])
 
     def flat_model(self) -> Model:
         """Return a featureless atmosphere with the nuisances that still matter to it."""
@@ -151,18 +140,56 @@ class Problem:
         if not any(parameter.is_free for parameter in parameters.values()):
             parameters["shift"] = Parameter("shift", 0, 1, (0, 1))
         line, nothing = np.full((1, len(self.data)), np.mean([grid.spectra.mean() for grid in self.grids])), np.empty((0, len(self.data)))
-        return self._assemble(Emulator([], np.ones(1), [], np.ones(()), nothing, 0), [line, nothing, nothing], nothing, parameters, {})
+        return self.assemble(Emulator([], np.ones(1), nothing, np.zeros(())), [line, nothing, nothing], nothing, parameters)
 
 
-def _starts(parameters: dict[str, Parameter], axes: dict[str, AnyArray]) -> FloatArray:
-    """Return the grid's nodes, with each nuisance at an ordinary value."""
-    rows = spread_sample(len(next(iter(axes.values()), [0])), _STARTING_NODES)
-    columns = []
-    for parameter in filter(lambda parameter: parameter.is_free, parameters.values()):
-        values = axes.get(parameter.name)
-        if values is None:
-            start = sum(parameter.bounds) / 2 if parameter.start is None else parameter.internal(parameter.start)
-            columns.append(np.full(rows.size, start))
-        else:
-            columns.append(np.searchsorted(parameter.categories, values[rows]) + 0.5 if is_categorical(values) else values[rows])
-    return np.column_stack(columns).astype(np.float64)
+def _starts(parameters: dict[str, Parameter], emulator: Emulator) -> FloatArray:
+    """Return some of the grid's nodes, with each nuisance at an ordinary value."""
+    variance = emulator.error_variance
+    places = np.unravel_index(spread_sample(variance.size, _STARTING_NODES), variance.shape or (1,))
+    on_axes = {name: axis.nodes[place] for name, axis, place in zip(parameters, emulator.axes, places, strict=False)}
+    columns = [
+        np.clip(on_axes.get(p.name, np.full(places[0].size, sum(p.bounds) / 2 if p.start is None else p.internal(p.start))), *p.bounds)
+        for p in parameters.values()
+        if p.is_free
+    ]
+    return np.column_stack(columns)
+
+
+class GridModels:
+    """One grid's models, which differ only in the size of the interpolation error.
+
+    Each spectrum gets the size that holds around the nodes that it resembles, and keeps it while it is
+    sampled: an error that varied with position would repel the posterior from wherever it was overstated.
+    """
+
+    def __init__(self, problem: Problem, grid: BinnedGrid, *, error_weight: float = 1.0, without: AnyArray | None = None) -> None:
+        """Models `without` part of the grid are for the self-test, and have the default priors."""
+        kept = np.arange(len(grid.spectra)) if without is None else np.flatnonzero(~without)
+        parameters = {name: axis_parameter(name, values[kept], grid.units.get(name, "")) for name, values in grid.axes.items()} | problem.nuisances
+        self._parameters = apply_priors(parameters, problem.settings) if without is None else parameters
+        self._problem, self._compressed = problem, grid.compressed
+        self._emulator = emulate(grid.axes, grid.compressed, kept)
+        variance = self._emulator.error_variance.ravel() * error_weight + _SMALLEST_ERROR_VARIANCE
+        self._typical, self._at_starts = float(variance.mean()), variance[spread_sample(variance.size, _STARTING_NODES)]
+        self._built: dict[int, Model] = {}
+
+    def at(self, step: int) -> Model:
+        """Return the model whose error variance is the grid's mean times `_ERROR_STEP ** step`."""
+        if step not in self._built:
+            errors = np.vstack([self._emulator.error_shapes * np.sqrt(self._typical * _ERROR_STEP**step), self._compressed.lost])
+            errors = errors if self._problem.settings.interpolation_error else errors[:0]
+            self._built[step] = self._problem.assemble(self._emulator, self._compressed.basis, errors, self._parameters)
+        return self._built[step]
+
+    def step_for(self, depth: FloatArray) -> int:
+        model = self.at(0)
+        log_likelihood = model.core.log_likelihood(model.levelled(depth), model.starts)
+        # Halving the log likelihood lets the nodes on every side of the spectrum count.
+        local = np.average(self._at_starts, weights=np.exp((log_likelihood - log_likelihood.max()) / 2))
+        return max(round(math.log(local / self._typical, _ERROR_STEP)), _LOWEST_ERROR_STEP)
+
+    def grouped(self, depths: FloatArray) -> list[tuple[Model, IndexArray]]:
+        """Return each model that some of `depths[n, bins]` need, with those rows."""
+        steps = np.array([self.step_for(depth) for depth in depths])
+        return [(self.at(step), np.flatnonzero(steps == step)) for step in sorted(set(steps.tolist()))]

@@ -16,7 +16,7 @@ from tierra.errors import InputError
 from tierra.fitting import checks
 from tierra.fitting.data import Data
 from tierra.fitting.model import EVIDENCE_ONLY, QUICK, THOROUGH, Model
-from tierra.fitting.problem import BinnedGrid, Problem
+from tierra.fitting.problem import BinnedGrid, GridModels, Problem
 from tierra.fitting.results import Comparison, Fit, LogDensity, ManyFits
 from tierra.fitting.self_test import SelfTest, run_self_test
 from tierra.fitting.settings import Settings
@@ -26,7 +26,7 @@ from tierra.tasks import run_tasks, single_threaded_blas
 
 Spectra = Spectrum | Sequence[Spectrum]
 
-_INDEPENDENT_RUNS = 4
+_INDEPENDENT_RUNS = 2
 _SPECTRA_PER_TASK = 64
 _AVERAGED_SAMPLES = 20_000
 # A grid with less of the posterior than this does not impose its reasons to abstain on the average.
@@ -40,19 +40,21 @@ def _settings(options: dict[str, Any]) -> Settings:
     return Settings(**options)
 
 
-def _prepare(problem: Problem, grid: BinnedGrid) -> tuple[checks.Rule, SelfTest | None]:
-    settings = problem.settings
+def _prepare(problem: Problem, grid: BinnedGrid) -> tuple[GridModels, checks.Rule, SelfTest | None]:
+    settings, target = problem.settings, grid.axes[problem.settings.target]
+    models = GridModels(problem, grid)
     test = run_self_test(problem, grid) if settings.self_test else None
-    model = problem.model(grid, error_weight=test.error_weight if test else 1.0)
-    cap = checks.width_cap(settings, model.free[0].limits)
-    return checks.Rule(model, settings.level, cap, problem.discrepancy.feature_size, test is None or test.passed), test
+    if test and test.error_weight != 1:
+        models = GridModels(problem, grid, error_weight=test.error_weight)
+    cap = checks.width_cap(settings, float(np.ptp(target)))
+    return models, checks.Rule(settings.level, cap, problem.discrepancy.feature_size, test is None or test.passed), test
 
 
 def _fit_grid(problem: Problem, grid: BinnedGrid, flat_log_evidence: float) -> Fit:
     settings, depth = problem.settings, problem.data.depth
-    rule, test = _prepare(problem, grid)
-    model, wanted = rule.model, settings.effective_samples
-    watched = [at for at, parameter in enumerate(model.free) if parameter.name in grid.axes]
+    models, rule, test = _prepare(problem, grid)
+    model, wanted = models.at(models.step_for(depth)), settings.effective_samples
+    watched = list(range(len(model.free)))
     for patience in (1, 3):
         effort = replace(
             THOROUGH,
@@ -69,7 +71,7 @@ def _fit_grid(problem: Problem, grid: BinnedGrid, flat_log_evidence: float) -> F
     likelihood = np.hstack([run["log_likelihood"].reshape(-1, _core.CHAINS)[rows] for run, rows in zip(runs, kept, strict=True)])
     evidences, errors = np.array([(run["log_evidence"], run["log_evidence_error"]) for run in runs]).T
     best = chains.reshape(-1, len(model.free))[np.argmax(likelihood)]
-    interval, reasons = rule.judge(depth, chains, best, evidences.mean() - flat_log_evidence)
+    interval, reasons = rule.judge(model, depth, chains, best, evidences.mean() - flat_log_evidence)
     return Fit(
         settings=settings,
         interval=interval,
@@ -151,13 +153,12 @@ def fit(grid: Grid | Sequence[Grid], spectrum: Spectra, *, executor: Executor | 
         return replace(_fit(grid, data, settings, executor), without=_without_each(grid, data, settings, executor))
 
 
-def _fit_rows(rule: checks.Rule, flat: Model, seed: int, task: tuple[int, FloatArray]) -> list[tuple[checks.Interval, list[str], float]]:
-    start, depths = task
-    streams, found = list(range(start, start + len(depths))), []
-    runs, baselines = rule.model.sample(depths, QUICK, [0], seed, streams), flat.sample(depths, EVIDENCE_ONLY, [], seed, streams)
+def _fit_rows(rule: checks.Rule, flat: Model, seed: int, task: tuple[Model, list[int], FloatArray]) -> list[tuple[checks.Interval, list[str], float]]:
+    (model, streams, depths), found = task, []
+    runs, baselines = model.sample(depths, QUICK, [0], seed, streams), flat.sample(depths, EVIDENCE_ONLY, [], seed, streams)
     for depth, run, baseline in zip(depths, runs, baselines, strict=True):
-        best = run["samples"].reshape(-1, len(rule.model.free))[np.argmax(run["log_likelihood"])]
-        found.append((*rule.judge(depth, run["samples"], best, run["log_evidence"] - baseline["log_evidence"]), run["log_evidence"]))
+        best = run["samples"].reshape(-1, len(model.free))[np.argmax(run["log_likelihood"])]
+        found.append((*rule.judge(model, depth, run["samples"], best, run["log_evidence"] - baseline["log_evidence"]), run["log_evidence"]))
     return found
 
 
@@ -174,10 +175,15 @@ def fit_many(grid: Grid, spectrum: Spectra, depths: ArrayLike, *, executor: Exec
         raise InputError(f"depths[{np.argmin(plausible)}] must hold finite fractions, below 1")
     with single_threaded_blas():
         problem = Problem([grid], data, settings, executor)
-        rule, test = _prepare(problem, problem.grids[0])
+        models, rule, test = _prepare(problem, problem.grids[0])
         work = partial(_fit_rows, rule, problem.flat_model(), settings.seed)
-    tasks = [(start, rows[start : start + _SPECTRA_PER_TASK]) for start in range(0, len(rows), _SPECTRA_PER_TASK)]
-    found = [row for part in run_tasks(work, tasks, "fitting spectra", executor, locally="serial") for row in part]
+        tasks = [
+            (model, part.tolist(), rows[part])
+            for model, members in models.grouped(rows)
+            for part in np.split(members, range(_SPECTRA_PER_TASK, members.size, _SPECTRA_PER_TASK))
+        ]
+    results = [row for part in run_tasks(work, tasks, "fitting spectra", executor, locally="serial") for row in part]
+    found = [results[at] for at in np.argsort([row for _, part, _ in tasks for row in part])]
     estimate, lower, upper, evidence = np.array([(i.estimate, i.lower, i.upper, z) for i, _, z in found]).reshape(-1, 4).T
     reasons = [why for _, why, _ in found]
     return ManyFits(estimate, lower, upper, np.array([not why for why in reasons], dtype=bool), evidence, reasons, test)

@@ -9,7 +9,8 @@ from tierra.arrays import BoolArray, FloatArray, Json
 from tierra.calibration import covers, wilson_interval
 from tierra.fitting.checks import interval_of
 from tierra.fitting.model import QUICK
-from tierra.fitting.problem import BinnedGrid, Problem
+from tierra.fitting.problem import BinnedGrid, GridModels, Problem
+from tierra.lattice import is_categorical
 from tierra.tasks import run_tasks
 
 TRIALS = 96
@@ -62,7 +63,7 @@ def _folds(grid: BinnedGrid) -> list[BoolArray]:
 
     Where the target has only its two ends, inner values of another axis go, or failing that single models.
     """
-    numeric = [values for values in grid.axes.values() if values.dtype.kind == "f"]
+    numeric = [values for values in grid.axes.values() if not is_categorical(values)]
     for values in numeric:
         nodes, place = np.unique(values, return_inverse=True)
         count = min(len(nodes) - 2, _MAX_FOLDS)
@@ -73,19 +74,34 @@ def _folds(grid: BinnedGrid) -> list[BoolArray]:
     return [models == model for model in models[:: -(-len(models) // _MAX_FOLDS)]] if len(models) > 2 else []
 
 
+def _prior_volumes(grid: BinnedGrid) -> FloatArray:
+    """Return each model's share of the prior, so that dense and outer nodes are not over-represented."""
+    volumes = np.ones(len(grid.spectra))
+    for values in filter(lambda values: not is_categorical(values), grid.axes.values()):
+        nodes, place = np.unique(values, return_inverse=True)
+        volumes *= (np.append(nodes[1:], nodes[-1]) - np.append(nodes[0], nodes[:-1]))[place] / np.ptp(nodes)
+    return volumes
+
+
 def _attempt(problem: Problem, grid: BinnedGrid, attempt: int) -> SelfTest:
     settings, weight = problem.settings, ERROR_WEIGHTS[attempt]
     folds = [held for held in _folds(grid) if all(len(set(values[~held].tolist())) > 1 for values in grid.axes.values())]
 
+    volumes = _prior_volumes(grid)
+
     def recover(fold: int) -> FloatArray:
         count, stream = -(-TRIALS // len(folds)), _FIRST_STREAM + ((attempt * _MAX_FOLDS + fold) << 16)
         held = np.flatnonzero(folds[fold])
-        chosen = np.resize(held[np.argsort(kernels.standard_uniform(held.size, seed=settings.seed, stream=stream))], count)
+        cumulative, uniform = np.cumsum(volumes[held]), kernels.standard_uniform(count, seed=settings.seed, stream=stream)
+        chosen = held[np.searchsorted(cumulative, (np.arange(count) + uniform) / count * cumulative[-1])]
         noise = problem.data.colour(kernels.standard_normal((count, len(problem.data)), seed=settings.seed, stream=stream + 1))
-        model = problem.model(grid, error_weight=weight, without=folds[fold])
-        runs = model.sample(grid.spectra[chosen] + noise, _EFFORT, [0], settings.seed, [stream + 2 + at for at in range(count)])
-        found = [interval_of(run["samples"][..., 0], model.free[0].bounds, settings.level) for run in runs]
-        return np.array([grid.axes[settings.target][chosen], *zip(*((i.estimate, i.lower, i.upper) for i in found), strict=True)])
+        depths, trials = grid.spectra[chosen] + noise, np.tile(grid.axes[settings.target][chosen], (4, 1))
+        for model, rows in GridModels(problem, grid, error_weight=weight, without=folds[fold]).grouped(depths):
+            runs = model.sample(depths[rows], _EFFORT, [0], settings.seed, [stream + 2 + row for row in rows.tolist()])
+            for row, run in zip(rows, runs, strict=True):
+                found = interval_of(run["samples"][..., 0], model.free[0].bounds, settings.level)
+                trials[1:, row] = found.estimate, found.lower, found.upper
+        return trials
 
     trials = [np.empty((4, 0)), *run_tasks(recover, range(len(folds)), "self-test", locally="serial")]
     truth, estimate, lower, upper = np.concatenate(trials, axis=1)

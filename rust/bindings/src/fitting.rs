@@ -6,7 +6,7 @@ use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tierra_core::bounded::{self, Frame, Prior};
-use tierra_core::interpolation::{Axis, Field, Table};
+use tierra_core::interpolation::{Axis, Table};
 use tierra_core::likelihood::{self, Forward, Noise, Rows};
 use tierra_core::noise::Generator;
 use tierra_core::sampler::{self, Run, Settings, diagnostics};
@@ -44,6 +44,7 @@ pub struct Effort {
     components: usize,
     ladder_interval: usize,
     effective_samples: f64,
+    r_hat: f64,
     max_steps: usize,
 }
 
@@ -72,11 +73,10 @@ fn run_as_dict(py: Python<'_>, run: Run) -> PyResult<Bound<'_, PyDict>> {
 impl Model {
     #[new]
     fn new(forward: &Bound<'_, PyAny>, noise: &Bound<'_, PyAny>, fixed: Vec<f64>, free: Vec<(usize, f64, f64)>) -> Outcome<Self> {
-        let axes = |name: &str| forward.getattr(name)?.try_iter()?.map(|parts| axis(&parts?)).collect::<Outcome<Vec<_>>>();
+        let axes = forward.getattr("axes")?.try_iter()?.map(|parts| axis(&parts?)).collect::<Outcome<Vec<_>>>()?;
         let ranks: [usize; 3] = forward.getattr("ranks")?.extract()?;
         let forward = Forward {
-            table: Table::new(axes("axes")?, &floats(forward, "table")?, ranks[0])?,
-            error_variance: Field::new(axes("error_axes")?, floats(forward, "error_variance")?)?,
+            table: Table::new(axes, &floats(forward, "table")?, ranks[0])?,
             ranks,
             basis: floats(forward, "basis")?,
             cloud_abscissa: floats(forward, "cloud_abscissa")?,
@@ -86,10 +86,8 @@ impl Model {
             segment: noise.getattr("segment")?.extract()?,
             inverse_sigma: floats(noise, "inverse_sigma")?,
             decorrelation: floats(noise, "decorrelation")?,
-            directions: floats(noise, "directions")?,
+            directions: [floats(noise, "removed")?, floats(noise, "modes")?].concat(),
             discrepancy: floats(noise, "discrepancy")?,
-            error_diagonal: floats(noise, "error_diagonal")?,
-            error_columns: floats(noise, "error_columns")?,
             bands: floats(noise, "bands")?,
             band_probability: noise.getattr("band_probability")?.extract()?,
             log_constant: noise.getattr("log_constant")?.extract()?,
@@ -97,12 +95,11 @@ impl Model {
         Ok(Self(likelihood::Model::new(forward, noise, fixed, free)?))
     }
 
-    fn predict<'py>(&self, py: Python<'py>, points: PyReadonlyArray2<f64>) -> Outcome<(Flat<'py>, Flat<'py>)> {
-        let count = points.shape()[0];
+    fn predict<'py>(&self, py: Python<'py>, points: PyReadonlyArray2<f64>) -> Outcome<Flat<'py>> {
+        let mut spectra = vec![0.0; points.shape()[0] * self.0.bins()];
         let points = rows_of(&points, "points", self.0.dimensions())?;
-        let (mut spectra, mut variances) = (vec![0.0; count * self.0.bins()], vec![0.0; count]);
-        py.detach(|| dispatch!(Level::new(), simd => self.0.predict(simd, points, &mut spectra, &mut variances)));
-        Ok((spectra.into_pyarray(py), variances.into_pyarray(py)))
+        py.detach(|| dispatch!(Level::new(), simd => self.0.predict(simd, points, &mut spectra)));
+        Ok(spectra.into_pyarray(py))
     }
 
     fn log_likelihood<'py>(&self, py: Python<'py>, depth: PyReadonlyArray1<f64>, points: PyReadonlyArray2<f64>) -> Outcome<Flat<'py>> {
@@ -139,9 +136,9 @@ impl Model {
             priors.len() == model.dimensions() && watched.iter().all(|&axis| axis < priors.len()) && streams.len() * model.bins() == depths.len(),
             "the priors and streams do not match the model"
         );
-        let Effort { rungs, tempered_rounds, mixture_rounds, components, ladder_interval, effective_samples, max_steps } = effort;
+        let Effort { rungs, tempered_rounds, mixture_rounds, components, ladder_interval, effective_samples, r_hat, max_steps } = effort;
         ensure!(rungs > 0 && tempered_rounds > 0 && components > 0 && max_steps >= 8, "the sampler's effort is too small");
-        let settings = Settings { rungs, tempered_rounds, mixture_rounds, components, ladder_interval, effective_samples, max_steps, watched };
+        let settings = Settings { rungs, tempered_rounds, mixture_rounds, components, ladder_interval, effective_samples, r_hat, max_steps, watched };
         let mut runs: Vec<Option<Run>> = streams.iter().map(|_| None).collect();
         py.detach(|| {
             parallel::for_each(depths.chunks(model.bins()).zip(streams).zip(&mut runs), |((depth, stream), run)| {

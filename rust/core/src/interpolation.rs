@@ -27,12 +27,6 @@ pub struct Table {
     blocks: usize,
 }
 
-/// A number at each node.
-pub struct Field {
-    axes: Vec<Axis>,
-    values: Vec<f64>,
-}
-
 /// The corners around a point in each lane.
 pub struct Stencil<S: Simd> {
     offsets: Vec<usize>,
@@ -96,23 +90,6 @@ impl<S: Simd> Stencil<S> {
             count *= span;
         }
         first
-    }
-}
-
-impl Field {
-    pub fn new(axes: Vec<Axis>, values: Vec<f64>) -> Result<Self> {
-        require_consistent(&axes, values.len(), 1)?;
-        Ok(Self { axes, values })
-    }
-
-    #[simd]
-    pub fn interpolate<S: Simd>(&self, simd: S, position: &[Vector<S>], stencil: &mut Stencil<S>) -> Vector<S> {
-        let first = stencil.locate(simd, &self.axes, position);
-        let mut sum = splat(simd, 0.0);
-        for (&offset, &weight) in stencil.offsets.iter().zip(&stencil.weights) {
-            sum = load(simd, &first.map(|node| self.values[node + offset])).mul_add(weight, sum);
-        }
-        sum
     }
 }
 

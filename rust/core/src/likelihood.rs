@@ -2,13 +2,13 @@
 //!
 //! `tierra.fitting` builds the matrices, and docs/model.md gives the maths.
 
-use crate::interpolation::{Field, Stencil, Table};
+use crate::interpolation::{Stencil, Table};
 use crate::simd::*;
 use crate::{Result, ensure};
 
 /// Positions in the parameter vector after the grid's axes. Each segment's log inflation follows.
 ///
-/// Dilution and the haze slope count as zero below zero, which gives their absence a share of the prior.
+/// Dilution, the haze slope and log inflation count as zero below zero, which gives their absence a share of the prior.
 pub const NUISANCES: [&str; 10] = [
     "shift",
     "dilution",
@@ -26,7 +26,6 @@ const DILUTION: usize = 1;
 const CLOUD: usize = 2;
 const HETEROGENEITIES: [usize; 2] = [5, 7];
 const DISCREPANCY: usize = 9;
-const MAX_ERROR_COLUMNS: usize = 8;
 
 /// Rows at ascending knots, joined by straight lines. Without knots, the term is off.
 pub struct Rows {
@@ -37,7 +36,6 @@ pub struct Rows {
 pub struct Forward {
     /// The coefficients of `basis`.
     pub table: Table,
-    pub error_variance: Field,
     /// How many coefficients enter times 1, the shift and its square.
     pub ranks: [usize; 3],
     /// `[bins, sum of ranks]`
@@ -48,19 +46,16 @@ pub struct Forward {
     pub contrast: Rows,
 }
 
-/// After whitening, the covariance is diagonal in `directions` but for a few columns.
+/// After whitening, the covariance is diagonal in `directions`, but for the band.
 pub struct Noise {
     pub segment: Vec<usize>,
     pub inverse_sigma: Vec<f64>,
     /// `[bins, bins]`, or empty for independent errors.
     pub decorrelation: Vec<f64>,
-    /// Orthonormal `[segments + modes, bins]`, the offsets first.
+    /// `[removed + modes, bins]`. Projections on the first rows leave chi-square wholly.
     pub directions: Vec<f64>,
-    /// `[modes]`, for unit discrepancy and unit interpolation variance.
+    /// `[modes]`: variances at unit amplitude.
     pub discrepancy: Vec<f64>,
-    pub error_diagonal: Vec<f64>,
-    /// `[columns, modes]`: the leading shapes of the interpolation error.
-    pub error_columns: Vec<f64>,
     /// `[bands, modes]`: at most one is present, with a standard normal height.
     pub bands: Vec<f64>,
     pub band_probability: f64,
@@ -71,10 +66,7 @@ pub struct Model {
     forward: Forward,
     noise: Noise,
     segment_bins: Vec<f64>,
-    /// The error columns, then the bands.
-    columns: Vec<f64>,
-    /// `[pairs, modes]`: each column times every earlier error column, and then itself.
-    products: Vec<f64>,
+    squared_bands: Vec<f64>,
     /// Every parameter, with the values of those that are fixed.
     fixed: Vec<f64>,
     /// The position and the hard limits of each free parameter.
@@ -82,8 +74,7 @@ pub struct Model {
 }
 
 pub struct Workspace<S: Simd> {
-    stencils: [Stencil<S>; 2],
-    error_variance: Vector<S>,
+    stencil: Stencil<S>,
     given: Vec<Vector<S>>,
     parameters: Vec<Vector<S>>,
     channels: Vec<Vector<S>>,
@@ -92,8 +83,7 @@ pub struct Workspace<S: Simd> {
     by_bin: [Vec<Vector<S>>; 2],
     projected: Vec<Vector<S>>,
     precision: Vec<Vector<S>>,
-    triangle: Vec<Vector<S>>,
-    solution: Vec<Vector<S>>,
+    by_band: [Vec<Vector<S>>; 2],
 }
 
 impl Rows {
@@ -140,17 +130,14 @@ impl Model {
         let (bins, modes) = (noise.segment.len(), noise.discrepancy.len());
         let segments = noise.segment.iter().max().map_or(0, |last| last + 1);
         let consistent = bins > 0
-            && modes > 0
             && forward.ranks.iter().all(|&rank| rank <= forward.table.padded_channels())
             && forward.basis.len() == bins * forward.ranks.iter().sum::<usize>()
             && [0, bins].contains(&forward.cloud_abscissa.len())
             && forward.contrast.is_consistent(bins)
             && noise.inverse_sigma.len() == bins
             && [0, bins * bins].contains(&noise.decorrelation.len())
-            && noise.directions.len() == (segments + modes) * bins
-            && noise.error_diagonal.len() == modes
-            && noise.error_columns.len().is_multiple_of(modes)
-            && noise.error_columns.len() <= MAX_ERROR_COLUMNS * modes
+            && noise.directions.len() >= (segments + modes) * bins
+            && noise.directions.len().is_multiple_of(bins)
             && noise.bands.len().is_multiple_of(modes)
             && fixed.len() == forward.table.axes() + NUISANCES.len() + segments
             && !free.is_empty()
@@ -158,13 +145,8 @@ impl Model {
         ensure!(consistent, "the parts of the model disagree in size");
         let mut segment_bins = vec![0.0; segments];
         noise.segment.iter().for_each(|&segment| segment_bins[segment] += 1.0);
-        let (columns, mut products) = ([&noise.error_columns[..], &noise.bands].concat(), Vec::new());
-        for (i, column) in columns.chunks(modes).enumerate() {
-            for other in noise.error_columns.chunks(modes).take(i).chain([column]) {
-                products.extend(column.iter().zip(other).map(|(a, b)| a * b));
-            }
-        }
-        Ok(Self { forward, noise, segment_bins, columns, products, fixed, free })
+        let squared_bands = noise.bands.iter().map(|value| value * value).collect();
+        Ok(Self { forward, noise, segment_bins, squared_bands, fixed, free })
     }
 
     pub fn bins(&self) -> usize {
@@ -178,19 +160,18 @@ impl Model {
     pub fn workspace<S: Simd>(&self, simd: S) -> Workspace<S> {
         let zeros = |count: usize| vec![splat(simd, 0.0); count];
         let (bins, modes) = (self.bins(), self.noise.discrepancy.len());
+        let bands = self.noise.bands.len() / modes.max(1);
         Workspace {
-            stencils: [Stencil::empty(), Stencil::empty()],
-            error_variance: splat(simd, 0.0),
+            stencil: Stencil::empty(),
             given: zeros(self.free.len()),
             parameters: self.fixed.iter().map(|&value| splat(simd, value)).collect(),
             channels: zeros(self.forward.table.padded_channels()),
             features: zeros(self.forward.ranks.iter().sum()),
             spectrum: zeros(bins),
             by_bin: [zeros(bins), zeros(bins)],
-            projected: zeros(self.segment_bins.len() + modes),
+            projected: zeros(self.noise.directions.len() / bins),
             precision: zeros(modes),
-            triangle: zeros(self.products.len() / modes),
-            solution: zeros(self.columns.len() / modes),
+            by_band: [zeros(bands), zeros(bands)],
         }
     }
 
@@ -205,8 +186,7 @@ impl Model {
             penalty += inside.select(splat(simd, 0.0), value * 0.0 + f64::NEG_INFINITY);
         }
         let (position, nuisance) = work.parameters.split_at(forward.table.axes());
-        forward.table.interpolate(simd, position, &mut work.stencils[0], &mut work.channels);
-        work.error_variance = forward.error_variance.interpolate(simd, position, &mut work.stencils[1]);
+        forward.table.interpolate(simd, position, &mut work.stencil, &mut work.channels);
         let (mut power, mut filled) = (splat(simd, 1.0) / (nuisance[DILUTION].max(0.0) + 1.0), 0);
         for rank in forward.ranks {
             for (feature, &coefficient) in work.features[filled..][..rank].iter_mut().zip(&work.channels) {
@@ -234,26 +214,25 @@ impl Model {
         penalty
     }
 
-    /// Writes `spectra[points, bins]`, and the variance of the interpolation error at each point.
+    /// Writes `spectra[points, bins]`.
     #[simd]
-    pub fn predict<S: Simd>(&self, simd: S, points: &[f64], spectra: &mut [f64], variances: &mut [f64]) {
+    pub fn predict<S: Simd>(&self, simd: S, points: &[f64], spectra: &mut [f64]) {
         let mut work = self.workspace(simd);
-        let blocks = points.chunks(LANES * self.free.len()).zip(spectra.chunks_mut(LANES * self.bins()));
-        for ((points, spectra), variances) in blocks.zip(variances.chunks_mut(LANES)) {
+        for (points, spectra) in points.chunks(LANES * self.free.len()).zip(spectra.chunks_mut(LANES * self.bins())) {
             self.predict_lanes(simd, points, &mut work);
             scatter_columns(&work.spectrum, spectra);
-            store_lanes(work.error_variance, variances);
         }
     }
 
-    /// Returns chi-square plus the log determinant, with the low-rank columns still left out.
+    /// Returns chi-square plus the log determinant, without a band.
     #[simd]
     fn diagonal_deviance<S: Simd>(&self, simd: S, depth: &[f64], work: &mut Workspace<S>) -> Vector<S> {
         let (noise, one) = (&self.noise, splat(simd, 1.0));
         let nuisance = &work.parameters[self.forward.table.axes()..];
-        let segments = self.segment_bins.len();
+        let removed = work.projected.len() - work.precision.len();
         let (mut deviance, mut other) = (splat(simd, 0.0), splat(simd, 0.0));
         for (segment, &log_inflation) in nuisance[NUISANCES.len()..].iter().enumerate() {
+            let log_inflation = log_inflation.max(0.0);
             work.projected[segment] = exp(-log_inflation);
             deviance = log_inflation.mul_add(2.0 * (self.segment_bins[segment] - 1.0), deviance);
         }
@@ -269,14 +248,14 @@ impl Model {
             (deviance, other) = (other, value.mul_add(value, deviance));
         }
         multiply(simd, &noise.directions, residual, &mut work.projected);
-        let (offsets, along) = work.projected.split_at_mut(segments);
-        for offset in offsets {
-            deviance -= *offset * *offset;
+        let (dropped, along) = work.projected.split_at_mut(removed);
+        for value in dropped {
+            deviance -= *value * *value;
         }
-        let (amplitude, error) = (nuisance[DISCREPANCY] * nuisance[DISCREPANCY], work.error_variance);
+        let amplitude = nuisance[DISCREPANCY] * nuisance[DISCREPANCY];
         let mut product = one;
         for (mode, (value, precision)) in along.iter_mut().zip(&mut work.precision).enumerate() {
-            let variance = amplitude.mul_add(noise.discrepancy[mode], error.mul_add(noise.error_diagonal[mode], one));
+            let variance = amplitude.mul_add(noise.discrepancy[mode], one);
             *precision = one / variance;
             (deviance, other) = (other, (*value * *value).mul_add(*precision - one, deviance));
             *value *= *precision;
@@ -288,49 +267,26 @@ impl Model {
         deviance + other + ln(product)
     }
 
-    /// The change in deviance from the error columns and the mixture of bands, by the Woodbury identity.
-    ///
-    /// This is an LDL factorisation in place, in which each band in turn is the last row.
+    /// The change in deviance from summing over the bands, each with its height integrated out.
     #[simd]
-    fn low_rank_deviance<S: Simd>(&self, simd: S, work: &mut Workspace<S>) -> Vector<S> {
-        let (errors, one) = (self.noise.error_columns.len() / work.precision.len(), splat(simd, 1.0));
-        multiply(simd, &self.products, &work.precision, &mut work.triangle);
-        multiply(simd, &self.columns, &work.projected[self.segment_bins.len()..], &mut work.solution);
-        let (mut deviance, mut peak, mut start) = (ln(work.error_variance) * errors as f64, splat(simd, 0.0), 0);
-        let mut scaled = [one; MAX_ERROR_COLUMNS];
-        for i in 0..work.solution.len() {
-            let ((earlier, row), last) = (work.triangle.split_at_mut(start), i.min(errors));
-            let mut pivot = row[last] + if i < errors { work.error_variance.recip() } else { one };
-            let mut solved = work.solution[i];
-            for j in 0..last {
-                let above = &earlier[j * (j + 1) / 2..];
-                scaled[j] = row[j];
-                for k in 0..j {
-                    scaled[j] -= scaled[k] * above[k];
-                }
-                row[j] = scaled[j] * above[j];
-                pivot -= scaled[j] * row[j];
-                solved -= row[j] * work.solution[j];
-            }
-            (row[last], start) = (pivot.max(1e-300).recip(), start + last + 1);
-            let gain = solved * solved * row[last];
-            if i < errors {
-                (work.solution[i], deviance) = (solved, deviance - gain - ln(row[last]));
-            } else {
-                (work.solution[i], peak) = (gain, peak.max(gain));
-            }
-        }
-        let gains = &work.solution[errors..];
+    fn band_deviance<S: Simd>(&self, simd: S, work: &mut Workspace<S>) -> Vector<S> {
+        let ([shrinkages, gains], zero) = (&mut work.by_band, splat(simd, 0.0));
         if gains.is_empty() {
-            return deviance;
+            return zero;
         }
-        let mut total = splat(simd, 0.0);
-        for (&gain, row) in gains.iter().zip(work.triangle[errors * (errors + 1) / 2..].chunks_exact(errors + 1)) {
-            total = exp((gain - peak) * 0.5).mul_add(row[errors].sqrt(), total);
+        multiply(simd, &self.squared_bands, &work.precision, shrinkages);
+        multiply(simd, &self.noise.bands, &work.projected[work.projected.len() - work.precision.len()..], gains);
+        let (mut peak, mut total) = (zero, zero);
+        for (shrinkage, gain) in shrinkages.iter_mut().zip(gains.iter_mut()) {
+            *shrinkage = (*shrinkage + 1.0).recip();
+            *gain = *gain * *gain * *shrinkage;
+            peak = peak.max(*gain);
+        }
+        for (shrinkage, &gain) in shrinkages.iter().zip(gains.iter()) {
+            total = exp((gain - peak) * 0.5).mul_add(shrinkage.sqrt(), total);
         }
         let probability = self.noise.band_probability;
-        let mixture = total * (probability / gains.len() as f64) + exp(peak * -0.5) * (1.0 - probability);
-        deviance - peak - ln(mixture) * 2.0
+        -peak - ln(total * (probability / gains.len() as f64) + exp(peak * -0.5) * (1.0 - probability)) * 2.0
     }
 
     /// Writes the log likelihood of `depth` for each of `points[n, dimensions]`.
@@ -338,7 +294,7 @@ impl Model {
     pub fn log_likelihood<S: Simd>(&self, simd: S, depth: &[f64], points: &[f64], work: &mut Workspace<S>, out: &mut [f64]) {
         for (points, out) in points.chunks(LANES * self.free.len()).zip(out.chunks_mut(LANES)) {
             let penalty = self.predict_lanes(simd, points, work);
-            let deviance = self.diagonal_deviance(simd, depth, work) + self.low_rank_deviance(simd, work);
+            let deviance = self.diagonal_deviance(simd, depth, work) + self.band_deviance(simd, work);
             store_lanes(deviance.mul_add(-0.5, penalty + self.noise.log_constant), out);
         }
     }

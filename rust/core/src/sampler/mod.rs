@@ -19,7 +19,6 @@ const SCATTERED_STARTS: usize = 256;
 const WALL_MARGIN: f64 = 0.02;
 const STEPS_PER_ROUND: usize = 10;
 const MIXTURE_POINTS: usize = 2048;
-const R_HAT_TO_STOP: f64 = 1.01;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -30,8 +29,9 @@ pub struct Settings {
     /// While sampling, the whole ladder moves once in this many steps; zero leaves it behind.
     pub ladder_interval: usize,
     pub effective_samples: f64,
+    pub r_hat: f64,
     pub max_steps: usize,
-    /// The dimensions that must reach `effective_samples`.
+    /// The dimensions that must reach `effective_samples` and `r_hat`.
     pub watched: Vec<usize>,
 }
 
@@ -149,10 +149,8 @@ pub fn sample<'a>(priors: &[Prior], likelihood: &'a mut Likelihood<'a>, starts: 
             run.log_likelihood.extend(&ladder.rungs[0].points.log_likelihood);
         }
         done = planned;
-        // Short chains cannot show R-hat below 1.01 even when they have mixed; their sample size guards them.
-        let r_hat_allowed = R_HAT_TO_STOP.max(1.0 + 1.5 * CHAINS as f64 / settings.effective_samples);
         let shortfall = settings.watched.iter().map(|&axis| run.mixing(axis)).fold(0.0, |worst: f64, found| {
-            worst.max(settings.effective_samples / found.effective_samples).max((found.r_hat - 1.0) / (r_hat_allowed - 1.0))
+            worst.max(settings.effective_samples / found.effective_samples).max((found.r_hat - 1.0) / (settings.r_hat - 1.0))
         });
         if shortfall > 1.0 {
             planned = ((done as f64 * (1.1 * shortfall).clamp(1.2, 3.0)) as usize).min(settings.max_steps);

@@ -1,0 +1,73 @@
+"""The command line."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import tierra
+from tierra.cli.parsing import command_help, overview, parse
+from tierra.cli.table import COMMANDS
+from tierra.errors import InputError
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+def _printable(text: str) -> str:
+    """Names in users' files must not drive the terminal."""
+    return "".join(character if character.isprintable() or character == "\n" else repr(character)[1:-1] for character in text)
+
+
+def _respond(words: list[str]) -> str:
+    if not words:
+        raise InputError(f"a command is needed\n\n{overview()}")
+    name = words[0]
+    if name == "--version":
+        return f"tierra {tierra.__version__}"
+    if name in ("help", "--help", "-h"):
+        return command_help(words[1]) if words[1:] and words[1] in COMMANDS else overview()
+    if name.partition("=")[0] == "--threads" and len(words) > (count := 1 if "=" in name else 2) and words[count] in COMMANDS:
+        return _respond([*words[count:], *words[:count]])
+    if name not in COMMANDS:
+        raise InputError(f"unknown command {name!r}; the commands are {', '.join(COMMANDS)}")
+    if "--help" in words or "-h" in words:
+        return command_help(name)
+    call = parse(name, words[1:])
+    from tierra.cli import actions
+
+    if sys.stderr.isatty():
+        actions.show_progress_bars()
+    return "\n".join(actions.run(name, call))
+
+
+def run(words: list[str]) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        print(_printable(_respond(words)), flush=True)
+    except BrokenPipeError:
+        return 0
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
+    except MemoryError:
+        message = "there is not enough memory for this input"
+    else:
+        return 0
+    print(_printable(f"tierra: {message}"), file=sys.stderr, flush=True)
+    return _BAD_INPUT
+
+
+def main() -> NoReturn:
+    # Set before NumPy loads: tierra's own threads do the work, and BLAS's would only compete.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = "1"
+    # A scheduler's SIGTERM then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except KeyboardInterrupt:
+        print("tierra: interrupted", file=sys.stderr, flush=True)
+        # Partial output is already gone; a normal exit would wait for the worker threads.
+        os._exit(_INTERRUPTED)

@@ -1,0 +1,70 @@
+"""What each command does with its options, and the lines that it prints."""
+
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from pathlib import Path
+
+import tierra
+from tierra import kernels, tasks
+from tierra.arrays import Json
+from tierra.cli.parsing import Invocation
+from tierra.errors import InputError
+from tierra.report import terminal
+
+_CONNECT_SECONDS = 10
+
+
+def _dask_executor(address: str, stack: ExitStack) -> Executor:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install tierra with its dask extra") from None
+    try:
+        client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+    return client.get_executor(pure=False)  # type: ignore[no-any-return]
+
+
+def show_progress_bars() -> None:
+    from tqdm import tqdm
+
+    tasks.show_progress = lambda results, description, count: tqdm(results, description, count, leave=False, delay=0.1)
+
+
+def _act(name: str, call: Invocation, options: Json) -> list[str]:
+    written = [f"Wrote {options['output']}"] if "output" in options else []
+    match name:
+        case "fit":
+            from tierra.cli.fit_options import describe_fit
+
+            description = describe_fit([(key, value) for key, value in call.given if key in options])
+            record = tierra.run_fit(description, options["output"], figures="no_figures" not in options, executor=options.get("executor"))
+            return [*terminal.fit_lines(record), f"Report: {Path(options['output'], 'report.html')}"]
+        case "inspect":
+            return terminal.inspection_lines(tierra.inspect(call.argument, **options))
+        case "demo":
+            return [*terminal.demo_lines(tierra.demo(**options)), f"\n{written[0]}; start with {Path(options['output'], 'fit', 'report.html')}"]
+        case "audit":
+            paths = [options.pop(key) for key in ("support", "calibration", "validation", "observation", "output")]
+            return terminal.audit_lines(tierra.run_audit(*paths, criteria=tierra.Criteria(**options))) + written
+        case "fetch":
+            return [f"Verified {path}" for path in tierra.fetch(**options)]
+        case "prepare":
+            manifest = tierra.prepare(**options)
+            summary = f"{len(manifest['states'])} states, with a shift half-width of {manifest['shift_bound_um']:.6f} micron"
+            return [f"{Path(options['instrument']).name}: {manifest['instrument_reading']}", summary, *written]
+        case "protocol":
+            return terminal.protocol_lines(tierra.run_protocol(**options)) + written
+    outcome = tierra.replay(call.argument, **options)
+    lines = {"protocol": terminal.protocol_lines, "audit": terminal.audit_lines, "fit": terminal.fit_lines}
+    return [*lines[outcome["kind"]](outcome["report"]), f"Replay agrees: {outcome['checked']}"]
+
+
+def run(name: str, call: Invocation) -> list[str]:
+    options = {key if name == "fit" else key.removeprefix("model_"): value for key, value in call.given}
+    kernels.set_threads(options.pop("threads", None))
+    with ExitStack() as stack:
+        if "scheduler" in options:
+            options["executor"] = _dask_executor(options.pop("scheduler"), stack)
+        return _act(name, call, options)

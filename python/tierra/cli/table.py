@@ -1,0 +1,148 @@
+"""Every command and option. This one table drives the parsing and the help."""
+
+from typing import NamedTuple
+
+
+class Option(NamedTuple):
+    name: str
+    value: str
+    """A placeholder, or empty for a switch."""
+    help: str
+    required: bool = False
+    repeats: bool = False
+
+
+class Command(NamedTuple):
+    summary: str
+    example: str
+    options: tuple[Option, ...]
+    argument: str = ""
+    notes: str = ""
+
+
+_OUTPUT = Option("output", "DIR", "new directory for the results", required=True)
+_SCHEDULER = Option("scheduler", "ADDRESS", "run on a Dask cluster (needs the dask extra)")
+_FIGURE = Option("figure", "FILE", "draw it to a new .png, .pdf or .svg file")
+COMMON = (
+    Option("threads", "N", "threads and worker processes (default: the CPUs given to this job)"),
+    Option("help", "", "show this help"),
+)
+GRID_READING = (
+    Option("pattern", "PATTERN", "names of text models, such as 'model_{log_metallicity}_{tint}.txt'"),
+    Option("parameters", "FILE", "a table of the models' file names and parameters"),
+    Option("metallicity", "SCALE", "linear or log, where the grid leaves it open"),
+    Option("carbon-to-oxygen", "SCALE", "absolute or solar, where the grid leaves it open"),
+    Option("model-wavelength-unit", "UNIT", "as --wavelength-unit, for text models and cubes"),
+    Option("model-depth-unit", "UNIT", "as --depth-unit, for text models and cubes"),
+)
+SPECTRUM_READING = (
+    Option("wavelength-unit", "UNIT", "um, nm, angstrom, mm, cm or m"),
+    Option("depth-unit", "UNIT", "fraction, percent, ppt, ppm or radius-ratio"),
+    Option("error-unit", "UNIT", "the same, if the errors' unit is not the depths'"),
+    Option("width", "KIND", "full or half, where the spacing does not tell"),
+    Option("columns", "ROLES", "each column's role, such as wavelength,width,depth,error"),
+    Option("reduction", "NAME", "which of several reductions, by name or number"),
+    Option("flags", "RULE", "drop-nonzero, keep-nonzero or ignore"),
+)
+SPECTRUM_RESPONSE = (
+    Option("covariance", "FILE", "the depths' covariance matrix, as text or .npy"),
+    Option("resolving-power", "R", "a Gaussian line-spread function: a number, or a table's file"),
+    Option("throughput", "FILE", "a table of weights within bins"),
+)
+SWITCHES = (
+    Option("no-shift", "", "no wavelength shift"),
+    Option("no-dilution", "", "no grey dilution"),
+    Option("no-cloud", "", "no cloud floor or haze"),
+    Option("no-discrepancy", "", "no correlated discrepancy, and no band"),
+    Option("no-band", "", "no local band that the grid lacks"),
+    Option("no-inflation", "", "no error inflation"),
+    Option("no-interpolation-error", "", "take the interpolated grid as exact"),
+    Option("no-self-test", "", "skip the test on held-out models"),
+)
+CRITERIA = (
+    Option("minimum-states", "N", "fewest calibration and validation states (default 10)"),
+    Option("score-quantile", "Q", "calibration quantile of the chi-square threshold (default 0.9)"),
+    Option("minimum-acceptance", "SHARE", "floor on validation acceptance (default 0.7)"),
+    Option("minimum-accepted-coverage", "SHARE", "floor on coverage among those accepted (default 0.85)"),
+    Option("maximum-width", "DEX", "widest interval to accept (default 0.6)"),
+)
+_ROLES = ("support", "calibration", "validation", "observation")
+
+COMMANDS = {
+    "fit": Command(
+        "estimate metallicity from spectra and model grids, or say why it cannot be done",
+        "fit --grid models/ --spectrum planet.csv --output result",
+        (
+            Option("grid", "PATH", "folder, zip or netCDF cube of models; repeat for rival grids", repeats=True),
+            Option("spectrum", "FILE", "observed spectrum; repeat for a joint fit", repeats=True),
+            _OUTPUT,
+            Option("settings", "FILE", "TOML file with any of these settings; options override it"),
+            Option("target", "AXIS", "the parameter to estimate (default log_metallicity)"),
+            Option("level", "P", "the interval's probability (default 0.9)"),
+            Option("seed", "N", "random seed (default 0)"),
+            Option("range", "LOW:HIGH", "fit only bins inside these microns; either end may be left out"),
+            Option("mask", "LOW:HIGH", "drop bins that overlap these microns; repeatable", repeats=True),
+            Option("prior", "NAME=PRIOR", "LOW:HIGH, MEAN+-SD or a fixed value; repeatable", repeats=True),
+            *SWITCHES,
+            Option("star", "FILE", "table of stellar spectra; adds unocculted spots and faculae"),
+            Option("star-temperature", "K", "temperature of the star's photosphere"),
+            Option("maximum-width", "WIDTH", "widest interval to accept (default 0.6 dex)"),
+            Option("effective-samples", "N", "fewest effective samples (default 2000)"),
+            Option("no-figures", "", "write the tables and the page without figures"),
+            *(option._replace(repeats=True) for option in (*GRID_READING, *SPECTRUM_READING, *SPECTRUM_RESPONSE)),
+            _SCHEDULER,
+        ),
+        notes="An option that says how to read a file applies to the --grid or --spectrum before it,\nor to all of them if it comes first.",
+    ),
+    "inspect": Command(
+        "say how a spectrum or a grid is read",
+        "inspect planet.csv --figure planet.png",
+        (_FIGURE, *SPECTRUM_READING, *GRID_READING),
+        "PATH",
+    ),
+    "demo": Command("run a fit, the protocol and the audit on the embedded stand-in grids", "demo --output demo-output", (_OUTPUT,)),
+    "audit": Command(
+        "accept or abstain on one observation, by exact enumeration of a finite support",
+        "audit --support s --calibration c --validation v --observation o --output audit.json",
+        (
+            *(Option(role, "DIR", f"the {role} bundle", required=True) for role in _ROLES),
+            Option("output", "FILE", "new JSON report", required=True),
+            *CRITERIA,
+        ),
+    ),
+    "fetch": Command(
+        "download and verify the protocol's published archives and PRISM file (335 MB)",
+        "fetch --output data",
+        (_OUTPUT, Option("base-url", "URL", "a mirror of Zenodo's records")),
+    ),
+    "prepare": Command(
+        "bin a grid onto the protocol's instrument",
+        "prepare --archive RCTE_cloud_free.zip --instrument FIREFLy_transit_spec.h5 --output rcte",
+        (
+            Option("archive", "PATH", "zip, folder or netCDF cube of models", required=True),
+            Option("instrument", "FILE", "wavelengths and errors; observed depths are not used", required=True),
+            _OUTPUT,
+            Option("family", "NAME", "rcte (default) or photochemical, which are pinned, or custom"),
+            *GRID_READING,
+            _SCHEDULER,
+        ),
+    ),
+    "protocol": Command(
+        "compare neural, ridge and exact-grid estimators under the frozen gates",
+        "protocol --grid rcte --external-grid photochemical --output run",
+        (
+            Option("grid", "DIR", "prepared grid", required=True),
+            Option("external-grid", "DIR", "prepared grid of another model family"),
+            Option("config", "FILE", "configuration, or a shipped one's name (default physical-grid-v1)"),
+            _OUTPUT,
+            Option("smoke", "", "a quick check of the machinery, which passes no gate"),
+            _SCHEDULER,
+        ),
+    ),
+    "replay": Command(
+        "check a stored protocol run, fit or audit report by recomputing it",
+        "replay run --figure run.png",
+        (_FIGURE, *(Option(role, "DIR", f"for an audit report, its {role} bundle") for role in _ROLES)),
+        "PATH",
+    ),
+}

@@ -1,0 +1,92 @@
+"""`tierra demo`: every job, on the embedded stand-ins."""
+
+import shutil
+from pathlib import Path
+
+from tierra import example, kernels
+from tierra.arrays import FloatArray, Json, PathLike
+from tierra.commands.audit import run_audit, write_grid_bundles
+from tierra.commands.fit import run_fit
+from tierra.commands.prepare import prepare
+from tierra.commands.protocol import run_protocol
+from tierra.errors import InputError
+from tierra.io.bundles import write_bundle
+from tierra.io.documents import write_json
+from tierra.io.outputs import new_directory
+from tierra.io.prepared import PreparedGrid, read_prepared
+from tierra.io.spectra import read_spectrum
+from tierra.protocol.draws import UNSHIFTED
+from tierra.report.protocol_figure import draw_summary
+
+_INTERIOR_LABELS = [-0.5, 0.0, 0.5, 1.0, 1.5]
+_OBSERVED_STATE = {"log_metallicity": 1.0, "carbon_to_oxygen": 0.458, "tint": 200.0, "heat_redistribution": 0.5}
+_WRONG_FAMILY_STATE = {"log_metallicity": 1.7, "carbon_to_oxygen": 0.458, "tint": 100.0, "logkzz": 7.0}
+_NOISE_SEED = 1
+
+
+def _noisy_state(grid: PreparedGrid, wanted: Json) -> tuple[Json, FloatArray]:
+    index = next(at for at, state in enumerate(grid.states) if wanted.items() <= state.items())
+    return grid.states[index], grid.spectra[index, UNSHIFTED] + grid.sigma * kernels.standard_normal(grid.sigma.size, seed=_NOISE_SEED)
+
+
+def _audit_cases(folder: Path, equilibrium: Path, disequilibrium: Path) -> Json:
+    grid = read_prepared(equilibrium)
+    centres = (grid.edges[1:] + grid.edges[:-1]) / 2
+    (state, on_grid), (wrong_state, wrong_family) = _noisy_state(grid, _OBSERVED_STATE), _noisy_state(read_prepared(disequilibrium), _WRONG_FAMILY_STATE)
+    interior = write_grid_bundles(equilibrium, folder / "interior-panel", labels=_INTERIOR_LABELS, seed=_NOISE_SEED + 1, exclude=[state["id"]])
+    full = write_grid_bundles(equilibrium, folder / "full-panel")
+    cases = {
+        "interior": (interior, centres, on_grid, state["sha256"]),
+        "wrong-family": (interior, centres, wrong_family, wrong_state["sha256"]),
+        "full": (full, centres, read_spectrum(example.SPECTRUM).depth, None),
+        "shifted-centres": (interior, centres + 0.001, on_grid, state["sha256"]),
+    }
+    outcomes: Json = {}
+    for name, (panel, wavelength, depth, fingerprint) in cases.items():
+        observation = write_bundle(
+            folder / f"observation-{name}",
+            "observation",
+            dataset_id=f"demo-{name}",
+            source=f"stand-in observation for the {name} case",
+            state_fingerprints=[fingerprint] if fingerprint else None,
+            wavelength_microns=wavelength,
+            observation=depth,
+            sigma=grid.sigma,
+        )
+        try:
+            outcomes[name] = run_audit(panel["support"], panel["calibration"], panel["validation"], observation, folder / f"{name}.json")
+        except InputError as error:
+            outcomes[name] = {"rejected": str(error)}
+    return outcomes
+
+
+def _design(outcomes: Json) -> Json:
+    return {
+        "version": 1,
+        "grids": "stand-ins that ship with tierra; every state and outcome is exposed, so none is fresh evidence",
+        "interior_panel": (
+            "A software-path example, chosen for its outcome: its labels, away from the support's boundary, "
+            "and its noise seed were picked so that the accept path runs. It does not qualify the full support."
+        ),
+        "interior_labels": _INTERIOR_LABELS,
+        "full_panel": "Every calibration and validation state, under the same rule.",
+        "cases": {
+            name: report if "rejected" in report else {key: report[key] for key in ("decision", "reasons", "score_calibration")}
+            for name, report in outcomes.items()
+        },
+    }
+
+
+def demo(output: PathLike) -> Json:
+    """Run a fit, the protocol and four audits into the new directory `output`, and return their reports."""
+    with new_directory(output) as folder:
+        shutil.copytree(example.FOLDER, folder / "example", ignore=shutil.ignore_patterns("__*"))
+        fitted = run_fit({"grid": example.EQUILIBRIUM, "spectrum": example.SPECTRUM}, folder / "fit")
+        prepared = [folder / "prepared" / grid.stem for grid in (example.EQUILIBRIUM, example.DISEQUILIBRIUM)]
+        for path in prepared:
+            prepare(example.FOLDER / f"{path.name}.nc", example.SPECTRUM, path, family="custom")
+        report = run_protocol(prepared[0], folder / "protocol", external_grid=prepared[1])
+        draw_summary(report, folder / "protocol.png")
+        audits = _audit_cases(folder / "audit", *prepared)
+        write_json(folder / "demo-design.json", _design(audits))
+    return {"fit": fitted, "truth": example.TRUTH, "protocol": report, "audits": audits}

@@ -1,0 +1,98 @@
+"""A fit's CSV and LaTeX tables. Names come from users' files, and must stay text."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tierra.arrays import Json
+from tierra.fitting.results import Fit
+from tierra.report import words
+
+_LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a row's end, LaTeX would take these as options of the line break.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "\n": " ",
+    "\r": " ",
+}
+
+
+def _csv(rows: Iterable[Sequence[Any]]) -> str:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    stream = io.StringIO()
+    for row in rows:
+        csv.writer(stream).writerow(f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell for cell in row)
+    return stream.getvalue()
+
+
+def _latex(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def parameter_rows(record: Json, grid: Json) -> list[tuple[str, Json]]:
+    """Return the summaries, in which the target has the interval that was judged: perhaps a limit."""
+    judged = {key: grid[key] for key in ("lower", "upper")}
+    return [(name, summary | judged if name == record["target"] else summary) for name, summary in grid["parameters"].items()]
+
+
+def category_text(summary: Json) -> str:
+    return ", ".join(f"{name} ({share:.2f})" for name, share in summary["probabilities"].items())
+
+
+def summary_csv(record: Json) -> str:
+    keys = ("median", "lower", "upper", "best", "unit", "prior", "effective_samples", "r_hat")
+    rows: list[list[Any]] = [["grid", "parameter", *keys, "categories"]]
+    if len(record["grids"]) > 1:
+        rows.append(["average", record["target"], record["estimate"], record["lower"], record["upper"], *[""] * 6])
+    for grid_name, grid in record["grids"].items():
+        for name, summary in parameter_rows(record, grid):
+            rows.append([grid_name, name, *(summary.get(key, "") for key in keys), category_text(summary) if "probabilities" in summary else ""])
+    return _csv(rows)
+
+
+def spectrum_csv(fit: Fit) -> str:
+    data, loo = fit.model.data, fit.leave_one_out
+    columns = {
+        "segment": np.array(data.segments)[data.segment],
+        "wavelength_lower_um": data.lower,
+        "wavelength_upper_um": data.upper,
+        "transit_depth": data.depth,
+        "transit_depth_error": data.sigma,
+        "best_model": fit.best_model,
+        "model_with_discrepancy": fit.pointwise.corrected.mean(axis=0),
+        "loo_log_density": loo.log_density,
+        "loo_pareto_k": loo.pareto_k,
+        "loo_target_shift": loo.target_shift,
+    }
+    return _csv([list(columns), *zip(*(values.tolist() for values in columns.values()), strict=True)])
+
+
+def _latex_value(summary: Json, key: str = "median") -> str:
+    if "probabilities" in summary:
+        return _latex(category_text(summary))
+    places, centre = words.decimals(summary["lower"], summary["upper"]), summary[key]
+    return f"${centre:.{places}f}^{{{summary['upper'] - centre:+.{places}f}}}_{{-{centre - summary['lower']:.{places}f}}}$"
+
+
+def summary_latex(record: Json) -> str:
+    def heading(title: str, verdict: Json) -> list[str]:
+        return [r"\hline", rf"\multicolumn{{4}}{{l}}{{{_latex(title)}: {_latex(verdict['decision'].replace('_', ' '))}}} \\"]
+
+    lines = [r"\begin{tabular}{llll}", r"\hline", rf"Parameter & Median and {record['level'] * 100:g}\% interval & Unit & Prior \\"]
+    if len(record["grids"]) > 1:
+        lines += [*heading("Average of the grids", record), rf"{_latex(record['target'])} & {_latex_value(record, 'estimate')} & & \\"]
+    for grid_name, grid in record["grids"].items():
+        lines += heading(grid_name, grid)
+        for name, summary in parameter_rows(record, grid):
+            lines.append(" & ".join([_latex(name), _latex_value(summary), _latex(summary["unit"]), _latex(summary["prior"])]) + r" \\")
+    return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])

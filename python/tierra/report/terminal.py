@@ -1,0 +1,109 @@
+"""What the commands print."""
+
+from collections.abc import Sequence
+
+from tierra.arrays import Json
+from tierra.report import words
+
+_LISTED = 10
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+def _decision(report: Json) -> list[str]:
+    lines = [f"Decision: {report['decision']}"]
+    for reason in report["reasons"]:
+        lines += [f"  {reason}: {words.REASONS[reason][0]}", f"    Remedy: {words.REASONS[reason][1]}"]
+    return lines
+
+
+def fit_lines(record: Json) -> list[str]:
+    lines = []
+    for item in record["inputs"]["spectra"]:
+        lines.append(f"{item['name']}: {item['reading']}; {item['bins_fitted']} bins fitted")
+    lines += [words.headline(record), *_decision(record)]
+    if len(record["grids"]) == 1:
+        lines.append(f"Self-test {words.self_test_text(next(iter(record['grids'].values()))['self_test'])}")
+    else:
+        rows = [["grid", record["target"], "ln(Z / flat line)", "weight", "decision"]]
+        for name, grid in record["grids"].items():
+            odds = grid["log_evidence"] - record["flat_log_evidence"]
+            rows.append([name, words.interval_text(grid), f"{odds:.1f}", f"{grid['weight']:.2f}", ", ".join(grid["reasons"]) or grid["decision"]])
+        lines += [*table(rows), words.disagreement_text(record)]
+    return lines + [f"Without {name}: {words.interval_text(found)}" for name, found in record["without"].items()]
+
+
+def audit_lines(report: Json) -> list[str]:
+    seen, calibration = report["observation"], report["score_calibration"]
+    counts = calibration["validation"]
+    return [
+        *_decision(report),
+        f"Posterior mean {seen['mean']:.3f}; 90% interval on the labels [{seen['lower']:g}, {seen['upper']:g}], which spans the grid cell "
+        f"[{seen['grid_cell'][0]:g}, {seen['grid_cell'][1]:g}]. Labels are discrete: the cell is the resolution.",
+        f"Minimum chi-square {seen['minimum_chi2']:.1f}, against a threshold of {calibration['threshold']:.1f}",
+        f"Validation: accepted {words.proportion(counts['accepted'], counts['states'], counts['acceptance_wilson95'])}; "
+        f"covered {words.proportion(counts['accepted_covered'], counts['accepted'], counts['accepted_coverage_wilson95'])}",
+    ]
+
+
+def protocol_lines(report: Json) -> list[str]:
+    keys, seeds = ("rmse_dex", "coverage", "mean_width_dex", "acceptance", "accepted_coverage"), len(report["seeds"])
+    lines = [f"Evidence: {report['evidence']}. Means over {seeds} seed{'s' * (seeds > 1)} and the primary conditions."]
+    for family, methods in report["summary"].items():
+        rows = [[method, *("-" if row[key] is None else f"{row[key]:.3f}" for key in keys)] for method, row in methods.items()]
+        lines += ["", *table([[f"{family} family", "RMSE", "coverage", "width", "accepted", "accepted coverage"], *rows])]
+    verdicts = [[method, "passed" if gate["passed"] else "failed", f"{gate['seed_passes']} of {seeds} seeds"] for method, gate in report["gates"].items()]
+    return [*lines, "", "Gates" + " (a smoke run passes none)" * (report["evidence"] == "smoke") + ":", *table(verdicts)]
+
+
+def _values(values: Sequence[float | str]) -> str:
+    cells = [value if isinstance(value, str) else f"{value:g}" for value in values]
+    return ", ".join(cells if len(cells) <= 16 else [*cells[:4], "...", *cells[-4:]])
+
+
+def _listing(title: str, count: int, items: list[str]) -> list[str]:
+    return [f"{title}: {count or 'none'}", *(f"  {item}" for item in items[:_LISTED]), *["  ..."] * (count > _LISTED)]
+
+
+def inspection_lines(facts: Json) -> list[str]:
+    low, high = facts["wavelength_range_um"]
+    if facts["kind"] == "spectrum":
+        return [
+            f"Spectrum: {facts['summary']}",
+            f"Median depth {facts['median_depth'] * 1e6:.1f} ppm, error {facts['median_sigma'] * 1e6:.1f} ppm, resolving power {facts['median_resolving_power']:.0f}",
+            *(f"  {name}: {count} bins" for name, count in facts["segments"].items()),
+        ]
+    axes = [[name, facts["units"].get(name, ""), f"{len(nodes)} values", _values(nodes)] for name, nodes in facts["axes"].items()]
+    missing = [", ".join(f"{name}={_values([value])}" for name, value in node.items()) for node in facts["missing_examples"]]
+    outliers = [f"{name}: {miss * 1e6:.0f} ppm rms" for name, miss in facts["outliers"].items()]
+    fewest, most = facts["points"]
+    return [
+        f"Grid: {facts['summary']}",
+        *table(axes),
+        f"Wavelength coverage of every model: {low:.4g} to {high:.4g} micron, with {fewest}{f' to {most}' * (most > fewest)} points",
+        *_listing(f"Missing nodes, of {facts['nodes']}", facts["missing_nodes"], missing),
+        *_listing("Duplicates", len(facts["duplicates"]), [" = ".join(group[:_LISTED]) for group in facts["duplicates"]]),
+        *(
+            [f"Outliers: not looked for, because {facts['not_compared']}"]
+            if facts["not_compared"]
+            else _listing("Outliers (far from what their neighbours predict)", len(outliers), outliers)
+        ),
+    ]
+
+
+def demo_lines(results: Json) -> list[str]:
+    lines = [
+        "The grids and the spectrum are stand-ins that ship with tierra. They are not PICASO models,",
+        "and nothing below is a scientific result.",
+        "\n== Fit ==",
+        *fit_lines(results["fit"]),
+        f"Known truth: log_metallicity = {results['truth']['log_metallicity']}",
+        "\n== Protocol ==",
+        *protocol_lines(results["protocol"]),
+    ]
+    for name, report in results["audits"].items():
+        lines += [f"\n== Audit: {name} ==", *([f"Rejected: {report['rejected']}"] if "rejected" in report else audit_lines(report))]
+    return lines
