@@ -2,9 +2,9 @@
 
 use crate::call::{Outcome, elements};
 use numpy::prelude::*;
-use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
-use tierra_core::enumeration::{SUMMARIES, Support, enumerate};
+use tierra_core::enumeration::{SUMMARIES, Support, enumerate, scratch_size};
 use tierra_core::noise::Distribution;
 use tierra_core::response::{Curve, Response};
 use tierra_core::{binning, ensure, noise};
@@ -98,10 +98,12 @@ pub fn enumerate_posterior<'py>(
     );
     let result = PyArray2::zeros(py, [SUMMARIES, observations.shape()[0]], false);
     let support = Support { spectra: elements(&spectra)?, labels, sigma };
-    let observations = elements(&observations)?;
+    let scratch = PyArray1::zeros(py, scratch_size(observations.shape()[0], &support), false);
+    let (observations, mut scratch) = (elements(&observations)?, scratch.readwrite());
+    let scratch = scratch.as_slice_mut()?;
     let mut out = result.readwrite();
     let out = out.as_slice_mut()?;
-    py.detach(|| enumerate(observations, &support, level, out))?;
+    py.detach(|| enumerate(observations, &support, level, scratch, out))?;
     Ok(result)
 }
 

@@ -33,19 +33,35 @@ fn describe(bin: usize, (lower, upper): (f64, f64), shift: f64) -> String {
     format!("bin {bin} ({lower:.6} to {upper:.6}{shifted})")
 }
 
-/// Appends the trapezoid weights of `[lower, upper]` and returns the first point that they touch.
+/// As `cell_of`, without a search when the cell is `hint`, as it is for touching bins.
 #[inline(always)]
-fn top_hat(axis: &[f64], lower: f64, upper: f64, weights: &mut Vec<f64>) -> usize {
-    let first = cell_of(axis, lower);
+fn cell_near(axis: &[f64], x: f64, hint: usize) -> usize {
+    if hint + 1 < axis.len() && axis[hint] <= x && x < axis[hint + 1] { hint } else { cell_of(axis, x) }
+}
+
+/// Appends the trapezoid weights of `[lower, upper]` and returns the first point that they touch.
+/// `last` is the cell in which the previous bin ended, and then this one.
+#[inline(always)]
+fn top_hat(axis: &[f64], lower: f64, upper: f64, last: &mut usize, weights: &mut Vec<f64>) -> usize {
+    let first = cell_near(axis, lower, *last);
     let scale = 0.5 / (upper - lower);
-    let mut carried = 0.0;
-    for cell in axis[first..].windows(2).take_while(|cell| cell[0] < upper) {
-        let (left, right) = (cell[0].max(lower), cell[1].min(upper));
-        let whole = left == cell[0] && right == cell[1];
-        let twice_centre = if whole { 1.0 } else { ((left - cell[0]) + (right - cell[0])) / (cell[1] - cell[0]) };
+    // The weights that a part of one cell gives to the cell's two ends.
+    let part = |cell: usize, left: f64, right: f64| {
+        let twice_centre = ((left - axis[cell]) + (right - axis[cell])) / (axis[cell + 1] - axis[cell]);
         let share = (right - left) * scale;
-        weights.push(carried + share * (2.0 - twice_centre));
-        carried = share * twice_centre;
+        (share * (2.0 - twice_centre), share * twice_centre)
+    };
+    *last = first + axis[first + 1..].iter().take_while(|&&x| x < upper).count();
+    let (head, mut carried) = part(first, lower, axis[first + 1].min(upper));
+    weights.push(head);
+    if *last > first {
+        weights.extend(axis[first + 1..=*last].windows(2).map(|cell| {
+            let share = (cell[1] - cell[0]) * scale;
+            std::mem::replace(&mut carried, share) + share
+        }));
+        let tail = part(*last, axis[*last], upper);
+        weights.push(carried + tail.0);
+        carried = tail.1;
     }
     weights.push(carried);
     first
@@ -66,6 +82,7 @@ fn quadrature(lower: f64, upper: f64, mut knots: Vec<f64>, step: f64) -> Vec<(f6
     nodes
 }
 
+#[inline(always)]
 fn require_inside(axis: &[f64], lower: f64, upper: f64, context: &str) -> Result<()> {
     let (start, end) = (axis[0], axis[axis.len() - 1]);
     ensure!(
@@ -91,6 +108,7 @@ fn require_sampled(axis: &[f64], power: &Curve, lower: f64, upper: f64) -> Resul
 }
 
 /// As `top_hat`, through a response. The response stays with the detector; the model moves.
+#[inline(never)]
 fn through_response(
     axis: &[f64],
     response: &Response,
@@ -173,10 +191,12 @@ impl Binner {
         );
         let edges: Vec<(f64, f64)> = lower.iter().copied().zip(upper.iter().copied()).collect();
         let (mut rows, mut weights) = (Vec::with_capacity(edges.len() * shifts.len()), Vec::new());
+        let mut last = 0;
+        weights.reserve(2 * rows.capacity() + shifts.len() * points.min(1 << 16));
         for &shift in shifts {
             for (bin, &(lower, upper)) in edges.iter().enumerate() {
                 let start = weights.len();
-                let mut first = Self::append(axis, response, (lower, upper), shift, &mut weights)
+                let mut first = Self::append(axis, response, (lower, upper), shift, &mut last, &mut weights)
                     .map_err(|cause| Error::Input(format!("{} {cause}", describe(bin, (lower, upper), shift))))?;
                 if descending {
                     weights[start..].reverse();
@@ -190,18 +210,20 @@ impl Binner {
         Ok(Self { points, used: start..end, rows, weights, edges, shifts: shifts.to_vec() })
     }
 
+    #[inline(always)]
     fn append(
         axis: &[f64],
         response: &Response,
         edges: (f64, f64),
         shift: f64,
+        last: &mut usize,
         weights: &mut Vec<f64>,
     ) -> Result<usize> {
         let (lower, upper) = (edges.0 + shift, edges.1 + shift);
         ensure!(lower < upper, "must have finite edges with lower < upper");
         require_inside(axis, lower, upper, "")?;
         if response.resolving_power.is_none() && response.throughput.is_none() {
-            return Ok(top_hat(axis, lower, upper, weights));
+            return Ok(top_hat(axis, lower, upper, last, weights));
         }
         through_response(axis, response, edges, shift, weights)
     }

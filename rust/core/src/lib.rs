@@ -10,7 +10,6 @@ pub mod noise;
 pub mod parallel;
 pub mod response;
 pub mod sampler;
-mod screening;
 pub mod simd;
 
 pub use error::{Error, Result};

@@ -5,13 +5,8 @@
 use crate::simd::*;
 
 /// Directions plus the remainder.
-pub const SKETCH: usize = 16;
+pub const SKETCH: usize = 12;
 const SAMPLE: usize = 96;
-
-pub struct Basis {
-    origin: Vec<f64>,
-    directions: Vec<f64>,
-}
 
 #[inline(always)]
 fn remove_component<S: Simd>(simd: S, vector: &mut [f64], direction: &[f64]) {
@@ -21,21 +16,15 @@ fn remove_component<S: Simd>(simd: S, vector: &mut [f64], direction: &[f64]) {
     }
 }
 
-/// Pivoted Gram-Schmidt on a sample of the templates.
+/// Orthonormal `[SKETCH - 1, bins]`, by pivoted Gram-Schmidt on a sample of the templates.
 #[simd]
-pub fn find_basis<S: Simd>(simd: S, templates: &[f64], bins: usize) -> Basis {
+pub fn find_basis<S: Simd>(simd: S, templates: &[f64], bins: usize) -> Vec<f64> {
     let count = templates.len() / bins;
     let mut sample = Vec::new();
-    let mut origin = vec![0.0; bins];
     for pick in 0..SAMPLE {
         // Golden-ratio steps do not fall into step with a grid's axes.
         let index = ((pick as f64 * 0.618_033_988_749_895).fract() * count as f64) as usize;
-        let template = &templates[index * bins..][..bins];
-        sample.extend(template);
-        origin.iter_mut().zip(template).for_each(|(mean, value)| *mean += value / SAMPLE as f64);
-    }
-    for row in sample.chunks_exact_mut(bins) {
-        row.iter_mut().zip(&origin).for_each(|(value, mean)| *value -= mean);
+        sample.extend(&templates[index * bins..][..bins]);
     }
     let mut directions = vec![0.0; (SKETCH - 1) * bins];
     let mut negligible = 0.0;
@@ -64,19 +53,18 @@ pub fn find_basis<S: Simd>(simd: S, templates: &[f64], bins: usize) -> Basis {
             remove_component(simd, row, direction);
         }
     }
-    Basis { origin, directions }
+    directions
 }
 
-/// Sketches one point in each lane, and leaves the points centred on the basis's origin.
+/// Sketches one point in each lane. A scaled point has the scaled sketch.
 #[simd]
-pub fn sketch<S: Simd>(simd: S, basis: &Basis, points: &mut [Vector<S>]) -> [Vector<S>; SKETCH] {
+pub fn sketch<S: Simd>(simd: S, basis: &[f64], points: &[Vector<S>]) -> [Vector<S>; SKETCH] {
     let mut sketch = [splat(simd, 0.0); SKETCH];
     let mut remainder = splat(simd, 0.0);
-    for (value, &mean) in points.iter_mut().zip(&basis.origin) {
-        *value -= mean;
+    for value in points {
         remainder = value.mul_add(*value, remainder);
     }
-    multiply(simd, &basis.directions, points, &mut sketch[..SKETCH - 1]);
+    multiply(simd, basis, points, &mut sketch[..SKETCH - 1]);
     for coordinate in &sketch[..SKETCH - 1] {
         remainder -= *coordinate * *coordinate;
     }
@@ -89,7 +77,7 @@ pub fn group_neighbours(sketches: &[[f64; SKETCH]], order: &mut [usize]) {
     if order.len() <= LANES {
         return;
     }
-    const LEADING: usize = 4;
+    const LEADING: usize = 6;
     let (mut low, mut high) = ([f64::INFINITY; LEADING], [f64::NEG_INFINITY; LEADING]);
     for &point in order.iter().step_by(order.len().div_ceil(32)) {
         for (axis, &value) in sketches[point][..LEADING].iter().enumerate() {
