@@ -5,7 +5,18 @@ import sys
 
 from benchmarks import commands, fitting, kernels
 
-PARTS = (kernels.enumeration, kernels.binning, kernels.normals, commands.protocol, commands.audit, commands.start_up, fitting.fit, fitting.joint, commands.reading, commands.scale)
+PARTS = (
+    kernels.enumeration,
+    kernels.binning,
+    kernels.normals,
+    commands.protocol,
+    commands.audit,
+    commands.start_up,
+    fitting.fit,
+    fitting.joint,
+    commands.reading,
+    commands.scale,
+)
 
 if unknown := set(sys.argv[1:]) - {part.__name__ for part in PARTS}:
     sys.exit(f"unknown parts {sorted(unknown)}; there are {[part.__name__ for part in PARTS]}")

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-
 import tierra
-from benchmarks.common import ROOT, best_time, prism, prism_file, python, reference_data, row
 from tierra import example
 from tierra.grid import Bins
+
+from benchmarks.common import ROOT, best_time, prism, prism_file, python, reference_data, row
 
 SCRATCH = tempfile.TemporaryDirectory()
 _NAMES = count()
@@ -31,7 +31,12 @@ def fresh():
 
 
 def command(*words, repeats=3):
-    return best_time(lambda: python("-m", "tierra", *(fresh() if word is fresh else word for word in words), TIERRA_CACHE="off"), repeats)
+    return best_time(
+        lambda: python(
+            "-m", "tierra", *(fresh() if word is fresh else word for word in words), TIERRA_CACHE="off"
+        ),
+        repeats,
+    )
 
 
 def stand_in(name):
@@ -45,25 +50,61 @@ def prepared(name):
 
 
 def start_up():
-    row("`tierra --help`", command("--help", repeats=10), "`import numpy`", best_time(lambda: python("-c", "import numpy"), 10), "0.5x")
+    row(
+        "`tierra --help`",
+        command("--help", repeats=10),
+        "`import numpy`",
+        best_time(lambda: python("-c", "import numpy"), 10),
+        "0.5x",
+    )
     row("`tierra inspect`, a spectrum", command("inspect", example.SPECTRUM))
     row("`tierra inspect`, 384 models", command("inspect", stand_in("cloudy")))
-    row("`tierra prepare`, 192 models", command("prepare", "--family", "custom", "--archive", stand_in("equilibrium"), "--instrument", prism_file(), "--output", fresh))
+    row(
+        "`tierra prepare`, 192 models",
+        command(
+            "prepare",
+            "--family",
+            "custom",
+            "--archive",
+            stand_in("equilibrium"),
+            "--instrument",
+            prism_file(),
+            "--output",
+            fresh,
+        ),
+    )
 
 
 def protocol():
     grids = (prepared("equilibrium"), prepared("disequilibrium"))
     ours = command("protocol", "--grid", grids[0], "--external-grid", grids[1], "--output", fresh, repeats=5)
-    theirs = best_time(lambda: python("-m", "reference.protocol", ROOT / "configs/physical-grid-v1.json", *grids), 2)
-    row("`tierra protocol`, five seeds, both families, files written", ours, "vectorised NumPy, nothing written", theirs, "10x")
+    theirs = best_time(
+        lambda: python("-m", "reference.protocol", ROOT / "configs/physical-grid-v1.json", *grids), 2
+    )
+    row(
+        "`tierra protocol`, five seeds, both families, files written",
+        ours,
+        "vectorised NumPy, nothing written",
+        theirs,
+        "10x",
+    )
     tierra.run_protocol(grids[0], run := fresh(), external_grid=grids[1])
     row("`tierra replay` of that run", command("replay", run))
 
 
 def audit():
-    bundles, red = tierra.write_grid_bundles(prepared("equilibrium"), fresh()), np.load(prepared("equilibrium") / "grid.npz")
-    arrays = {"wavelength_microns": (red["edges"][1:] + red["edges"][:-1]) / 2, "observation": prism(2.3).depth, "sigma": red["sigma"]}
-    bundles["observation"] = tierra.write_bundle(fresh(), "observation", dataset_id="prism", source="PRISM", **arrays)
+    bundles, red = (
+        tierra.write_grid_bundles(prepared("equilibrium"), fresh()),
+        np.load(prepared("equilibrium") / "grid.npz"),
+    )
+    arrays = {
+        "wavelength_microns": (red["edges"][1:] + red["edges"][:-1]) / 2,
+        "observation": prism(2.3).depth,
+        "sigma": red["sigma"],
+    }
+    bundles["observation"] = tierra.write_bundle(
+        fresh(), "observation", dataset_id="prism", source="PRISM", **arrays
+    )
     words = [word for role, path in bundles.items() for word in (f"--{role}", path)]
     row("`tierra audit`, protocol size", command("audit", *words, "--output", fresh), target="0.5 s")
 
@@ -76,11 +117,17 @@ def write_grid(models, points):
     with h5py.File(template := io.BytesIO(), "w", track_order=True) as file:
         for name in ("wavelength", "transit_depth", *(f"gas{at}" for at in range(8))):
             file[name] = wavelength if len(name) > 4 else np.zeros(91)
-        file.attrs.update(planet_params=np.bytes_("@" * 300), stellar_params=np.bytes_('{"steff": 5326.6}'), code=np.bytes_("{}"))
+        file.attrs.update(
+            planet_params=np.bytes_("@" * 300),
+            stellar_params=np.bytes_('{"steff": 5326.6}'),
+            code=np.bytes_("{}"),
+        )
         offset = file["transit_depth"].id.get_offset()
     folder.mkdir()
     # Attributes lie in a checksummed block, so only h5py may change them.
-    for at, (model, scale) in enumerate(product(range(len(source)), np.linspace(0.9, 1.1, models // len(source)))):
+    for at, (model, scale) in enumerate(
+        product(range(len(source)), np.linspace(0.9, 1.1, models // len(source)))
+    ):
         values = {name: float(column[model]) for name, column in source.parameters.items()}
         content = io.BytesIO(template.getvalue())
         with h5py.File(content, "r+") as file:
@@ -99,13 +146,21 @@ def reading():
             with h5py.File(path) as file:
                 json.loads(file.attrs["planet_params"])
                 x, y = file["wavelength"][:][::-1], file["transit_depth"][:][::-1]
-            np.diff(np.interp(edges, x, np.append(0, np.cumsum(np.diff(x) * (y[1:] + y[:-1]) / 2)))) / np.diff(edges)
+            np.diff(
+                np.interp(edges, x, np.append(0, np.cumsum(np.diff(x) * (y[1:] + y[:-1]) / 2)))
+            ) / np.diff(edges)
 
     theirs = best_time(plain_loop, 2)
     for label, folder_or_off in (("", "off"), (", again", str(fresh()))):
         os.environ["TIERRA_CACHE"] = folder_or_off
         ours = best_time(lambda: tierra.read_grid(folder).binned(Bins(red.lower, red.upper, shifts)), 3)
-        row(f"Reading and binning 3,840 PICASO files{label}", ours, "plain h5py loop", theirs, "" if label else "2x")
+        row(
+            f"Reading and binning 3,840 PICASO files{label}",
+            ours,
+            "plain h5py loop",
+            theirs,
+            "" if label else "2x",
+        )
     os.environ["TIERRA_CACHE"] = "off"
 
 
@@ -118,6 +173,15 @@ def scale():
         }
         for name, words in jobs.items():
             start = time.perf_counter()
-            kilobytes = int(python("-c", _PEAK_MEMORY, name, *words, "--output", fresh(), TIERRA_CACHE="off").stdout.split()[-1])
-            row(f"`tierra {name}`, {models:,} models of 5,000 points", time.perf_counter() - start, target="1.5 GB", limit=f"peak memory {kilobytes / 1e6:.2f} GB")
+            kilobytes = int(
+                python(
+                    "-c", _PEAK_MEMORY, name, *words, "--output", fresh(), TIERRA_CACHE="off"
+                ).stdout.split()[-1]
+            )
+            row(
+                f"`tierra {name}`, {models:,} models of 5,000 points",
+                time.perf_counter() - start,
+                target="1.5 GB",
+                limit=f"peak memory {kilobytes / 1e6:.2f} GB",
+            )
         shutil.rmtree(folder)

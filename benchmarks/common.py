@@ -39,11 +39,15 @@ def best_time(work, repeats=5, seconds=0.3):
 def python(*arguments, **environment):
     paths = {"PYTHONPATH": str(ROOT / "tests")}
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True, env=os.environ | paths | environment)
+    return subprocess.run(
+        command, check=True, capture_output=True, text=True, env=os.environ | paths | environment
+    )
 
 
 def duration(seconds):
-    scale, unit = next(((scale, unit) for scale, unit in ((1, "s"), (1e-3, "ms")) if seconds >= scale), (1e-6, "us"))
+    scale, unit = next(
+        ((scale, unit) for scale, unit in ((1, "s"), (1e-3, "ms")) if seconds >= scale), (1e-6, "us")
+    )
     return f"{seconds / scale:.3g} {unit}"
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import spectres
 import spectresc
-from reference.protocol import blocked_enumeration
-
 import tierra
-from benchmarks.common import best_time, duration, prism, row
+from reference.protocol import blocked_enumeration
 from tierra import example, kernels
 from tierra.grid import Bins
+
+from benchmarks.common import best_time, duration, prism, row
 
 RANDOM = np.random.default_rng(0)
 
@@ -29,7 +29,10 @@ def enumeration_case(count, states, nuisances, bins, target, *, structured=True,
     if states != len(labels):
         first, second = RANDOM.integers(len(labels), size=(2, states))
         share = RANDOM.uniform(0.5, 1, states)
-        spectra = share[:, None, None] * spectra[first, :nuisances] + (1 - share[:, None, None]) * spectra[second, :nuisances]
+        spectra = (
+            share[:, None, None] * spectra[first, :nuisances]
+            + (1 - share[:, None, None]) * spectra[second, :nuisances]
+        )
         labels = labels[first]
     spectra = np.ascontiguousarray(spectra[:, :nuisances])
     if not structured:
@@ -48,8 +51,18 @@ def enumeration_case(count, states, nuisances, bins, target, *, structured=True,
 def enumeration():
     enumeration_case(4096, 192, 9, 127, "10x")
     enumeration_case(4096, 192, 9, 127, "2x", structured=False, note=", white-noise templates")
-    enumeration_case(4096, 192, 9, 127, "2x", convert=lambda x: np.asfortranarray(x, np.float32), note=", strided float32")
-    for shape in [(1, 192, 9, 127), (1, 6, 1, 28), (33, 191, 3, 61), (10**6, 6, 1, 28), (512, 192, 9, 4000), (1, 40000, 9, 127), (256, 40000, 1, 500)]:
+    enumeration_case(
+        4096, 192, 9, 127, "2x", convert=lambda x: np.asfortranarray(x, np.float32), note=", strided float32"
+    )
+    for shape in [
+        (1, 192, 9, 127),
+        (1, 6, 1, 28),
+        (33, 191, 3, 61),
+        (10**6, 6, 1, 28),
+        (512, 192, 9, 4000),
+        (1, 40000, 9, 127),
+        (256, 40000, 1, 500),
+    ]:
         enumeration_case(*shape, "2x")
 
 
@@ -62,7 +75,9 @@ def numpy_binning(wavelength, depth, lower, upper, shifts):
     np.cumsum((y[:, 1:] + y[:, :-1]) * (np.diff(x) / 2), axis=1, out=integral[:, 1:])
     cell = np.searchsorted(x, edges) - 1
     step = edges - x[cell]
-    partial = integral[:, cell] + step * (y[:, cell] + (y[:, cell + 1] - y[:, cell]) * (step / 2 / (x[cell + 1] - x[cell])))
+    partial = integral[:, cell] + step * (
+        y[:, cell] + (y[:, cell + 1] - y[:, cell]) * (step / 2 / (x[cell + 1] - x[cell]))
+    )
     return np.diff(partial, axis=2) / (upper - lower)
 
 
@@ -73,13 +88,27 @@ def binning_case(count, points, target):
     np.testing.assert_allclose(kernels.bin_shifted(*arguments), numpy_binning(*arguments), rtol=1e-9)
     peers = {
         "NumPy": lambda: numpy_binning(*arguments),
-        "spectres": lambda: [spectres.spectres(red.wavelength + shift, wavelength, depth) for shift in shifts],
-        "spectresc": lambda: [spectresc.spectres(red.wavelength + shift, wavelength, depth) for shift in shifts],
+        "spectres": lambda: [
+            spectres.spectres(red.wavelength + shift, wavelength, depth) for shift in shifts
+        ],
+        "spectresc": lambda: [
+            spectresc.spectres(red.wavelength + shift, wavelength, depth) for shift in shifts
+        ],
     }
     times = {name: best_time(peer, 3) for name, peer in peers.items()}
-    fastest, used = min(times, key=times.get), depth[:, np.searchsorted(wavelength, 2.3) : np.searchsorted(wavelength, 5.38)]
+    fastest, used = (
+        min(times, key=times.get),
+        depth[:, np.searchsorted(wavelength, 2.3) : np.searchsorted(wavelength, 5.38)],
+    )
     limit = f"one core reading the points once, {duration(best_time(lambda: used.max(axis=1)))}"
-    row(f"Binning, {count:,} x {points:,} points", best_time(lambda: kernels.bin_shifted(*arguments), 20), fastest, times[fastest], target, limit)
+    row(
+        f"Binning, {count:,} x {points:,} points",
+        best_time(lambda: kernels.bin_shifted(*arguments), 20),
+        fastest,
+        times[fastest],
+        target,
+        limit,
+    )
 
 
 def binning():
@@ -90,5 +119,15 @@ def binning():
 
 def normals():
     count = 4_000_000
-    ours, theirs = best_time(lambda: kernels.standard_normal(count, seed=1), 20), best_time(lambda: RANDOM.standard_normal(count))
-    row("4 million normals", ours, "NumPy", theirs, "6x", f"one core filling a new array, {duration(best_time(lambda: np.ones(count)))}")
+    ours, theirs = (
+        best_time(lambda: kernels.standard_normal(count, seed=1), 20),
+        best_time(lambda: RANDOM.standard_normal(count)),
+    )
+    row(
+        "4 million normals",
+        ours,
+        "NumPy",
+        theirs,
+        "6x",
+        f"one core filling a new array, {duration(best_time(lambda: np.ones(count)))}",
+    )

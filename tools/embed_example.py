@@ -9,7 +9,6 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-
 import tierra
 from tierra.lattice import Lattice
 
@@ -27,10 +26,14 @@ def embed(archive: Path) -> None:
     cube[tuple(lattice.index.T)] = steps
     with h5py.File(EXAMPLE / f"{archive.stem}.nc", "w", track_order=True) as file:
         file.attrs["title"] = f"tierra stand-in grid ({archive.stem}); not for scientific claims"
-        depth = file.create_dataset("transit_depth", data=cube, chunks=(1, *cube.shape[1:]), shuffle=True, compression=9)
+        depth = file.create_dataset(
+            "transit_depth", data=cube, chunks=(1, *cube.shape[1:]), shuffle=True, compression=9
+        )
         depth.attrs.update(scale_factor=STEP, add_offset=OFFSET, _FillValue=FILL, units="fraction")
         units = {"wavelength": "micron", "tint": "K"}
-        for at, (name, values) in enumerate([*zip(lattice.names, lattice.nodes, strict=True), ("wavelength", wavelength)]):
+        for at, (name, values) in enumerate(
+            [*zip(lattice.names, lattice.nodes, strict=True), ("wavelength", wavelength)]
+        ):
             file[name] = values
             file[name].attrs["units"] = units.get(name, "")
             file[name].make_scale(name)

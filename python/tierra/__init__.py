@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from tierra.commands.audit import run_audit, write_grid_bundles
     from tierra.commands.demo import demo
     from tierra.commands.fetch import fetch
+    from tierra.commands.fit import read_star, run_fit, write_fit
     from tierra.commands.inspect import inspect
     from tierra.commands.prepare import prepare
     from tierra.commands.protocol import run_protocol
     from tierra.commands.replay import replay
     from tierra.errors import InputError
-    from tierra.commands.fit import read_star, run_fit, write_fit
     from tierra.fitting.run import fit, fit_many
     from tierra.fitting.settings import Normal, Settings, Star
     from tierra.grid import Grid

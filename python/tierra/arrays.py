@@ -3,10 +3,10 @@
 import math
 import operator
 import os
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from tierra.errors import InputError
 
@@ -18,7 +18,7 @@ Json: TypeAlias = dict[str, Any]
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def as_floats(name: str, values: ArrayLike) -> FloatArray:
+def as_floats(name: str, values: Any) -> FloatArray:
     """Return real values as aligned C-ordered float64, copying only if needed. Masked values become NaN."""
     try:
         array = np.asarray(values)
@@ -45,7 +45,7 @@ def in_unit(name: str, values: Any, unit: str) -> FloatArray:
         raise InputError(f"{name} is in {values.unit}, not {unit or 'a dimensionless unit'}") from None
 
 
-def as_integer(name: str, value: SupportsIndex, low: int = 0, high: int = 2**64 - 1) -> int:
+def as_integer(name: str, value: Any, low: int = 0, high: int = 2**64 - 1) -> int:
     """Return `value` if it is a whole number from `low` to `high`."""
     try:
         number = operator.index(value)

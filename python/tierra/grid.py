@@ -89,7 +89,9 @@ def _bin_part(bins: Sequence[Bins], models: Models) -> FloatArray:
     binned = np.concatenate(results)
     implausible = (np.abs(binned) >= 1).any(axis=(1, 2))
     if implausible.any():
-        raise InputError(f"model {models.ids[np.argmax(implausible)]}: depths must be fractions, below 1")
+        raise InputError(
+            f"model {models.ids[int(np.argmax(implausible))]}: depths must be fractions, below 1"
+        )
     return binned
 
 

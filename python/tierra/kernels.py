@@ -6,7 +6,7 @@ allowed, survive a fork, and give the same bits at any thread count. Bad input r
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,7 +72,7 @@ class Binner:
     def __call__(self, depth: ArrayLike) -> FloatArray:
         """Return `[..., shifts, bins]` for `depth[..., points]`."""
         if type(depth) is np.ndarray and depth.dtype == np.float32:
-            values = np.require(depth, requirements="CA")
+            values = np.require(depth, requirements=["C", "A"])
         else:
             values = as_floats("depth", depth)
         out = np.empty(values.shape[:-1] + self._shape)
@@ -136,8 +136,8 @@ def enumerate_posterior(
     )
 
 
-def _random(shape: int | Sequence[int], seed: int, stream: int, *, normal: bool) -> FloatArray:
-    sizes = [as_integer("shape", size, high=2**48) for size in (shape if np.iterable(shape) else [shape])]  # type: ignore[list-item, union-attr, arg-type]
+def _random(shape: Any, seed: int, stream: int, *, normal: bool) -> FloatArray:
+    sizes = [as_integer("shape", size, high=2**48) for size in (shape if np.iterable(shape) else [shape])]
     if math.prod(sizes) > 2**40:
         raise InputError(f"shape {shape} is too large to hold in memory")
     out = np.empty(sizes)

@@ -41,7 +41,10 @@ class Lattice:
         present = set(map(tuple, self.index.tolist()))
         for place in itertools.product(*map(range, self.shape)):
             if place not in present:
-                yield {name: nodes[at].item() for name, nodes, at in zip(self.names, self.nodes, place, strict=True)}
+                yield {
+                    name: nodes[at].item()
+                    for name, nodes, at in zip(self.names, self.nodes, place, strict=True)
+                }
 
     def neighbours(self, axis: int, step: int) -> IndexArray:
         """Return the model `step` models further along an axis, with all else equal, or -1."""
@@ -75,8 +78,14 @@ class Lattice:
         if np.isnan(misses).all():
             return {}
         adjacent = np.array([self.neighbours(axis, step) for axis in axes for step in (-1, 1)])
-        around = np.ma.masked_invalid(np.where(adjacent >= 0, misses[adjacent], np.nan))
+        around = np.where(adjacent >= 0, misses[adjacent], np.nan)
         limit = max(_OUTLIER_FACTOR * np.nanmedian(misses), _OUTLIER_FLOOR * np.median(spectra.std(axis=1)))
-        local = _OUTLIER_FACTOR * np.ma.median(around, axis=0) if len(axes) > 1 else around.max(axis=0)
-        flagged = (misses > limit) & (misses >= local.filled(0))
+        ordered = np.sort(around, axis=0)
+        known = np.maximum(np.isfinite(around).sum(axis=0) - 1, 0)
+        local = (
+            _OUTLIER_FACTOR * ordered[known // 2, np.arange(len(misses))]
+            if len(axes) > 1
+            else np.fmax.reduce(around)
+        )
+        flagged = (misses > limit) & (misses >= np.nan_to_num(local))
         return {int(model): float(misses[model]) for model in np.flatnonzero(flagged)}

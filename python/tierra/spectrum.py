@@ -73,7 +73,9 @@ class Spectrum:
             "upper": upper,
             "depth": in_unit("depth", depth, ""),
             "sigma": errors if errors.ndim else np.full(lower.size, errors),
-            "wavelength": (lower + upper) / 2 if wavelength is None else in_unit("wavelength", wavelength, "micron"),
+            "wavelength": (lower + upper) / 2
+            if wavelength is None
+            else in_unit("wavelength", wavelength, "micron"),
             "segment": np.full(lower.size, "") if segment is None else np.asarray(segment).astype(str),
         }
         _check_columns(columns)
@@ -90,7 +92,9 @@ class Spectrum:
         return len(self.depth)
 
     def __repr__(self) -> str:
-        return f"<Spectrum {self.name}: {len(self)} bins, {self.lower.min():.4g}-{self.upper.max():.4g} micron>"
+        return (
+            f"<Spectrum {self.name}: {len(self)} bins, {self.lower.min():.4g}-{self.upper.max():.4g} micron>"
+        )
 
     def replace(self, **changes: Any) -> "Spectrum":
         """Return a copy with some of the constructor's arguments changed."""

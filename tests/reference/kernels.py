@@ -29,7 +29,9 @@ def enumerate_posterior(observations, spectra, labels, sigma, level=0.9):
     for observation in observations:
         chi2 = np.sum(project(observation - spectra, sigma) ** 2, axis=-1).reshape(len(labels), -1)
         weights = np.exp(-0.5 * (chi2 - chi2.min())).sum(axis=1)
-        conditional = np.array([central_interval(np.exp(-0.5 * (c - c.min())), labels, level) for c in chi2.T])
+        conditional = np.array(
+            [central_interval(np.exp(-0.5 * (c - c.min())), labels, level) for c in chi2.T]
+        )
         evidence = np.log(weights.sum() / chi2.size) - chi2.min() / 2
         mean = weights @ labels / weights.sum()
         interval = central_interval(weights, labels, level)

@@ -65,7 +65,10 @@ def train_ridge(x, y):
 
 def random_draws(seed, splits, bins):
     rng, rows = np.random.default_rng(seed), 64 * len(splits["train"][1])
-    draws = {name: rng.standard_normal((len(y), 64 if name == "train" else 32, bins)) for name, (_, y) in splits.items()}
+    draws = {
+        name: rng.standard_normal((len(y), 64 if name == "train" else 32, bins))
+        for name, (_, y) in splits.items()
+    }
     return draws | {
         "picks": rng.integers(9, size=draws["train"].shape[:2]),
         "initial": rng.standard_normal((bins + 1, 32)),
@@ -81,11 +84,15 @@ def run_seed(grid, splits, sigma, draws):
 
     def observe(split, cases):
         signal = noiseless(splits[split][0], cases).swapaxes(0, 1)[:, :, None]
-        return (signal + draws[split] * sigma).reshape(-1, sigma.size), np.repeat(splits[split][1], draws[split].shape[1])
+        return (signal + draws[split] * sigma).reshape(-1, sigma.size), np.repeat(
+            splits[split][1], draws[split].shape[1]
+        )
 
     clean, y = observe("train", KNOWN[:1])
     signal = noiseless(splits["train"][0], KNOWN)
-    augmented = (signal[np.arange(len(signal))[:, None], draws["picks"]] + draws["train"] * sigma).reshape(clean.shape)
+    augmented = (signal[np.arange(len(signal))[:, None], draws["picks"]] + draws["train"] * sigma).reshape(
+        clean.shape
+    )
     models = {}
     for prefix, x in (("", project(clean, sigma)), ("augmented_", project(augmented, sigma))):
         models[f"{prefix}network"] = train_network(x, y, draws["initial"], draws["batches"])
@@ -103,14 +110,29 @@ def run_seed(grid, splits, sigma, draws):
             estimate, worst = model(projected), radii[name].max()
             rules = {name: worst} if "aug" in name else {name: radii[name][0], f"{name}_worst_group": worst}
             methods |= {key: (estimate, estimate - r, estimate + r) for key, r in rules.items()}
-        full, plain = blocked_enumeration(x, noiseless(grid[0], KNOWN), grid[1], sigma), blocked_enumeration(x, *nominal)
-        methods |= {"grid_marginal": full[:3], "grid_envelope": full[[0, 3, 4]], "grid_nominal": plain[:3], "grid_nominal_checked": plain[:3]}
+        full, plain = (
+            blocked_enumeration(x, noiseless(grid[0], KNOWN), grid[1], sigma),
+            blocked_enumeration(x, *nominal),
+        )
+        methods |= {
+            "grid_marginal": full[:3],
+            "grid_envelope": full[[0, 3, 4]],
+            "grid_nominal": plain[:3],
+            "grid_nominal_checked": plain[:3],
+        }
         methods["training_grid_marginal"] = blocked_enumeration(x, signal, splits["train"][1], sigma)[:3]
         for name, values in methods.items():
             estimate, low, high = (np.reshape(value, (7, -1))[:6] for value in values)
-            accepted = (high - low <= 0.6) & ((plain[5] <= threshold).reshape(7, -1)[:6] if "checked" in name else True)
+            accepted = (high - low <= 0.6) & (
+                (plain[5] <= threshold).reshape(7, -1)[:6] if "checked" in name else True
+            )
             rmse = np.sqrt(np.mean((estimate - y) ** 2, axis=1)).mean()
-            results[family, name] = [rmse, np.mean((low <= y) & (y <= high)), np.mean(high - low), accepted.mean()]
+            results[family, name] = [
+                rmse,
+                np.mean((low <= y) & (y <= high)),
+                np.mean(high - low),
+                accepted.mean(),
+            ]
     return results
 
 
@@ -118,7 +140,10 @@ def load(config, *folders):
     """Return the grid, the splits and sigma from prepared folders; a second folder is the external family."""
     states = [json.loads(Path(folder, "manifest.json").read_text())["states"] for folder in folders]
     arrays = [np.load(Path(folder, "grid.npz")) for folder in folders]
-    grids = [(a["spectra"], np.array([s["log_metallicity"] for s in rows])) for a, rows in zip(arrays, states, strict=True)]
+    grids = [
+        (a["spectra"], np.array([s["log_metallicity"] for s in rows]))
+        for a, rows in zip(arrays, states, strict=True)
+    ]
     splits = {"external": grids[1]} if len(grids) > 1 else {}
     for name, rule in config["split"].items():
         chosen = [all(state[axis] in rule[axis] for axis in rule) for state in states[0]]
@@ -130,4 +155,8 @@ if __name__ == "__main__":
     settings = json.loads(Path(sys.argv[1]).read_text())
     whole, parts, errors = load(settings, *sys.argv[2:])
     for number in settings["seeds"]:
-        print(run_seed(whole, parts, errors, random_draws(number, parts, errors.size))["test", "augmented_network"])
+        print(
+            run_seed(whole, parts, errors, random_draws(number, parts, errors.size))[
+                "test", "augmented_network"
+            ]
+        )

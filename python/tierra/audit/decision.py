@@ -52,7 +52,9 @@ def _counts(accepted: BoolArray, covered: BoolArray) -> Json:
 
 
 def _input_record(bundle: Bundle) -> Json:
-    record = {key: bundle.manifest[key] for key in ("dataset_id", "source", "source_fingerprint", "data_sha256")}
+    record = {
+        key: bundle.manifest[key] for key in ("dataset_id", "source", "source_fingerprint", "data_sha256")
+    }
     return record | {"manifest_sha256": bundle.manifest_sha256, "states": len(bundle.manifest["state_ids"])}
 
 
@@ -62,20 +64,30 @@ def audit(bundles: dict[str, Bundle], criteria: Criteria) -> Json:
     check_identities(bundles, limits["minimum_states"])
     support, calibration, validation, observation = (bundle.arrays for bundle in bundles.values())
     # One pass over the support serves all three roles; each row's result depends on that row alone.
-    observed = np.vstack([calibration["observations"], validation["observations"], observation["observation"]])
-    posterior = kernels.enumerate_posterior(observed, support["spectra"], support["labels"], observation["sigma"], level=LEVEL)
+    observed = np.vstack(
+        [calibration["observations"], validation["observations"], observation["observation"]]
+    )
+    posterior = kernels.enumerate_posterior(
+        observed, support["spectra"], support["labels"], observation["sigma"], level=LEVEL
+    )
     count = len(calibration["labels"])
     rows = {"calibration": slice(0, count), "validation": slice(count, -1)}
     labels = np.array(sorted(set(as_floats("labels", support["labels"]).tolist())))
     threshold = score_threshold(posterior.min_chi2[rows["calibration"]], limits["score_quantile"])
     failures = {
         "observation_score_above_calibrated_threshold": posterior.min_chi2 > threshold,
-        "observation_interval_above_width_cap": ~narrow_enough(posterior.lower, posterior.upper, limits["maximum_width"]),
-        "observation_interval_touches_support_boundary": (posterior.lower <= labels[0]) | (posterior.upper >= labels[-1]),
+        "observation_interval_above_width_cap": ~narrow_enough(
+            posterior.lower, posterior.upper, limits["maximum_width"]
+        ),
+        "observation_interval_touches_support_boundary": (posterior.lower <= labels[0])
+        | (posterior.upper >= labels[-1]),
     }
     accepted = ~np.any(list(failures.values()), axis=0)
     counts = {
-        role: _counts(accepted[part], covers(posterior.lower[part], posterior.upper[part], bundles[role].arrays["labels"]))
+        role: _counts(
+            accepted[part],
+            covers(posterior.lower[part], posterior.upper[part], bundles[role].arrays["labels"]),
+        )
         for role, part in rows.items()
     }
     reasons = [

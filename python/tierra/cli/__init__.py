@@ -15,7 +15,10 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 
 def _printable(text: str) -> str:
     """Names in users' files must not drive the terminal."""
-    return "".join(character if character.isprintable() or character == "\n" else repr(character)[1:-1] for character in text)
+    return "".join(
+        character if character.isprintable() or character == "\n" else repr(character)[1:-1]
+        for character in text
+    )
 
 
 def _respond(words: list[str]) -> str:
@@ -26,7 +29,11 @@ def _respond(words: list[str]) -> str:
         return f"tierra {tierra.__version__}"
     if name in ("help", "--help", "-h"):
         return command_help(words[1]) if words[1:] and words[1] in COMMANDS else overview()
-    if name.partition("=")[0] == "--threads" and len(words) > (count := 1 if "=" in name else 2) and words[count] in COMMANDS:
+    if (
+        name.partition("=")[0] == "--threads"
+        and len(words) > (count := 1 if "=" in name else 2)
+        and words[count] in COMMANDS
+    ):
         return _respond([*words[count:], *words[:count]])
     if name not in COMMANDS:
         raise InputError(f"unknown command {name!r}; the commands are {', '.join(COMMANDS)}")

@@ -23,13 +23,16 @@ def _dask_executor(address: str, stack: ExitStack) -> Executor:
         client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS))
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach the Dask scheduler at {address}: {error}") from None
-    return client.get_executor(pure=False)  # type: ignore[no-any-return]
+    executor: Executor = client.get_executor(pure=False)
+    return executor
 
 
 def show_progress_bars() -> None:
     from tqdm import tqdm
 
-    tasks.show_progress = lambda results, description, count: tqdm(results, description, count, leave=False, delay=0.1)
+    tasks.show_progress = lambda results, description, count: tqdm(
+        results, description, count, leave=False, delay=0.1
+    )
 
 
 def _act(name: str, call: Invocation, options: Json) -> list[str]:
@@ -39,21 +42,37 @@ def _act(name: str, call: Invocation, options: Json) -> list[str]:
             from tierra.cli.fit_options import describe_fit
 
             description = describe_fit([(key, value) for key, value in call.given if key in options])
-            record = tierra.run_fit(description, options["output"], figures="no_figures" not in options, executor=options.get("executor"))
+            record = tierra.run_fit(
+                description,
+                options["output"],
+                figures="no_figures" not in options,
+                executor=options.get("executor"),
+            )
             return [*terminal.fit_lines(record), f"Report: {Path(options['output'], 'report.html')}"]
         case "inspect":
             return terminal.inspection_lines(tierra.inspect(call.argument, **options))
         case "demo":
-            return [*terminal.demo_lines(tierra.demo(**options)), f"\n{written[0]}; start with {Path(options['output'], 'fit', 'report.html')}"]
+            return [
+                *terminal.demo_lines(tierra.demo(**options)),
+                f"\n{written[0]}; start with {Path(options['output'], 'fit', 'report.html')}",
+            ]
         case "audit":
-            paths = [options.pop(key) for key in ("support", "calibration", "validation", "observation", "output")]
-            return terminal.audit_lines(tierra.run_audit(*paths, criteria=tierra.Criteria(**options))) + written
+            paths = [
+                options.pop(key) for key in ("support", "calibration", "validation", "observation", "output")
+            ]
+            return (
+                terminal.audit_lines(tierra.run_audit(*paths, criteria=tierra.Criteria(**options))) + written
+            )
         case "fetch":
             return [f"Verified {path}" for path in tierra.fetch(**options)]
         case "prepare":
             manifest = tierra.prepare(**options)
             summary = f"{len(manifest['states'])} states, with a shift half-width of {manifest['shift_bound_um']:.6f} micron"
-            return [f"{Path(options['instrument']).name}: {manifest['instrument_reading']}", summary, *written]
+            return [
+                f"{Path(options['instrument']).name}: {manifest['instrument_reading']}",
+                summary,
+                *written,
+            ]
         case "protocol":
             return terminal.protocol_lines(tierra.run_protocol(**options)) + written
     outcome = tierra.replay(call.argument, **options)

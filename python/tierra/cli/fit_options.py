@@ -27,7 +27,9 @@ def _prior(text: str) -> tuple[str, Any]:
         raise InputError(f"--prior needs NAME=LOW:HIGH, NAME=MEAN+-SD or NAME=VALUE, not {text!r}")
     if len(parts := re.split(r"\+/?-|±", value)) == 2:
         return name, {"mean": number("prior", parts[0]), "sd": number("prior", parts[1])}
-    return name, [number("prior", end) for end in value.split(":")] if ":" in value else _number_or_text(value)
+    return name, [number("prior", end) for end in value.split(":")] if ":" in value else _number_or_text(
+        value
+    )
 
 
 def describe_fit(given: list[tuple[str, Any]]) -> Json:
@@ -50,5 +52,7 @@ def describe_fit(given: list[tuple[str, Any]]) -> Json:
         elif key not in ("settings", "output", "no_figures"):
             description[key.removeprefix("no_")] = False if key.startswith("no_") else value
     for section, shared in for_all.items():
-        description[section] = [shared | entry for entry in typed[section]] or [entry | shared for entry in description.get(section, [])]
+        description[section] = [shared | entry for entry in typed[section]] or [
+            entry | shared for entry in description.get(section, [])
+        ]
     return description

@@ -32,10 +32,20 @@ def _spelled(option: Option) -> str:
 
 def command_help(name: str) -> str:
     command = COMMANDS[name]
-    usage = [name, command.argument, *(_spelled(option) for option in command.options if option.required), "[options]"]
+    usage = [
+        name,
+        command.argument,
+        *(_spelled(option) for option in command.options if option.required),
+        "[options]",
+    ]
     options = "\n".join(f"  {_spelled(option):<29} {option.help}" for option in (*command.options, *COMMON))
-    parts = [f"usage: tierra {' '.join(filter(None, usage))}", f"{command.summary[0].upper()}{command.summary[1:]}."]
-    return "\n\n".join(filter(None, [*parts, f"options:\n{options}", command.notes, f"example:\n  tierra {command.example}"]))
+    parts = [
+        f"usage: tierra {' '.join(filter(None, usage))}",
+        f"{command.summary[0].upper()}{command.summary[1:]}.",
+    ]
+    return "\n\n".join(
+        filter(None, [*parts, f"options:\n{options}", command.notes, f"example:\n  tierra {command.example}"])
+    )
 
 
 def number(option: str, text: str) -> float:
@@ -57,7 +67,9 @@ def _value(option: Option, text: str) -> Any:
     if option.value == "LOW:HIGH":
         ends = text.split(":")
         if len(ends) != 2:
-            raise InputError(f"--{option.name} needs LOW:HIGH in microns, such as 2.3:5.3 or 2.3:, not {text!r}")
+            raise InputError(
+                f"--{option.name} needs LOW:HIGH in microns, such as 2.3:5.3 or 2.3:, not {text!r}"
+            )
         return [number(option.name, end or default) for end, default in zip(ends, ("0", "inf"), strict=True)]
     return number(option.name, text) if option.value in _REAL else text
 
@@ -67,7 +79,9 @@ def parse(name: str, words: list[str]) -> Invocation:
     options = {f"--{option.name}": option for option in (*command.options, *COMMON)}
     advice = f"see tierra {name} --help"
     try:
-        pairs, arguments = getopt.gnu_getopt(words, "", [option.name + "=" * bool(option.value) for option in options.values()])
+        pairs, arguments = getopt.gnu_getopt(
+            words, "", [option.name + "=" * bool(option.value) for option in options.values()]
+        )
     except getopt.GetoptError as error:
         raise InputError(f"{error}; {advice}") from None
     flags = [flag for flag, _ in pairs]
@@ -79,4 +93,7 @@ def parse(name: str, words: list[str]) -> Invocation:
         raise InputError(f"unexpected argument {extra[0]!r}; {advice}")
     if twice := [flag for flag in flags if flags.count(flag) > 1 and not options[flag].repeats]:
         raise InputError(f"{twice[0]} is given more than once")
-    return Invocation("".join(arguments), [(flag[2:].replace("-", "_"), _value(options[flag], text)) for flag, text in pairs])
+    return Invocation(
+        "".join(arguments),
+        [(flag[2:].replace("-", "_"), _value(options[flag], text)) for flag, text in pairs],
+    )

@@ -73,7 +73,9 @@ COMMANDS = {
         "estimate metallicity from spectra and model grids, or say why it cannot be done",
         "fit --grid models/ --spectrum planet.csv --output result",
         (
-            Option("grid", "PATH", "folder, zip or netCDF cube of models; repeat for rival grids", repeats=True),
+            Option(
+                "grid", "PATH", "folder, zip or netCDF cube of models; repeat for rival grids", repeats=True
+            ),
             Option("spectrum", "FILE", "observed spectrum; repeat for a joint fit", repeats=True),
             _OUTPUT,
             Option("settings", "FILE", "TOML file with any of these settings; options override it"),
@@ -89,7 +91,10 @@ COMMANDS = {
             Option("maximum-width", "WIDTH", "widest interval to accept (default 0.6 dex)"),
             Option("effective-samples", "N", "fewest effective samples (default 2000)"),
             Option("no-figures", "", "write the tables and the page without figures"),
-            *(option._replace(repeats=True) for option in (*GRID_READING, *SPECTRUM_READING, *SPECTRUM_RESPONSE)),
+            *(
+                option._replace(repeats=True)
+                for option in (*GRID_READING, *SPECTRUM_READING, *SPECTRUM_RESPONSE)
+            ),
             _SCHEDULER,
         ),
         notes="An option that says how to read a file applies to the --grid or --spectrum before it,\nor to all of them if it comes first.",
@@ -100,7 +105,11 @@ COMMANDS = {
         (_FIGURE, *SPECTRUM_READING, *GRID_READING),
         "PATH",
     ),
-    "demo": Command("run a fit, the protocol and the audit on the embedded stand-in grids", "demo --output demo-output", (_OUTPUT,)),
+    "demo": Command(
+        "run a fit, the protocol and the audit on the embedded stand-in grids",
+        "demo --output demo-output",
+        (_OUTPUT,),
+    ),
     "audit": Command(
         "accept or abstain on one observation, by exact enumeration of a finite support",
         "audit --support s --calibration c --validation v --observation o --output audit.json",
@@ -120,7 +129,9 @@ COMMANDS = {
         "prepare --archive RCTE_cloud_free.zip --instrument FIREFLy_transit_spec.h5 --output rcte",
         (
             Option("archive", "PATH", "zip, folder or netCDF cube of models", required=True),
-            Option("instrument", "FILE", "wavelengths and errors; observed depths are not used", required=True),
+            Option(
+                "instrument", "FILE", "wavelengths and errors; observed depths are not used", required=True
+            ),
             _OUTPUT,
             Option("family", "NAME", "rcte (default) or photochemical, which are pinned, or custom"),
             *GRID_READING,

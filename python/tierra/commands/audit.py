@@ -72,14 +72,19 @@ def write_grid_bundles(
                 arrays = {"spectra": templates(prepared.spectra[rows], nuisance_support(settings))}
             else:
                 noise = kernels.standard_normal((rows.size, prepared.sigma.size), seed=seed, stream=stream)
-                arrays = {"observations": prepared.spectra[rows, UNSHIFTED] + noise * prepared.sigma, "sigma": prepared.sigma}
+                arrays = {
+                    "observations": prepared.spectra[rows, UNSHIFTED] + noise * prepared.sigma,
+                    "sigma": prepared.sigma,
+                }
             write_bundle(
                 folder / role,
                 role,
                 dataset_id=f"{prepared.manifest['grid_sha256'][:12]}-{role}",
                 source=f"{split} split of {prepared.manifest.get('archive')} under {settings['name']}, noise seed {seed}",
                 state_ids=ids[rows].tolist(),
-                state_fingerprints=[prepared.states[row].get("sha256") or hash_values(prepared.spectra[row]) for row in rows],
+                state_fingerprints=[
+                    prepared.states[row].get("sha256") or hash_values(prepared.spectra[row]) for row in rows
+                ],
                 source_fingerprint=None,
                 wavelength_microns=(prepared.edges[1:] + prepared.edges[:-1]) / 2,
                 labels=truth[rows],

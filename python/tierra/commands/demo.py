@@ -19,21 +19,37 @@ from tierra.protocol.draws import UNSHIFTED
 from tierra.report.protocol_figure import draw_summary
 
 _INTERIOR_LABELS = [-0.5, 0.0, 0.5, 1.0, 1.5]
-_OBSERVED_STATE = {"log_metallicity": 1.0, "carbon_to_oxygen": 0.458, "tint": 200.0, "heat_redistribution": 0.5}
+_OBSERVED_STATE = {
+    "log_metallicity": 1.0,
+    "carbon_to_oxygen": 0.458,
+    "tint": 200.0,
+    "heat_redistribution": 0.5,
+}
 _WRONG_FAMILY_STATE = {"log_metallicity": 1.7, "carbon_to_oxygen": 0.458, "tint": 100.0, "logkzz": 7.0}
 _NOISE_SEED = 1
 
 
 def _noisy_state(grid: PreparedGrid, wanted: Json) -> tuple[Json, FloatArray]:
     index = next(at for at, state in enumerate(grid.states) if wanted.items() <= state.items())
-    return grid.states[index], grid.spectra[index, UNSHIFTED] + grid.sigma * kernels.standard_normal(grid.sigma.size, seed=_NOISE_SEED)
+    return grid.states[index], grid.spectra[index, UNSHIFTED] + grid.sigma * kernels.standard_normal(
+        grid.sigma.size, seed=_NOISE_SEED
+    )
 
 
 def _audit_cases(folder: Path, equilibrium: Path, disequilibrium: Path) -> Json:
     grid = read_prepared(equilibrium)
     centres = (grid.edges[1:] + grid.edges[:-1]) / 2
-    (state, on_grid), (wrong_state, wrong_family) = _noisy_state(grid, _OBSERVED_STATE), _noisy_state(read_prepared(disequilibrium), _WRONG_FAMILY_STATE)
-    interior = write_grid_bundles(equilibrium, folder / "interior-panel", labels=_INTERIOR_LABELS, seed=_NOISE_SEED + 1, exclude=[state["id"]])
+    (state, on_grid), (wrong_state, wrong_family) = (
+        _noisy_state(grid, _OBSERVED_STATE),
+        _noisy_state(read_prepared(disequilibrium), _WRONG_FAMILY_STATE),
+    )
+    interior = write_grid_bundles(
+        equilibrium,
+        folder / "interior-panel",
+        labels=_INTERIOR_LABELS,
+        seed=_NOISE_SEED + 1,
+        exclude=[state["id"]],
+    )
     full = write_grid_bundles(equilibrium, folder / "full-panel")
     cases = {
         "interior": (interior, centres, on_grid, state["sha256"]),
@@ -54,7 +70,13 @@ def _audit_cases(folder: Path, equilibrium: Path, disequilibrium: Path) -> Json:
             sigma=grid.sigma,
         )
         try:
-            outcomes[name] = run_audit(panel["support"], panel["calibration"], panel["validation"], observation, folder / f"{name}.json")
+            outcomes[name] = run_audit(
+                panel["support"],
+                panel["calibration"],
+                panel["validation"],
+                observation,
+                folder / f"{name}.json",
+            )
         except InputError as error:
             outcomes[name] = {"rejected": str(error)}
     return outcomes
@@ -71,7 +93,9 @@ def _design(outcomes: Json) -> Json:
         "interior_labels": _INTERIOR_LABELS,
         "full_panel": "Every calibration and validation state, under the same rule.",
         "cases": {
-            name: report if "rejected" in report else {key: report[key] for key in ("decision", "reasons", "score_calibration")}
+            name: report
+            if "rejected" in report
+            else {key: report[key] for key in ("decision", "reasons", "score_calibration")}
             for name, report in outcomes.items()
         },
     }

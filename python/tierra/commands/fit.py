@@ -35,7 +35,9 @@ def read_star(path: PathLike, *, photosphere: float) -> Star:
 
 
 def _spectrum(entry: Json, description: Json) -> Spectrum:
-    spectrum = read_spectrum(entry["path"], **{key: entry[key] for key in fit_settings.SPECTRUM_OPTIONS if key in entry})
+    spectrum = read_spectrum(
+        entry["path"], **{key: entry[key] for key in fit_settings.SPECTRUM_OPTIONS if key in entry}
+    )
     for source in (description, entry):
         spectrum = spectrum.between(*source["range"]) if "range" in source else spectrum
         for low, high in source.get("mask", []):
@@ -54,30 +56,49 @@ def _prior(name: str, given: Any) -> Any:
 def _spectrum_record(spectrum: Spectrum) -> Json:
     record: Json = {"name": spectrum.name, "bins_fitted": len(spectrum)}
     if reading := spectrum.reading:
-        record |= {"path": reading.path, "sha256": reading.sha256, "reading": reading.summary, "rows_dropped": reading.rows_dropped}
-    return record | {"data_sha256": hash_values(spectrum.lower, spectrum.upper, spectrum.depth, spectrum.sigma)}
+        record |= {
+            "path": reading.path,
+            "sha256": reading.sha256,
+            "reading": reading.summary,
+            "rows_dropped": reading.rows_dropped,
+        }
+    return record | {
+        "data_sha256": hash_values(spectrum.lower, spectrum.upper, spectrum.depth, spectrum.sigma)
+    }
 
 
-def read_inputs(description: Json, executor: Executor | None) -> tuple[list[Grid], list[Spectrum], Json, Json]:
+def read_inputs(
+    description: Json, executor: Executor | None
+) -> tuple[list[Grid], list[Spectrum], Json, Json]:
     """Return the grids, the spectra, the options of `fit`, and a record of every input with its hash."""
     for name in ("grid", "spectrum"):
         if not description[name]:
-            raise InputError(f"a fit needs a {name}: give --{name}, or a [[{name}]] table in the settings file")
+            raise InputError(
+                f"a fit needs a {name}: give --{name}, or a [[{name}]] table in the settings file"
+            )
     spectra = [_spectrum(entry, description) for entry in description["spectrum"]]
     digests = [_spectrum_record(spectrum)["data_sha256"] for spectrum in spectra]
     if len(set(digests)) < len(digests):
         raise InputError("the same spectrum is given twice, which would count its data twice")
     grids = [read_grid(**entry, executor=executor) for entry in description["grid"]]
-    options = {key: value for key, value in description.items() if key not in ("grid", "spectrum", "range", "mask")}
+    options = {
+        key: value for key, value in description.items() if key not in ("grid", "spectrum", "range", "mask")
+    }
     options["priors"] = {name: _prior(name, given) for name, given in description.get("priors", {}).items()}
-    extras = [entry.get(key) for entry in description["spectrum"] for key in fit_settings.PATH_KEYS if key != "path"]
+    extras = [
+        entry.get(key) for entry in description["spectrum"] for key in fit_settings.PATH_KEYS if key != "path"
+    ]
     if star := description.get("star"):
         options["star"] = read_star(star["path"], photosphere=star["temperature"])
         extras.append(star["path"])
     inputs = {
-        "grids": [{**(grid.reading or {}), "models": len(grid), "sha256": grid.fingerprint()} for grid in grids],
+        "grids": [
+            {**(grid.reading or {}), "models": len(grid), "sha256": grid.fingerprint()} for grid in grids
+        ],
         "spectra": [_spectrum_record(spectrum) for spectrum in spectra],
-        "other": [{"path": path, "sha256": hash_file(Path(path))} for path in extras if isinstance(path, str)],
+        "other": [
+            {"path": path, "sha256": hash_file(Path(path))} for path in extras if isinstance(path, str)
+        ],
     }
     return grids, spectra, options, inputs
 
@@ -85,7 +106,10 @@ def read_inputs(description: Json, executor: Executor | None) -> tuple[list[Grid
 def _write_samples(path: Path, result: Fit) -> None:
     shape = result.chain_log_likelihood.shape
     posterior = {name: np.ascontiguousarray(draws.reshape(shape).T) for name, draws in result.samples.items()}
-    write_samples(path, {"posterior": posterior, "sample_stats": {"log_likelihood_total": result.chain_log_likelihood.T}})
+    write_samples(
+        path,
+        {"posterior": posterior, "sample_stats": {"log_likelihood_total": result.chain_log_likelihood.T}},
+    )
 
 
 def _write(folder: Path, result: Fit | Comparison, inputs: Json, figures: bool) -> Json:
@@ -96,7 +120,11 @@ def _write(folder: Path, result: Fit | Comparison, inputs: Json, figures: bool) 
     for rank, item in enumerate(fits, start=1):
         record["grids"][item.name]["samples"] = "samples.nc" if rank == 1 else f"samples-{rank}.nc"
         _write_samples(folder / record["grids"][item.name]["samples"], item)
-    texts = {"summary.csv": fit_tables.summary_csv(record), "summary.tex": fit_tables.summary_latex(record), "spectrum.csv": fit_tables.spectrum_csv(fits[0])}
+    texts = {
+        "summary.csv": fit_tables.summary_csv(record),
+        "summary.tex": fit_tables.summary_latex(record),
+        "spectrum.csv": fit_tables.spectrum_csv(fits[0]),
+    }
     drawn: dict[str, bytes] = {}
     if figures:
         from tierra.report.fit_figures import draw_all
@@ -112,13 +140,28 @@ def _write(folder: Path, result: Fit | Comparison, inputs: Json, figures: bool) 
 def write_fit(result: Fit | Comparison, output: PathLike, *, figures: bool = True) -> Json:
     """Write a result of `fit` to the new directory `output`. Only `run_fit` results can be replayed."""
     with new_directory(output) as folder:
-        return _write(folder, result, {"spectra": [_spectrum_record(item) for item in fits_of(result)[0].model.data.spectra]}, figures)
+        return _write(
+            folder,
+            result,
+            {"spectra": [_spectrum_record(item) for item in fits_of(result)[0].model.data.spectra]},
+            figures,
+        )
 
 
-def run_fit(settings: PathLike | Mapping[str, Any], output: PathLike, *, figures: bool = True, executor: Executor | None = None) -> Json:
+def run_fit(
+    settings: PathLike | Mapping[str, Any],
+    output: PathLike,
+    *,
+    figures: bool = True,
+    executor: Executor | None = None,
+) -> Json:
     """Fit what a TOML file, or a mapping of the same form, describes. Return the content of `result.json`."""
     with new_directory(output) as folder:
-        description = fit_settings.check_description(dict(settings), Path()) if isinstance(settings, Mapping) else fit_settings.read_description(settings)
+        description = (
+            fit_settings.check_description(dict(settings), Path())
+            if isinstance(settings, Mapping)
+            else fit_settings.read_description(settings)
+        )
         grids, spectra, options, inputs = read_inputs(description, executor)
         result = fit(grids if len(grids) > 1 else grids[0], spectra, executor=executor, **options)
         fit_settings.write_description(folder / SETTINGS_FILE, description | settings_record(result.settings))

@@ -35,7 +35,9 @@ def _is_grid(path: Path) -> bool:
     if is_container(start):
         with open_container(path) as container:
             has_errors = any("err" in name or "unc" in name for name in container.variables)
-            return depth_cube(container) is not None or ("planet_params" in container.attributes and not has_errors)
+            return depth_cube(container) is not None or (
+                "planet_params" in container.attributes and not has_errors
+            )
     if start.startswith(b"PK"):
         return zipfile.is_zipfile(path) and path.suffix.lower() not in (".xlsx", ".ods", ".npz")
     # A parameter table names the files beside it, outside its comments.
@@ -55,7 +57,11 @@ def _spectrum_facts(spectrum: Spectrum) -> Json:
         "median_depth": float(np.median(spectrum.depth)),
         "median_sigma": float(np.median(spectrum.sigma)),
         "median_resolving_power": float(np.median(spectrum.wavelength / (spectrum.upper - spectrum.lower))),
-        "segments": {name: int(np.sum(spectrum.segment == name)) for name in sorted(set(spectrum.segment.tolist())) if name},
+        "segments": {
+            name: int(np.sum(spectrum.segment == name))
+            for name in sorted(set(spectrum.segment.tolist()))
+            if name
+        },
     }
 
 
@@ -85,7 +91,9 @@ def _grid_facts(grid: Grid, lattice: Lattice, outliers: dict[int, float]) -> Jso
         "duplicates": [[grid.ids[model] for model in group] for group in duplicates],
         "wavelength_range_um": [float(np.nanmax(coverage[:, 0])), float(np.nanmin(coverage[:, 1]))],
         "points": [int(coverage[:, 2].min()), int(coverage[:, 2].max())],
-        "outliers": {grid.ids[model]: miss for model, miss in sorted(outliers.items(), key=lambda item: -item[1])},
+        "outliers": {
+            grid.ids[model]: miss for model, miss in sorted(outliers.items(), key=lambda item: -item[1])
+        },
     }
 
 
@@ -100,7 +108,9 @@ def inspect(path: PathLike, *, figure: PathLike | None = None, **options: Any) -
             from tierra.report import input_figures
         with about(path):
             is_grid = bool(GRID_ONLY_OPTIONS & options.keys()) or _is_grid(Path(path))
-        if unused := options.keys() - (GRID_ONLY_OPTIONS | {"wavelength_unit", "depth_unit"} if is_grid else options):
+        if unused := options.keys() - (
+            GRID_ONLY_OPTIONS | {"wavelength_unit", "depth_unit"} if is_grid else options
+        ):
             raise InputError(f"{path} is a grid, to which --{unused.pop().replace('_', '-')} does not apply")
         if not is_grid:
             spectrum = read_spectrum(path, **options)

@@ -27,7 +27,9 @@ def _archive_sums(path: Path, family: str) -> Json:
     advice = "For any other grid, use --family custom."
     if path.is_dir():
         if pin:
-            raise InputError(f"is a folder, but the {family} family is the pinned archive {pin.name}. {advice}")
+            raise InputError(
+                f"is a folder, but the {family} family is the pinned archive {pin.name}. {advice}"
+            )
         return {"archive_bytes": None, "archive_md5": None, "archive_sha256": None}
     require_file(path, 1 << 50)
     size = path.stat().st_size
@@ -41,12 +43,22 @@ def _archive_sums(path: Path, family: str) -> Json:
 
 def _states(grid: Grid) -> list[Json]:
     if taken := grid.parameters.keys() & {"id", "sha256", "code"}:
-        raise InputError(f"a parameter may not be called {taken.pop()!r}, which the prepared layout uses; rename it")
+        raise InputError(
+            f"a parameter may not be called {taken.pop()!r}, which the prepared layout uses; rename it"
+        )
     shared = {key: grid.fixed.get(key) for key in _LAYOUT_FIELDS}
     axes = {name: values.tolist() for name, values in grid.parameters.items()}
     return [
-        {"id": name, "sha256": digest, **shared, **{key: values[at] for key, values in axes.items()}, "code": code}
-        for at, (name, digest, code) in enumerate(zip(grid.ids, grid.models.hashes(), grid.models.codes(), strict=True))
+        {
+            "id": name,
+            "sha256": digest,
+            **shared,
+            **{key: values[at] for key, values in axes.items()},
+            "code": code,
+        }
+        for at, (name, digest, code) in enumerate(
+            zip(grid.ids, grid.models.hashes(), grid.models.codes(), strict=True)
+        )
     ]
 
 
@@ -73,12 +85,16 @@ def prepare(
         bound = float(np.median(np.diff(bins.edges))) / 2
         shifts = bound * np.array(SHIFTS_IN_HALF_WIDTHS)
         with about(archive):
-            spectra, states = grid.binned(Bins(bins.edges[:-1], bins.edges[1:], shifts), executor=executor), _states(grid)
+            spectra, states = (
+                grid.binned(Bins(bins.edges[:-1], bins.edges[1:], shifts), executor=executor),
+                _states(grid),
+            )
         fields = {
             "family": family,
             "archive": Path(archive).resolve().name,
             **sums,
-            "archive_sha256": sums["archive_sha256"] or hash_values(list(grid.ids), list(grid.models.hashes())),
+            "archive_sha256": sums["archive_sha256"]
+            or hash_values(list(grid.ids), list(grid.models.hashes())),
             "prism_sha256": bins.sha256,
             "instrument_reading": bins.summary,
             "shift_bound_um": bound,

@@ -28,7 +28,9 @@ def _replay_audit(path: Path, bundles: list[PathLike]) -> Json:
         require_version(stored, "schema_version", decision.VERSION)
         criteria = decision.Criteria(**stored["criteria"])
     fresh = decision.audit(read_bundles(*bundles), criteria)
-    if difference := first_difference({key: value for key, value in stored.items() if key != "versions"}, fresh):
+    if difference := first_difference(
+        {key: value for key, value in stored.items() if key != "versions"}, fresh
+    ):
         raise InputError(f"{path}: {difference}")
     return {"kind": "audit", "checked": "input hashes, threshold, counts and decision", "report": stored}
 
@@ -54,20 +56,38 @@ def _replay_fit(folder: Path) -> Json:
     grids, spectra, options, inputs = read_inputs(read_description(folder / SETTINGS_FILE), None)
     for kind, items in inputs.items():
         if [item["sha256"] for item in items] != recorded.get(kind):
-            raise InputError(f"{folder}: the input has changed: {', '.join(item['path'] for item in items)} no longer match the recorded hashes")
+            raise InputError(
+                f"{folder}: the input has changed: {', '.join(item['path'] for item in items)} no longer match the recorded hashes"
+            )
     fresh = record.result_record(fit(grids if len(grids) > 1 else grids[0], spectra, **options))
     with about(folder / "result.json"), reading("a fit's result"):
-        same_data = [item["data_sha256"] for item in inputs["spectra"]] == [item["data_sha256"] for item in stored["inputs"]["spectra"]]
+        same_data = [item["data_sha256"] for item in inputs["spectra"]] == [
+            item["data_sha256"] for item in stored["inputs"]["spectra"]
+        ]
         if not same_data or stored["settings"] != fresh["settings"]:
             raise InputError(f"its settings or bins are not those of {SETTINGS_FILE}")
         exact = (stored["model_sha256"], stored["versions"]) == (fresh["model_sha256"], versions())
         for name, grid in fresh["grids"].items():
             grid["samples"] = stored["grids"][name]["samples"]
         slack = _MONTE_CARLO_TOLERANCE * (fresh["upper"] - fresh["lower"])
-        keys = fresh if exact else [key for key in _VERDICT if not isinstance(fresh[key], float) or not abs(stored[key] - fresh[key]) <= slack]
-        if difference := first_difference({key: stored[key] for key in keys}, {key: fresh[key] for key in keys}):
+        keys = (
+            fresh
+            if exact
+            else [
+                key
+                for key in _VERDICT
+                if not isinstance(fresh[key], float) or not abs(stored[key] - fresh[key]) <= slack
+            ]
+        )
+        if difference := first_difference(
+            {key: stored[key] for key in keys}, {key: fresh[key] for key in keys}
+        ):
             raise InputError(difference)
-    how = "every value" if exact else "the decision, and the interval to Monte Carlo error (the machine or version differs)"
+    how = (
+        "every value"
+        if exact
+        else "the decision, and the interval to Monte Carlo error (the machine or version differs)"
+    )
     return {"kind": "fit", "checked": f"file and input hashes, and {how}", "report": stored}
 
 
@@ -97,11 +117,16 @@ def replay(
 
     `path` is a protocol run (which `figure` can draw), a fit's directory, or an audit report with its bundles.
     """
-    target, bundles = Path(path), [item for item in (support, calibration, validation, observation) if item is not None]
+    target, bundles = (
+        Path(path),
+        [item for item in (support, calibration, validation, observation) if item is not None],
+    )
     if not target.exists():
         raise InputError(f"{path}: no such file or directory")
     folder = target.parent if target.name in ("report.json", "result.json", "fit.toml") else target
-    if not bundles and (folder / "inputs.npz").exists() | (folder == target and (folder / "report.json").exists()):
+    if not bundles and (folder / "inputs.npz").exists() | (
+        folder == target and (folder / "report.json").exists()
+    ):
         return _replay_protocol(folder, figure)
     if figure is not None:
         raise InputError("--figure draws protocol runs only")
@@ -110,5 +135,7 @@ def replay(
     if target.is_dir():
         raise InputError(f"{path}: holds neither a protocol run (report.json) nor a fit (result.json)")
     if len(bundles) < 4:
-        raise InputError("an audit report needs its bundles: --support, --calibration, --validation and --observation")
+        raise InputError(
+            "an audit report needs its bundles: --support, --calibration, --validation and --observation"
+        )
     return _replay_audit(target, bundles)

@@ -32,13 +32,20 @@ class Axis:
         cell = int(np.clip(np.searchsorted(self.edges, position) - 1, 0, len(self.first) - 1))
         fraction = (position - self.edges[cell]) / (self.edges[cell + 1] - self.edges[cell])
         weights = np.zeros(len(self.nodes))
-        weights[self.first[cell] : self.first[cell] + self.weights.shape[1]] = self.weights[cell] @ fraction ** np.arange(4)
+        weights[self.first[cell] : self.first[cell] + self.weights.shape[1]] = self.weights[
+            cell
+        ] @ fraction ** np.arange(4)
         return weights
 
 
 def categorical_axis(count: int) -> Axis:
     """Category `k` owns the positions from `k` to `k + 1`, so that each has equal prior mass."""
-    return Axis(np.arange(count) + 0.5, np.arange(count + 1.0), list(range(count)), np.tile([[1.0, 0, 0, 0]], (count, 1, 1)))
+    return Axis(
+        np.arange(0.5, count, dtype=np.float64),
+        np.arange(count + 1, dtype=np.float64),
+        list(range(count)),
+        np.tile([[1.0, 0, 0, 0]], (count, 1, 1)),
+    )
 
 
 def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
@@ -50,7 +57,9 @@ def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
     for cell in range(cells):
         start = min(max(cell - 1, 0), len(nodes) - span)
         values = np.eye(span)
-        slopes = np.gradient(values, nodes[start : start + span], axis=0, edge_order=2) * (nodes[cell + 1] - nodes[cell])
+        slopes = np.gradient(values, nodes[start : start + span], axis=0, edge_order=2) * (
+            nodes[cell + 1] - nodes[cell]
+        )
         left, right = cell - start, cell - start + 1
         first.append(start)
         weights.append(np.array([values[left], slopes[left], values[right], slopes[right]]).T @ _HERMITE)
@@ -63,7 +72,11 @@ def _follows_the_rest(lattice: Lattice, axis: int) -> bool:
         return True
     count, sizes = len(own), [size for at, size in enumerate(lattice.shape) if at != axis]
     on_a_lattice = bool(sizes) and max(sizes) <= count / 2 and math.prod(sizes) <= MAX_NODES_PER_MODEL * count
-    return on_a_lattice and lattice.shape[axis] > 3 and len(np.unique(rest, axis=0)) == len(np.unique(lattice.index, axis=0))
+    return (
+        on_a_lattice
+        and lattice.shape[axis] > 3
+        and len(np.unique(rest, axis=0)) == len(np.unique(lattice.index, axis=0))
+    )
 
 
 def independent_axes(parameters: Mapping[str, AnyArray], target: str) -> dict[str, AnyArray]:
@@ -71,10 +84,14 @@ def independent_axes(parameters: Mapping[str, AnyArray], target: str) -> dict[st
     kept = dict(parameters)
     if target not in kept or is_categorical(kept[target]) or np.ptp(kept[target]) == 0:
         numeric = [name for name, values in kept.items() if not is_categorical(values) and np.ptp(values)]
-        raise InputError(f"the target {target!r} is not a numeric axis of this grid; choose one of {numeric} with --target")
-    for name in sorted(reversed(kept), key=lambda name: -len(set(kept[name].tolist()))):
+        raise InputError(
+            f"the target {target!r} is not a numeric axis of this grid; choose one of {numeric} with --target"
+        )
+    for name in sorted(list(kept)[::-1], key=lambda name: -len(set(kept[name].tolist()))):
         if name != target and _follows_the_rest(Lattice(kept, len(kept[target])), list(kept).index(name)):
             del kept[name]
     if len(kept) > MAX_AXES:
-        raise InputError(f"has {len(kept)} axes ({', '.join(kept)}), above the limit of {MAX_AXES}; fit a subset")
+        raise InputError(
+            f"has {len(kept)} axes ({', '.join(kept)}), above the limit of {MAX_AXES}; fit a subset"
+        )
     return {target: kept.pop(target), **kept}

@@ -43,10 +43,15 @@ def interval_of(samples: FloatArray, bounds: tuple[float, float], level: float) 
     """Return the median and the central interval, or a one-sided limit where the posterior meets an edge."""
     ordered, tail = np.sort(samples, axis=None), 1 - level
     ranks = np.array([0.5, tail / 2, 1 - tail / 2, tail, level, 0.05, 0.95]) * (ordered.size - 1)
-    median, lower, upper, lower_limit, upper_limit, start, end = np.interp(ranks, np.arange(ordered.size), ordered).tolist()
+    median, lower, upper, lower_limit, upper_limit, start, end = np.interp(
+        ranks, np.arange(ordered.size), ordered
+    ).tolist()
     window, strip = ordered.size // 4, (end - start) / 10
     peak_width = float(np.min(ordered[window:] - ordered[:-window]))
-    counts = (np.searchsorted(ordered, bounds[0] + strip), ordered.size - np.searchsorted(ordered, bounds[1] - strip))
+    counts = (
+        np.searchsorted(ordered, bounds[0] + strip),
+        ordered.size - np.searchsorted(ordered, bounds[1] - strip),
+    )
     low, high = (bool(count * peak_width > _EDGE_DENSITY * window * strip) for count in counts)
     lower = bounds[0] if low else min(lower_limit, median) if high else lower
     upper = bounds[1] if high else max(upper_limit, median) if low else upper
@@ -56,7 +61,9 @@ def interval_of(samples: FloatArray, bounds: tuple[float, float], level: float) 
 def width_cap(settings: Settings, axis_range: float) -> float:
     if settings.maximum_width is not None:
         return settings.maximum_width
-    return METALLICITY_WIDTH_DEX if settings.target == "log_metallicity" else _WIDTH_SHARE_OF_RANGE * axis_range
+    return (
+        METALLICITY_WIDTH_DEX if settings.target == "log_metallicity" else _WIDTH_SHARE_OF_RANGE * axis_range
+    )
 
 
 def interval_reasons(interval: Interval, cap: float) -> list[str]:
@@ -66,7 +73,10 @@ def interval_reasons(interval: Interval, cap: float) -> list[str]:
 def chi_square(model: Model, depth: FloatArray, point: FloatArray) -> float:
     """Return the misfit at a point under the whole covariance: the fall in likelihood from a perfect fit."""
     observed, perfect = model.levelled(depth), model.predict(point[None])[0]
-    return 2 * float(model.core.log_likelihood(perfect, point[None])[0] - model.core.log_likelihood(observed, point[None])[0])
+    return 2 * float(
+        model.core.log_likelihood(perfect, point[None])[0]
+        - model.core.log_likelihood(observed, point[None])[0]
+    )
 
 
 def _fits(model: Model, depth: FloatArray, samples: FloatArray, best: FloatArray) -> bool:
@@ -76,17 +86,28 @@ def _fits(model: Model, depth: FloatArray, samples: FloatArray, best: FloatArray
         return False
     names = inflation_names(data)
     floors = [model.fixed[model.slots.index(name)] for name in names]
-    excess = [np.log(model.values_of(name, samples)).mean() - floor for name, floor in zip(names, floors, strict=True)]
+    excess = [
+        np.log(model.values_of(name, samples)).mean() - floor
+        for name, floor in zip(names, floors, strict=True)
+    ]
     if np.average(excess, weights=data.members.sum(axis=1)) > np.log(_LARGEST_INFLATION):
         return False
     term = model.parameters.get("discrepancy")
     if term is None or not term.is_free:
         return True
-    return bool(np.mean(model.values_of(term.name, samples) > term.low + _DISCREPANCY_SATURATED * (term.high - term.low)) < 0.9)
+    return bool(
+        np.mean(
+            model.values_of(term.name, samples) > term.low + _DISCREPANCY_SATURATED * (term.high - term.low)
+        )
+        < 0.9
+    )
 
 
 def _is_another_planet(model: Model, depth: FloatArray, feature_size: float) -> bool:
-    observed, expected = float(np.median(model.data.levels(depth)[model.data.segment])), float(np.median(model.level))
+    observed, expected = (
+        float(np.median(model.data.levels(depth)[model.data.segment])),
+        float(np.median(model.level)),
+    )
     relative = min(abs(observed), abs(expected)) < max(float(np.std(model.data.centred(depth))), feature_size)
     # Spectra with their mean removed say nothing of the planet.
     if relative or abs(observed - expected) < _DEPTH_FEATURES * feature_size:
@@ -103,7 +124,14 @@ class Rule:
     feature_size: float
     self_test_passed: bool
 
-    def judge(self, model: Model, depth: FloatArray, samples: FloatArray, best: FloatArray, log_odds_over_flat: float) -> tuple[Interval, list[str]]:
+    def judge(
+        self,
+        model: Model,
+        depth: FloatArray,
+        samples: FloatArray,
+        best: FloatArray,
+        log_odds_over_flat: float,
+    ) -> tuple[Interval, list[str]]:
         interval = interval_of(samples[..., 0], model.free[0].bounds, self.level)
         effective, r_hat = _core.mixing(np.ascontiguousarray(samples[..., 0]))
         failures = {
@@ -113,4 +141,6 @@ class Rule:
             NO_FEATURES: log_odds_over_flat < LOG_ODDS_OVER_FLAT,
             CHAINS_DISAGREE: r_hat > _LARGEST_R_HAT or effective < _FEWEST_SAMPLES,
         }
-        return interval, [reason for reason, failed in failures.items() if failed] + interval_reasons(interval, self.maximum_width)
+        return interval, [reason for reason, failed in failures.items() if failed] + interval_reasons(
+            interval, self.maximum_width
+        )

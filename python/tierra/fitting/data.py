@@ -22,15 +22,19 @@ class Data:
     """A segment is one data set's detector or order. It has its own offset and error inflation."""
 
     def __init__(self, spectra: Spectrum | Sequence[Spectrum]) -> None:
-        self.spectra = list(spectra) if isinstance(spectra, list | tuple) else [spectra]
+        self.spectra: list[Spectrum] = list(spectra) if isinstance(spectra, Sequence) else [spectra]
         if not self.spectra or not all(isinstance(spectrum, Spectrum) for spectrum in self.spectra):
-            raise InputError("spectrum must be a tierra.Spectrum, as read_spectrum returns, or a list of them")
+            raise InputError(
+                "spectrum must be a tierra.Spectrum, as read_spectrum returns, or a list of them"
+            )
         self.names = distinct_names([spectrum.name for spectrum in self.spectra])
         self.lower, self.upper, self.wavelength, self.depth, self.sigma = (
             np.concatenate([getattr(spectrum, key) for spectrum in self.spectra])
             for key in ("lower", "upper", "wavelength", "depth", "sigma")
         )
-        self.source: IndexArray = np.repeat(np.arange(len(self.spectra)), [len(spectrum) for spectrum in self.spectra])
+        self.source: IndexArray = np.repeat(
+            np.arange(len(self.spectra)), [len(spectrum) for spectrum in self.spectra]
+        )
         labels = [
             f"{name if len(self.spectra) > 1 or not mark else ''} {mark}".strip()
             for name, spectrum in zip(self.names, self.spectra, strict=True)
@@ -43,7 +47,9 @@ class Data:
                 f"not {len(labels):,} in {len(self.segments)}; bin the data more coarsely"
             )
         if len(labels) < len(self.segments) + 2:
-            raise InputError(f"{len(labels)} bins are too few to fit beside {len(self.segments)} free offsets")
+            raise InputError(
+                f"{len(labels)} bins are too few to fit beside {len(self.segments)} free offsets"
+            )
         self.segment: IndexArray = np.array([self.segments.index(label) for label in labels])
         self.members: FloatArray = (self.segment == np.arange(len(self.segments))[:, None]).astype(np.float64)
         weights = self.members / self.sigma**2
@@ -54,7 +60,7 @@ class Data:
 
     def levels(self, depths: FloatArray) -> FloatArray:
         """Return each segment's inverse-variance mean, for `[..., bins]`."""
-        return np.einsum("...b,sb->...s", depths, self._mean_weights)  # type: ignore[no-any-return]
+        return np.asarray(np.einsum("...b,sb->...s", depths, self._mean_weights))
 
     def centred(self, depths: FloatArray) -> FloatArray:
         return depths - self.levels(depths)[..., self.segment]
@@ -71,13 +77,20 @@ class Data:
         for at, spectrum in enumerate(self.spectra):
             if spectrum.covariance is not None:
                 correlation = spectrum.covariance / np.outer(spectrum.sigma, spectrum.sigma)
-                matrix[np.ix_(self.source == at, self.source == at)] = np.linalg.inv(np.linalg.cholesky(correlation))
+                matrix[np.ix_(self.source == at, self.source == at)] = np.linalg.inv(
+                    np.linalg.cholesky(correlation)
+                )
         return matrix
 
     def whiten(self, rows: FloatArray) -> FloatArray:
         """Map `[..., bins]` so that the errors become independent with unit variance."""
-        return rows / self.sigma if self.decorrelation is None else (rows / self.sigma) @ self.decorrelation.T
+        return np.asarray(
+            rows / self.sigma if self.decorrelation is None else (rows / self.sigma) @ self.decorrelation.T
+        )
 
     def colour(self, rows: FloatArray) -> FloatArray:
         """The inverse of `whiten`, for `[n, bins]`."""
-        return (rows if self.decorrelation is None else np.linalg.solve(self.decorrelation, rows.T).T) * self.sigma
+        return np.asarray(
+            (rows if self.decorrelation is None else np.linalg.solve(self.decorrelation, rows.T).T)
+            * self.sigma
+        )

@@ -53,14 +53,18 @@ class Emulator:
 def principal_rows(rows: FloatArray) -> FloatArray:
     """Return orthogonal rows, longest first, with the same `rows.T @ rows`."""
     if len(rows) <= rows.shape[1]:
-        return np.linalg.eigh(rows @ rows.T)[1].T[::-1] @ rows  # type: ignore[no-any-return]
+        return np.asarray(np.linalg.eigh(rows @ rows.T)[1].T[::-1] @ rows)
     values, vectors = np.linalg.eigh(rows.T @ rows)
-    return (vectors * np.sqrt(np.maximum(values, 0))).T[::-1]  # type: ignore[no-any-return]
+    return np.asarray((vectors * np.sqrt(np.maximum(values, 0))).T[::-1])
 
 
 def spread_sample(count: int, size: int) -> AnyArray:
     """Return up to `size` distinct indices, by steps that do not fall into step with a grid's axes."""
-    return np.arange(count) if count <= size else np.unique((np.arange(size) * 0.618033988749895 % 1 * count).astype(int))
+    return (
+        np.arange(count)
+        if count <= size
+        else np.unique((np.arange(size) * 0.618033988749895 % 1 * count).astype(int))
+    )
 
 
 def compress(binned: FloatArray, shift_bound: float, data: Data) -> Compressed:
@@ -74,23 +78,33 @@ def compress(binned: FloatArray, shift_bound: float, data: Data) -> Compressed:
     directions = rows[:rank] / np.sqrt(power[:rank, None])
     coefficients = np.ones((len(binned), rank + 1))
     coefficients[:, 1:] = binned[:, 0] @ (directions / data.sigma).T - directions @ (mean / data.sigma)
-    plain, slope, curvature = np.vstack([mean, directions * data.sigma]), np.empty((0, mean.size)), np.empty((0, mean.size))
+    plain, slope, curvature = (
+        np.vstack([mean, directions * data.sigma]),
+        np.empty((0, mean.size)),
+        np.empty((0, mean.size)),
+    )
     if binned.shape[1] > 1:
         design = coefficients[spread_sample(len(binned), _SAMPLED_MODELS)]
         slope = np.linalg.lstsq(design, (sample[:, 2] - sample[:, 1]) / (2 * shift_bound))[0]
         bend = (sample[:, 2] + sample[:, 1] - 2 * sample[:, 0]) / (2 * shift_bound**2)
         curvature = np.linalg.lstsq(design[:, :_CURVATURE_RANK], bend)[0]
     metric = principal_rows(data.whiten(data.centred(plain)).T).T
-    return Compressed(coefficients, (plain, slope, curvature), metric, rows[rank : rank + _MAX_RANK] * data.sigma)
+    return Compressed(
+        coefficients, (plain, slope, curvature), metric, rows[rank : rank + _MAX_RANK] * data.sigma
+    )
 
 
-def _complete_table(lattice: Lattice, compressed: Compressed, values: FloatArray) -> tuple[list[AnyArray], FloatArray, holes.Filled | None, AnyArray]:
+def _complete_table(
+    lattice: Lattice, compressed: Compressed, values: FloatArray
+) -> tuple[list[AnyArray], FloatArray, holes.Filled | None, AnyArray]:
     """Return nodes, a value at each, how any were filled, and which."""
     nodes, count = lattice.nodes, len(values)
     scattered = lattice.size > max(MAX_NODES_PER_MODEL * count, 2048)
     if scattered:
         steps = max(3, math.ceil((MAX_NODES_PER_MODEL / 2 * count) ** (1 / len(nodes))))
-        nodes = [n if is_categorical(n) or len(n) <= steps else np.linspace(n[0], n[-1], steps) for n in nodes]
+        nodes = [
+            n if is_categorical(n) or len(n) <= steps else np.linspace(n[0], n[-1], steps) for n in nodes
+        ]
     table = np.full((*map(len, nodes), values.shape[1]), np.nan)
     if not scattered:
         table[tuple(lattice.index.T)] = values
@@ -98,7 +112,10 @@ def _complete_table(lattice: Lattice, compressed: Compressed, values: FloatArray
     if not missing.any():
         return nodes, table, None, missing
     arcs = holes.arc_lengths(lattice, values @ compressed.metric)
-    at_nodes = [arc if len(new) == len(old) else np.interp(new, old, arc) for new, old, arc in zip(nodes, lattice.nodes, arcs, strict=True)]
+    at_nodes = [
+        arc if len(new) == len(old) else np.interp(new, old, arc)
+        for new, old, arc in zip(nodes, lattice.nodes, arcs, strict=True)
+    ]
     known = np.column_stack([arc[index] for arc, index in zip(arcs, lattice.index.T, strict=True)])
     wanted = np.column_stack([arc[index] for arc, index in zip(at_nodes, np.nonzero(missing), strict=True)])
     filled = holes.fill(known, values, wanted, compressed.metric)
@@ -110,10 +127,12 @@ def _left_out(nodes: FloatArray, lines: FloatArray, node: int, *, cubic: bool) -
     """Return the error of predicting one node of `lines[nodes, ...]` from the others."""
     near = [at for at in range(max(node - 2, 0), min(node + 3, len(nodes))) if at != node]
     weights = numeric_axis(nodes[near], cubic=cubic).weights_at(nodes[node])
-    return np.tensordot(weights, lines[near], 1) - lines[node]  # type: ignore[no-any-return]
+    return np.asarray(np.tensordot(weights, lines[near], 1) - lines[node])
 
 
-def _axis_errors(nodes: FloatArray, lines: FloatArray, metric: FloatArray) -> tuple[bool, FloatArray, FloatArray]:
+def _axis_errors(
+    nodes: FloatArray, lines: FloatArray, metric: FloatArray
+) -> tuple[bool, FloatArray, FloatArray]:
     """Choose cubics or lines for an axis. Return also the mean chi-square of the error in each cell, and
     vectors that show its shape.
 
@@ -122,7 +141,7 @@ def _axis_errors(nodes: FloatArray, lines: FloatArray, metric: FloatArray) -> tu
     """
 
     def size(errors: FloatArray) -> FloatArray:
-        return np.linalg.norm(errors @ metric, axis=-1) + 1e-12  # type: ignore[no-any-return]
+        return np.asarray(np.linalg.norm(errors @ metric, axis=-1) + 1e-12)
 
     def by_cell(values: FloatArray) -> FloatArray:
         return values.reshape(-1, *[1] * (lines.ndim - 2))
@@ -130,15 +149,23 @@ def _axis_errors(nodes: FloatArray, lines: FloatArray, metric: FloatArray) -> tu
     changes, steps = np.diff(lines, axis=0), np.diff(nodes)
     if len(nodes) == 2:
         return False, (_TWO_NODE_ERROR * size(changes)) ** 2, _TWO_NODE_ERROR * changes
-    curved, straight = (np.array([_left_out(nodes, lines, node, cubic=cubic) for node in range(1, len(nodes) - 1)]) for cubic in (True, False))
-    cubic = size(curved).mean() <= 1.2 * size(straight).mean() and size(straight).max() ** 2 > 16 * _NEGLIGIBLE_CHI2
+    curved, straight = (
+        np.array([_left_out(nodes, lines, node, cubic=cubic) for node in range(1, len(nodes) - 1)])
+        for cubic in (True, False)
+    )
+    cubic = (
+        size(curved).mean() <= 1.2 * size(straight).mean()
+        and size(straight).max() ** 2 > 16 * _NEGLIGIBLE_CHI2
+    )
     # A cubic spreads one sharp cell's error to nodes that a line would predict well.
     errors = np.where((size(curved) < size(straight))[..., None] & cubic, curved, straight)
     variance = np.ones(changes.shape[:-1])
     for inner in (np.clip(np.arange(steps.size) - side, 0, len(errors) - 1) for side in (0, 1)):
         unresolved = np.minimum(2 * size(errors)[inner] / size(changes), 1)
         power = _SMOOTH + (_KINKED - _SMOOTH) * unresolved
-        variance *= size(errors)[inner] * by_cell(_RMS_PARABOLA * steps**2 / (steps[1:] * steps[:-1])[inner]) ** power
+        variance *= (
+            size(errors)[inner] * by_cell(_RMS_PARABOLA * steps**2 / (steps[1:] * steps[:-1])[inner]) ** power
+        )
     along = changes * (np.sqrt(variance) / size(changes))[..., None] * _ALONG_AXIS
     return bool(cubic), variance, np.concatenate([errors * _RMS_PARABOLA**_KINKED, along])
 
@@ -148,7 +175,7 @@ def _error_shapes(errors: list[FloatArray], compressed: Compressed) -> FloatArra
     pooled = np.vstack([rows[spread_sample(len(rows), 4 * _SAMPLED_MODELS)] for rows in errors])
     sizes = np.linalg.norm(pooled @ compressed.metric, axis=1)[:, None]
     pooled = pooled / np.sqrt(1 + sizes**2 / 4)
-    return principal_rows(pooled / (np.linalg.norm(pooled @ compressed.metric) or 1.0)) @ compressed.basis[0]  # type: ignore[no-any-return]
+    return principal_rows(pooled / (np.linalg.norm(pooled @ compressed.metric) or 1.0)) @ compressed.basis[0]
 
 
 def emulate(parameters: Mapping[str, AnyArray], compressed: Compressed, models: AnyArray) -> Emulator:

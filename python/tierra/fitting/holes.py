@@ -45,7 +45,9 @@ def _radial(distance: FloatArray, power: float) -> FloatArray:
     return distance**2 * np.log(distance + 1e-300) if power == 2 else distance**power
 
 
-def _predict(known: FloatArray, values: FloatArray, wanted: FloatArray, nearest: IndexArray, power: float) -> FloatArray:
+def _predict(
+    known: FloatArray, values: FloatArray, wanted: FloatArray, nearest: IndexArray, power: float
+) -> FloatArray:
     out, count, axes = [], nearest.shape[1], known.shape[1]
     for start in range(0, len(wanted), _POINTS_PER_BATCH):
         rows = nearest[start : start + _POINTS_PER_BATCH]
@@ -59,7 +61,9 @@ def _predict(known: FloatArray, values: FloatArray, wanted: FloatArray, nearest:
         system[:, :count, count + 1 :], system[:, count + 1 :, :count] = offsets, offsets.mT
         # Neighbours may all lie in one plane, which leaves a slope undetermined.
         system[:, count + 1 :, count + 1 :] = np.eye(axes) * (1e-9 if power == 1 else -1e-9)
-        right = np.concatenate([_radial(np.sqrt(squares), power), np.ones((len(rows), 1)), np.zeros((len(rows), axes))], axis=1)
+        right = np.concatenate(
+            [_radial(np.sqrt(squares), power), np.ones((len(rows), 1)), np.zeros((len(rows), axes))], axis=1
+        )
         weights = np.linalg.solve(system, right[..., None])[:, :count]
         out.append((weights.mT @ values[rows])[:, 0])
     return np.concatenate(out)
@@ -73,12 +77,18 @@ def fill(known: FloatArray, values: FloatArray, wanted: FloatArray, metric: Floa
     distance, nearest = (np.asarray(found) for found in tree.query(wanted, list(range(1, count + 1))))
     held = np.unique(nearest[:, :_ERROR_NEIGHBOURS])
     held = held[:: -(-len(held) // _HELD_OUT)]
-    held_distance, held_nearest = (np.asarray(found) for found in tree.query(known[held], list(range(2, count + 2))))
-    misses = {power: _predict(known, values, known[held], held_nearest, power) - values[held] for power in _POWERS}
+    held_distance, held_nearest = (
+        np.asarray(found) for found in tree.query(known[held], list(range(2, count + 2)))
+    )
+    misses = {
+        power: _predict(known, values, known[held], held_nearest, power) - values[held] for power in _POWERS
+    }
     sizes = {power: np.sum((miss @ metric) ** 2, axis=1) for power, miss in misses.items()}
     power = min(_POWERS, key=lambda power: np.sqrt(sizes[power]).mean())
     # A hole's error is that of the held-out models around it, grown if it lies further from any model.
-    similar = np.asarray(KDTree(known[held]).query(wanted, list(range(1, min(_ERROR_NEIGHBOURS, len(held)) + 1)))[1])
+    similar = np.asarray(
+        KDTree(known[held]).query(wanted, list(range(1, min(_ERROR_NEIGHBOURS, len(held)) + 1)))[1]
+    )
     reach = distance[:, :3].mean(axis=1) / held_distance[:, :3].mean(axis=1)[similar].mean(axis=1)
     variance = sizes[power][similar].mean(axis=1) * reach**2
     return Filled(_predict(known, values, wanted, nearest, power), variance, misses[power])

@@ -43,13 +43,24 @@ def smoothed_weights(log_ratios: FloatArray) -> tuple[FloatArray, FloatArray]:
     order = np.argsort(weights, axis=0)[-size - 1 :]
     ordered = np.take_along_axis(weights, order, axis=0)
     # Repeated samples can tie with the cut-off.
-    shape, scale = _generalised_pareto(np.maximum(ordered[1:] - ordered[0], 1e-12 * np.arange(1, size + 1)[:, None]))
+    shape, scale = _generalised_pareto(
+        np.maximum(ordered[1:] - ordered[0], 1e-12 * np.arange(1, size + 1)[:, None])
+    )
     survival = 1 - (np.arange(size)[:, None] + 0.5) / size
-    np.put_along_axis(weights, order[1:], np.minimum(ordered[0] + scale * np.expm1(-shape * np.log(survival)) / shape, 1), axis=0)
+    np.put_along_axis(
+        weights,
+        order[1:],
+        np.minimum(ordered[0] + scale * np.expm1(-shape * np.log(survival)) / shape, 1),
+        axis=0,
+    )
     return weights / weights.sum(axis=0), shape
 
 
 def leave_one_out(log_density: FloatArray, target: FloatArray) -> LeaveOneOut:
     weights, shape = smoothed_weights(-log_density)
     peak = log_density.max(axis=0)
-    return LeaveOneOut(peak + np.log(np.sum(weights * np.exp(log_density - peak), axis=0)), shape, target @ weights - target.mean())
+    return LeaveOneOut(
+        peak + np.log(np.sum(weights * np.exp(log_density - peak), axis=0)),
+        shape,
+        target @ weights - target.mean(),
+    )

@@ -48,7 +48,7 @@ class Effort:
 
 THOROUGH = Effort(8, 5, 4, 5, ladder_interval=4, effective_samples=1100, r_hat=1.008, max_steps=6000)
 """For each of a single fit's independent runs."""
-QUICK = Effort(3, 2, 3, 3, ladder_interval=0, effective_samples=200, r_hat=1.09, max_steps=600)
+QUICK = Effort(3, 3, 2, 4, ladder_interval=0, effective_samples=200, r_hat=1.09, max_steps=600)
 """For each of many spectra."""
 EVIDENCE_ONLY = Effort(1, 1, 1, 1, ladder_interval=0, effective_samples=1, r_hat=2, max_steps=16)
 """For the flat line, which has few parameters and one mode."""
@@ -63,7 +63,10 @@ def stellar_contrast(star: Star | None, data: Data) -> tuple[FloatArray, FloatAr
         if np.any(flux <= 0):
             raise InputError("need a positive flux in every bin")
     known = star.temperatures
-    fine = np.union1d(np.linspace(known[0], known[-1], min(int(np.ptp(known) / _CONTRAST_STEP_KELVIN), 400) + 2), [star.photosphere])
+    fine = np.union1d(
+        np.linspace(known[0], known[-1], min(int(np.ptp(known) / _CONTRAST_STEP_KELVIN), 400) + 2),
+        [star.photosphere],
+    )
     weights = np.array([np.interp(-1 / fine, -1 / known, row) for row in np.eye(len(known))])
     log_flux = weights.T @ np.log(flux)
     return fine, 1 - np.exp(log_flux - log_flux[np.searchsorted(fine, star.photosphere)])
@@ -90,7 +93,10 @@ class Model:
 
     @cached_property
     def fixed(self) -> list[float]:
-        return [self.parameters[n].internal(self.parameters[n].low) if n in self.parameters else 0.0 for n in self.slots]
+        return [
+            self.parameters[n].internal(self.parameters[n].low) if n in self.parameters else 0.0
+            for n in self.slots
+        ]
 
     @cached_property
     def core(self) -> _core.Model:
@@ -105,12 +111,20 @@ class Model:
         """Return a nuisance at `points[..., free parameters]`, be it free, fixed or off."""
         parameter = self.parameters.get(name)
         if parameter is None or not parameter.is_free:
-            return np.full(points.shape[:-1], parameter.low if parameter else float(name.startswith("inflation")))
+            return np.full(
+                points.shape[:-1], parameter.low if parameter else float(name.startswith("inflation"))
+            )
         return parameter.natural(points[..., self.free.index(parameter)])
 
     def fingerprint(self) -> str:
         """Return a hash of the matrices, whose last bits depend on the machine's linear algebra."""
-        return hash_values(self.forward.table, self.forward.basis, self.noise.modes, self.noise.bands, kernels.instruction_set())
+        return hash_values(
+            self.forward.table,
+            self.forward.basis,
+            self.noise.modes,
+            self.noise.bands,
+            kernels.instruction_set(),
+        )
 
     def levelled(self, depths: FloatArray) -> FloatArray:
         """Move each segment to the grid's level. Rounding to float32 makes an offset change no bit."""
@@ -120,7 +134,9 @@ class Model:
         """Return the spectra at internal `points`, without offsets."""
         return self.core.predict(np.ascontiguousarray(points)).reshape(len(points), -1)
 
-    def sample(self, depths: FloatArray, effort: Effort, watched: list[int], seed: int, streams: list[int]) -> list[Json]:
+    def sample(
+        self, depths: FloatArray, effort: Effort, watched: list[int], seed: int, streams: list[int]
+    ) -> list[Json]:
         """Run the sampler on each row. `samples` is `[steps, chains, free parameters]`, in internal units."""
         priors = [parameter.sampler_prior() for parameter in self.free]
         runs = self.core.sample(self.levelled(depths), priors, self.starts, effort, watched, seed, streams)

@@ -34,7 +34,7 @@ class Discrepancy:
 
 def _matern(a: FloatArray, b: FloatArray) -> FloatArray:
     distance = np.sqrt(3) * np.abs(a[:, None] - b) / MATERN_LENGTH
-    return (1 + distance) * np.exp(-distance)  # type: ignore[no-any-return]
+    return np.asarray((1 + distance) * np.exp(-distance))
 
 
 def _even_points(x: FloatArray, step: float) -> FloatArray:
@@ -45,7 +45,9 @@ def discrepancy_of(samples: list[FloatArray], data: Data) -> Discrepancy:
     """Join a Matern-3/2 process to the ways in which these samples of `[models, bins]` differ."""
     x = np.log(data.wavelength)
     inducing = _even_points(x, MATERN_LENGTH / _INDUCING_PER_LENGTH)
-    smooth = np.linalg.solve(np.linalg.cholesky(_matern(inducing, inducing) + 1e-9 * np.eye(inducing.size)), _matern(inducing, x))
+    smooth = np.linalg.solve(
+        np.linalg.cholesky(_matern(inducing, inducing) + 1e-9 * np.eye(inducing.size)), _matern(inducing, x)
+    )
     centred = [sample - sample.mean(axis=1, keepdims=True) for sample in samples]
     varying = np.vstack([(rows - rows.mean(axis=0)) / np.sqrt(len(rows)) for rows in centred])
     own = principal_rows(varying * np.sqrt(len(data) * GRID_SHARE) / (np.linalg.norm(varying) or 1.0))[:32]
@@ -81,27 +83,35 @@ def _leading(rows: FloatArray) -> tuple[FloatArray, FloatArray]:
     return rows[kept] / np.sqrt(power[kept, None]), power[kept]
 
 
-def build_noise(data: Data, discrepancy: Discrepancy, errors: FloatArray, largest_amplitude: float, *, band: bool) -> Noise:
+def build_noise(
+    data: Data, discrepancy: Discrepancy, errors: FloatArray, largest_amplitude: float, *, band: bool
+) -> Noise:
     offsets, triangle = np.linalg.qr(data.whiten(data.members).T)
 
     def projected(rows: FloatArray) -> FloatArray:
         white = data.whiten(rows)
-        return white - white @ offsets @ offsets.T  # type: ignore[no-any-return]
+        return np.asarray(white - white @ offsets @ offsets.T)
 
     error_modes, error_power = _leading(projected(errors))
 
     def absorb_errors(rows: FloatArray) -> FloatArray:
         """Whiten against the interpolation error too, so that one rotation diagonalises all the rest."""
-        return rows - (rows @ error_modes.T * (1 - (1 + error_power) ** -0.5)) @ error_modes  # type: ignore[no-any-return]
+        return rows - (rows @ error_modes.T * (1 - (1 + error_power) ** -0.5)) @ error_modes
 
     x = np.log(data.wavelength)
     centres = _even_points(x, BAND_WIDTH) if band else np.empty(0)
-    bands = absorb_errors(projected(BAND_HEIGHT * discrepancy.feature_size * np.exp(-0.5 * ((centres[:, None] - x) / BAND_WIDTH) ** 2)))
+    bands = absorb_errors(
+        projected(
+            BAND_HEIGHT * discrepancy.feature_size * np.exp(-0.5 * ((centres[:, None] - x) / BAND_WIDTH) ** 2)
+        )
+    )
     smooth = absorb_errors(projected(discrepancy.shapes))
     span = _leading(np.vstack([smooth * largest_amplitude, bands / np.sqrt(8)]))[0]
     variances, rotation = np.linalg.eigh((smooth @ span.T).T @ (smooth @ span.T))
     modes = rotation.T @ span
-    log_determinant = np.log(data.sigma).sum() + np.log(np.abs(np.diag(triangle))).sum() + np.log1p(error_power).sum() / 2
+    log_determinant = (
+        np.log(data.sigma).sum() + np.log(np.abs(np.diag(triangle))).sum() + np.log1p(error_power).sum() / 2
+    )
     if data.decorrelation is not None:
         log_determinant -= np.log(np.diag(data.decorrelation)).sum()
     return Noise(

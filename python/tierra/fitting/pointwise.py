@@ -30,9 +30,11 @@ def _drawn_band(noise: Noise, precision: FloatArray, along: FloatArray, seed: in
     """Draw from the bands' conditional posterior; the index after the last means none."""
     pivot, overlap = 1 + precision @ (noise.bands**2).T, (along * precision) @ noise.bands.T
     prior_odds = noise.band_probability / (1 - noise.band_probability) / max(len(noise.bands), 1)
-    log_odds = np.column_stack([0.5 * (overlap**2 / pivot - np.log(pivot)) + np.log(prior_odds), np.zeros(len(along))])
+    log_odds = np.column_stack(
+        [0.5 * (overlap**2 / pivot - np.log(pivot)) + np.log(prior_odds), np.zeros(len(along))]
+    )
     gumbel = -np.log(-np.log(kernels.standard_uniform(log_odds.shape, seed=seed, stream=_BAND_STREAM)))
-    return np.argmax(log_odds + gumbel, axis=1)  # type: ignore[no-any-return]
+    return np.asarray(np.argmax(log_odds + gumbel, axis=1))
 
 
 def pointwise(model: Model, depth: FloatArray, points: FloatArray, seed: int) -> Pointwise:
@@ -43,8 +45,13 @@ def pointwise(model: Model, depth: FloatArray, points: FloatArray, seed: int) ->
     chosen = _drawn_band(noise, precision, white @ noise.modes.T, seed)
     band = np.vstack([noise.bands, np.zeros(len(noise.modes))])[chosen]
     # Each sample's whitened precision is 1 - rows' shares rows - column column'.
-    column = (band * precision) @ noise.modes / np.sqrt(1 + np.sum(band**2 * precision, axis=1, keepdims=True))
-    rows, shares = np.vstack([noise.removed, noise.modes]), np.column_stack([np.ones((len(points), len(noise.removed))), 1 - precision])
+    column = (
+        (band * precision) @ noise.modes / np.sqrt(1 + np.sum(band**2 * precision, axis=1, keepdims=True))
+    )
+    rows, shares = (
+        np.vstack([noise.removed, noise.modes]),
+        np.column_stack([np.ones((len(points), len(noise.removed))), 1 - precision]),
+    )
     explained = (shares * (white @ rows.T)) @ rows + column * np.sum(column * white, axis=1, keepdims=True)
     gradient, own = white - explained, np.ones(len(data))
     if data.decorrelation is not None:
@@ -56,6 +63,7 @@ def pointwise(model: Model, depth: FloatArray, points: FloatArray, seed: int) ->
     return Pointwise(
         model=spectra + data.colour(white @ offsets.T @ offsets) * inflation,
         corrected=spectra + data.colour(explained) * inflation,
-        log_density=0.5 * (np.log(diagonal / (2 * np.pi)) - gradient**2 / diagonal) - np.log(inflation * data.sigma),
+        log_density=0.5 * (np.log(diagonal / (2 * np.pi)) - gradient**2 / diagonal)
+        - np.log(inflation * data.sigma),
         band=np.append(np.exp(noise.band_centres), np.nan)[chosen],
     )

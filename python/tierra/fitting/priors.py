@@ -14,7 +14,7 @@ from tierra.fitting.settings import Normal, Prior, Settings, Star
 from tierra.lattice import is_categorical
 
 _DISCREPANCY_IN_FEATURES = 0.7
-_CLOUD_LEVEL = (-8.5, 3.0)
+_CLOUD_LEVEL = (-8.5, 6.0)
 _CLOUD_SOFTNESS = 1.0
 # Rayleigh scattering is the steepest usual haze; data beyond this wavelength do not see one.
 _RAYLEIGH_SLOPE, _HAZE_MICRONS = 4.0, 2.0
@@ -52,14 +52,16 @@ class Parameter:
     @property
     def bounds(self) -> tuple[float, float]:
         """The range that the sampler sees."""
-        return -self.internal(self.high) if self.may_be_absent else self.internal(self.low), self.internal(self.high)
+        return -self.internal(self.high) if self.may_be_absent else self.internal(self.low), self.internal(
+            self.high
+        )
 
     def natural(self, values: FloatArray) -> FloatArray:
         values = np.maximum(values, 0) if self.may_be_absent else values
         return np.exp(values) if self.logarithmic else values
 
     def category(self, values: FloatArray) -> AnyArray:
-        return np.minimum(values.astype(int), len(self.categories) - 1)
+        return np.asarray(np.minimum(values.astype(int), len(self.categories) - 1))
 
     def sampler_prior(self) -> tuple[bool, float, float]:
         return (False, *self.normal) if self.normal else (True, *self.bounds)
@@ -68,7 +70,10 @@ class Parameter:
         """Return the log of the share of a Gaussian prior that lies within the limits."""
         if not self.normal:
             return 0.0
-        low, high = (math.erf((end - self.normal.mean) / self.normal.sd / math.sqrt(2)) for end in (self.low, self.high))
+        low, high = (
+            math.erf((end - self.normal.mean) / self.normal.sd / math.sqrt(2))
+            for end in (self.low, self.high)
+        )
         return math.log((high - low) / 2)
 
     def describe(self) -> str:
@@ -76,7 +81,13 @@ class Parameter:
             return "equal over categories" if self.is_free else f"fixed at {self.categories[int(self.low)]}"
         if not self.is_free:
             return f"fixed at {self.low:.4g}"
-        form = f"normal {self.normal.mean:.4g} +- {self.normal.sd:.4g}," if self.normal else "log-uniform" if self.logarithmic else "uniform"
+        form = (
+            f"normal {self.normal.mean:.4g} +- {self.normal.sd:.4g},"
+            if self.normal
+            else "log-uniform"
+            if self.logarithmic
+            else "uniform"
+        )
         absent = f"{self.low:g} with probability 1/2, else " if self.may_be_absent else ""
         return f"{absent}{form} {self.low:.4g} to {self.high:.4g}"
 
@@ -91,13 +102,29 @@ class Parameter:
         if isinstance(prior, Normal):
             if self.logarithmic:
                 raise InputError(f"{label} must be a range or a fixed value")
-            normal = Normal(as_number(f"{label}'s mean", prior.mean, *self.limits), as_number(f"{label}'s sd", prior.sd, 1e-300))
-            return replace(self, low=self.limits[0], high=self.limits[1], normal=normal, start=normal.mean, may_be_absent=False)
+            normal = Normal(
+                as_number(f"{label}'s mean", prior.mean, *self.limits),
+                as_number(f"{label}'s sd", prior.sd, 1e-300),
+            )
+            return replace(
+                self,
+                low=self.limits[0],
+                high=self.limits[1],
+                normal=normal,
+                start=normal.mean,
+                may_be_absent=False,
+            )
         ends = list(prior) if isinstance(prior, tuple | list) else [prior, prior]
         if len(ends) != 2:
             raise InputError(f"{label} must be a value, a (low, high) range or a Normal(mean, sd)")
         low = as_number(label, ends[0], *self.limits)
-        return replace(self, low=low, high=as_number(f"the upper end of {label}", ends[1], low, self.limits[1]), start=None, may_be_absent=False)
+        return replace(
+            self,
+            low=low,
+            high=as_number(f"the upper end of {label}", ends[1], low, self.limits[1]),
+            start=None,
+            may_be_absent=False,
+        )
 
 
 def axis_parameter(name: str, values: AnyArray, unit: str) -> Parameter:
@@ -125,10 +152,14 @@ def _stellar(star: Star) -> list[Parameter]:
 
 
 def inflation_names(data: Data) -> list[str]:
-    return ["inflation"] if len(data.segments) == 1 else [f"inflation[{segment}]" for segment in data.segments]
+    return (
+        ["inflation"] if len(data.segments) == 1 else [f"inflation[{segment}]" for segment in data.segments]
+    )
 
 
-def nuisance_parameters(settings: Settings, data: Data, shifts: tuple[float, float], feature_size: float) -> dict[str, Parameter]:
+def nuisance_parameters(
+    settings: Settings, data: Data, shifts: tuple[float, float], feature_size: float
+) -> dict[str, Parameter]:
     """Return the nuisances that are switched on. `shifts` holds the default bound and the binned one."""
     ceiling = _DISCREPANCY_IN_FEATURES * feature_size / PPM
     groups = [
@@ -139,12 +170,24 @@ def nuisance_parameters(settings: Settings, data: Data, shifts: tuple[float, flo
             [
                 Parameter("cloud_level", *_CLOUD_LEVEL, (-20, 20), start=-1.5),
                 Parameter("cloud_softness", _CLOUD_SOFTNESS, _CLOUD_SOFTNESS, (0.01, 10)),
-                Parameter("haze_slope", 0, _RAYLEIGH_SLOPE * bool(data.lower.min() < _HAZE_MICRONS), (0, 20), may_be_absent=True),
+                Parameter(
+                    "haze_slope",
+                    0,
+                    _RAYLEIGH_SLOPE * bool(data.lower.min() < _HAZE_MICRONS),
+                    (0, 20),
+                    may_be_absent=True,
+                ),
             ],
         ),
         (settings.star, _stellar(settings.star) if settings.star else []),
         (settings.discrepancy, [Parameter("discrepancy", 0, ceiling, (0, 1e6), "ppm")]),
-        (settings.inflation, [Parameter(name, *_INFLATION, (1, 1000), start=1.2, logarithmic=True, may_be_absent=True) for name in inflation_names(data)]),
+        (
+            settings.inflation,
+            [
+                Parameter(name, *_INFLATION, (1, 1000), start=1.2, logarithmic=True, may_be_absent=True)
+                for name in inflation_names(data)
+            ],
+        ),
     ]
     return {parameter.name: parameter for wanted, parameters in groups if wanted for parameter in parameters}
 

@@ -70,7 +70,11 @@ def _room_to_shift(ranges: Sequence[tuple[float, float]], data: Data) -> float:
 def _shift_bounds(settings: Settings, data: Data, room: float) -> tuple[float, float]:
     """Return the default bound of the shift, and how far the grid must be binned for the user's prior."""
     width = min(float(np.median(spectrum.upper - spectrum.lower)) for spectrum in data.spectra)
-    default = min(width / 2, _LARGEST_RELATIVE_SHIFT * float(np.median(data.wavelength)), room) if settings.shift else 0.0
+    default = (
+        min(width / 2, _LARGEST_RELATIVE_SHIFT * float(np.median(data.wavelength)), room)
+        if settings.shift
+        else 0.0
+    )
     prior = settings.priors.get("shift", 0.0)
     if isinstance(prior, Normal):
         prior = abs(prior.mean) + _PRIOR_REACH_IN_SD * prior.sd
@@ -81,14 +85,18 @@ def _shift_bounds(settings: Settings, data: Data, room: float) -> tuple[float, f
 class Problem:
     """Everything that fits on one set of bins and errors share. Rival grids share their nuisance priors too."""
 
-    def __init__(self, grids: Sequence[Grid], data: Data, settings: Settings, executor: Executor | None) -> None:
+    def __init__(
+        self, grids: Sequence[Grid], data: Data, settings: Settings, executor: Executor | None
+    ) -> None:
         if not grids or not all(isinstance(grid, Grid) for grid in grids):
             raise InputError("grid must be a tierra.Grid, as read_grid returns")
         self.data, self.settings = data, settings
         self.names = distinct_names([grid.name for grid in grids])
         first_axes = [grid.model(0)[0] for grid in grids]
         try:
-            self._bin(grids, _room_to_shift([(axis.min(), axis.max()) for axis in first_axes], data), executor)
+            self._bin(
+                grids, _room_to_shift([(axis.min(), axis.max()) for axis in first_axes], data), executor
+            )
         except InputError:
             # Only a failure justifies a pass over every model to learn what they all cover.
             for grid in grids:
@@ -102,7 +110,9 @@ class Problem:
         self._contrast = stellar_contrast(settings.star, data)
         names = [*dict.fromkeys(name for grid in self.grids for name in grid.axes), *self.nuisances]
         if unknown := settings.priors.keys() - {*names, *(name.partition("[")[0] for name in names)}:
-            raise InputError(f"there is a prior for {min(unknown)!r}, but the parameters that are switched on are {names}")
+            raise InputError(
+                f"there is a prior for {min(unknown)!r}, but the parameters that are switched on are {names}"
+            )
 
     def _bin(self, grids: Sequence[Grid], room: float, executor: Executor | None) -> None:
         self._shifts = _shift_bounds(self.settings, self.data, room)
@@ -112,12 +122,25 @@ class Problem:
                 axes = independent_axes(grid.parameters, self.settings.target)
                 if taken := axes.keys() & {*_core.NUISANCES, "inflation"}:
                     raise InputError(f"the axis {taken.pop()!r} has the name of a nuisance; rename it")
-                binned = grid.binned(*self.data.bins(np.array([0.0, -bound, bound] if bound else [0.0])), executor=executor)
+                binned = grid.binned(
+                    *self.data.bins(np.array([0.0, -bound, bound] if bound else [0.0])), executor=executor
+                )
                 keep = _distinct_models(grid, axes, binned[:, 0], self.data)
-            binned, axes = binned if keep.all() else binned[keep], {key: values[keep] for key, values in axes.items()}
-            self.grids.append(BinnedGrid(name, axes, grid.units, binned[:, 0].copy(), compress(binned, bound, self.data)))
+            binned, axes = (
+                binned if keep.all() else binned[keep],
+                {key: values[keep] for key, values in axes.items()},
+            )
+            self.grids.append(
+                BinnedGrid(name, axes, grid.units, binned[:, 0].copy(), compress(binned, bound, self.data))
+            )
 
-    def assemble(self, emulator: Emulator, basis: Sequence[FloatArray], errors: FloatArray, parameters: dict[str, Parameter]) -> Model:
+    def assemble(
+        self,
+        emulator: Emulator,
+        basis: Sequence[FloatArray],
+        errors: FloatArray,
+        parameters: dict[str, Parameter],
+    ) -> Model:
         data, log_wavelength = self.data, np.log(self.data.wavelength)
         forward = Forward(
             emulator.axes,
@@ -128,28 +151,52 @@ class Problem:
             *self._contrast,
         )
         largest = parameters["discrepancy"].high if "discrepancy" in parameters else 0.0
-        noise = build_noise(data, self.discrepancy, errors, largest, band=self.settings.band and self.settings.discrepancy)
+        noise = build_noise(
+            data, self.discrepancy, errors, largest, band=self.settings.band and self.settings.discrepancy
+        )
         slots = slot_names(list(parameters)[: len(emulator.axes)], data)
-        return Model(forward, noise, slots, parameters, _starts(parameters, emulator), data, data.levels(basis[0][0])[data.segment])
+        return Model(
+            forward,
+            noise,
+            slots,
+            parameters,
+            _starts(parameters, emulator),
+            data,
+            data.levels(basis[0][0])[data.segment],
+        )
 
     def flat_model(self) -> Model:
         """Return a featureless atmosphere with the nuisances that still matter to it."""
         kept = ("spot", "facula", "discrepancy", "inflation")
-        parameters = apply_priors({name: p for name, p in self.nuisances.items() if name.startswith(kept)}, self.settings)
+        parameters = apply_priors(
+            {name: p for name, p in self.nuisances.items() if name.startswith(kept)}, self.settings
+        )
         # A shift does nothing to a flat line; it keeps the sampler from running out of parameters.
         if not any(parameter.is_free for parameter in parameters.values()):
             parameters["shift"] = Parameter("shift", 0, 1, (0, 1))
-        line, nothing = np.full((1, len(self.data)), np.mean([grid.spectra.mean() for grid in self.grids])), np.empty((0, len(self.data)))
-        return self.assemble(Emulator([], np.ones(1), nothing, np.zeros(())), [line, nothing, nothing], nothing, parameters)
+        line, nothing = (
+            np.full((1, len(self.data)), np.mean([grid.spectra.mean() for grid in self.grids])),
+            np.empty((0, len(self.data))),
+        )
+        return self.assemble(
+            Emulator([], np.ones(1), nothing, np.zeros(())), [line, nothing, nothing], nothing, parameters
+        )
 
 
 def _starts(parameters: dict[str, Parameter], emulator: Emulator) -> FloatArray:
     """Return some of the grid's nodes, with each nuisance at an ordinary value."""
     variance = emulator.error_variance
     places = np.unravel_index(spread_sample(variance.size, _STARTING_NODES), variance.shape or (1,))
-    on_axes = {name: axis.nodes[place] for name, axis, place in zip(parameters, emulator.axes, places, strict=False)}
+    on_axes = {
+        name: axis.nodes[place] for name, axis, place in zip(parameters, emulator.axes, places, strict=False)
+    }
     columns = [
-        np.clip(on_axes.get(p.name, np.full(places[0].size, sum(p.bounds) / 2 if p.start is None else p.internal(p.start))), *p.bounds)
+        np.clip(
+            on_axes.get(
+                p.name, np.full(places[0].size, sum(p.bounds) / 2 if p.start is None else p.internal(p.start))
+            ),
+            *p.bounds,
+        )
         for p in parameters.values()
         if p.is_free
     ]
@@ -163,23 +210,43 @@ class GridModels:
     sampled: an error that varied with position would repel the posterior from wherever it was overstated.
     """
 
-    def __init__(self, problem: Problem, grid: BinnedGrid, *, error_weight: float = 1.0, without: AnyArray | None = None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        grid: BinnedGrid,
+        *,
+        error_weight: float = 1.0,
+        without: AnyArray | None = None,
+    ) -> None:
         """Models `without` part of the grid are for the self-test, and have the default priors."""
         kept = np.arange(len(grid.spectra)) if without is None else np.flatnonzero(~without)
-        parameters = {name: axis_parameter(name, values[kept], grid.units.get(name, "")) for name, values in grid.axes.items()} | problem.nuisances
+        parameters = {
+            name: axis_parameter(name, values[kept], grid.units.get(name, ""))
+            for name, values in grid.axes.items()
+        } | problem.nuisances
         self._parameters = apply_priors(parameters, problem.settings) if without is None else parameters
         self._problem, self._compressed = problem, grid.compressed
         self._emulator = emulate(grid.axes, grid.compressed, kept)
         variance = self._emulator.error_variance.ravel() * error_weight + _SMALLEST_ERROR_VARIANCE
-        self._typical, self._at_starts = float(variance.mean()), variance[spread_sample(variance.size, _STARTING_NODES)]
+        self._typical, self._at_starts = (
+            float(variance.mean()),
+            variance[spread_sample(variance.size, _STARTING_NODES)],
+        )
         self._built: dict[int, Model] = {}
 
     def at(self, step: int) -> Model:
         """Return the model whose error variance is the grid's mean times `_ERROR_STEP ** step`."""
         if step not in self._built:
-            errors = np.vstack([self._emulator.error_shapes * np.sqrt(self._typical * _ERROR_STEP**step), self._compressed.lost])
+            errors = np.vstack(
+                [
+                    self._emulator.error_shapes * np.sqrt(self._typical * _ERROR_STEP**step),
+                    self._compressed.lost,
+                ]
+            )
             errors = errors if self._problem.settings.interpolation_error else errors[:0]
-            self._built[step] = self._problem.assemble(self._emulator, self._compressed.basis, errors, self._parameters)
+            self._built[step] = self._problem.assemble(
+                self._emulator, self._compressed.basis, errors, self._parameters
+            )
         return self._built[step]
 
     def step_for(self, depth: FloatArray) -> int:

@@ -100,12 +100,22 @@ class LogDensity:
 
 def _summary(parameter: Parameter, draws: FloatArray, best: float, level: float) -> Json:
     effective, r_hat = _core.mixing(np.ascontiguousarray(draws))
-    summary: Json = {"unit": parameter.unit, "prior": parameter.describe(), "effective_samples": effective, "r_hat": r_hat}
+    summary: Json = {
+        "unit": parameter.unit,
+        "prior": parameter.describe(),
+        "effective_samples": effective,
+        "r_hat": r_hat,
+    }
     if parameter.categories:
-        shares = np.bincount(parameter.category(draws).ravel(), minlength=len(parameter.categories)) / draws.size
+        shares = (
+            np.bincount(parameter.category(draws).ravel(), minlength=len(parameter.categories)) / draws.size
+        )
         return {"probabilities": dict(zip(parameter.categories, shares.tolist(), strict=True)), **summary}
     values = np.append(np.quantile(draws, [0.5, (1 - level) / 2, (1 + level) / 2]), best)
-    return dict(zip(("median", "lower", "upper", "best"), parameter.natural(values).tolist(), strict=True)) | summary
+    return (
+        dict(zip(("median", "lower", "upper", "best"), parameter.natural(values).tolist(), strict=True))
+        | summary
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,19 +135,26 @@ class Fit(Verdict):
 
     @cached_property
     def best_point(self) -> FloatArray:
-        return self.chains.reshape(-1, self.chains.shape[-1])[np.argmax(self.chain_log_likelihood)]  # type: ignore[no-any-return]
+        return np.asarray(
+            self.chains.reshape(-1, self.chains.shape[-1])[np.argmax(self.chain_log_likelihood)]
+        )
 
     @cached_property
     def samples(self) -> dict[str, AnyArray]:
         """Equally weighted draws of every free axis and nuisance."""
         columns = zip(self.model.free, self.chains.reshape(-1, self.chains.shape[-1]).T, strict=True)
-        return {p.name: np.array(p.categories)[p.category(draws)] if p.categories else p.natural(draws) for p, draws in columns}
+        return {
+            p.name: np.array(p.categories)[p.category(draws)] if p.categories else p.natural(draws)
+            for p, draws in columns
+        }
 
     @cached_property
     def summaries(self) -> Json:
         """Each free parameter's median, central interval, best value, prior and convergence."""
         return {
-            parameter.name: _summary(parameter, self.chains[..., at], self.best_point[at], self.settings.level)
+            parameter.name: _summary(
+                parameter, self.chains[..., at], self.best_point[at], self.settings.level
+            )
             for at, parameter in enumerate(self.model.free)
         }
 
@@ -148,7 +165,7 @@ class Fit(Verdict):
     @cached_property
     def _thinned(self) -> FloatArray:
         points = self.chains.reshape(-1, self.chains.shape[-1])
-        return points[spread_sample(len(points), _POINTWISE_SAMPLES)]  # type: ignore[no-any-return]
+        return points[spread_sample(len(points), _POINTWISE_SAMPLES)]
 
     def _pointwise(self, points: FloatArray) -> Pointwise:
         with single_threaded_blas():
@@ -162,7 +179,7 @@ class Fit(Verdict):
     @cached_property
     def best_model(self) -> FloatArray:
         """The likeliest sample's depth in each bin, with its offsets and without the discrepancy."""
-        return self._pointwise(self.best_point[None]).model[0]  # type: ignore[no-any-return]
+        return np.asarray(self._pointwise(self.best_point[None]).model[0])
 
     @cached_property
     def leave_one_out(self) -> LeaveOneOut:

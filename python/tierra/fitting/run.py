@@ -47,7 +47,11 @@ def _prepare(problem: Problem, grid: BinnedGrid) -> tuple[GridModels, checks.Rul
     if test and test.error_weight != 1:
         models = GridModels(problem, grid, error_weight=test.error_weight)
     cap = checks.width_cap(settings, float(np.ptp(target)))
-    return models, checks.Rule(settings.level, cap, problem.discrepancy.feature_size, test is None or test.passed), test
+    return (
+        models,
+        checks.Rule(settings.level, cap, problem.discrepancy.feature_size, test is None or test.passed),
+        test,
+    )
 
 
 def _fit_grid(problem: Problem, grid: BinnedGrid, flat_log_evidence: float) -> Fit:
@@ -62,13 +66,21 @@ def _fit_grid(problem: Problem, grid: BinnedGrid, flat_log_evidence: float) -> F
             tempered_rounds=patience * THOROUGH.tempered_rounds,
             max_steps=max(THOROUGH.max_steps, wanted),
         )
-        runs = model.sample(np.tile(depth, (_INDEPENDENT_RUNS, 1)), effort, watched, settings.seed, list(range(_INDEPENDENT_RUNS)))
+        runs = model.sample(
+            np.tile(depth, (_INDEPENDENT_RUNS, 1)),
+            effort,
+            watched,
+            settings.seed,
+            list(range(_INDEPENDENT_RUNS)),
+        )
         steps = min(len(run["samples"]) for run in runs)
         kept = [np.linspace(0, len(run["samples"]) - 1, steps).astype(int) for run in runs]
         chains = np.concatenate([run["samples"][rows] for run, rows in zip(runs, kept, strict=True)], axis=1)
         if _core.mixing(np.ascontiguousarray(chains[..., 0]))[0] >= wanted:
             break
-    likelihood = np.hstack([run["log_likelihood"].reshape(-1, _core.CHAINS)[rows] for run, rows in zip(runs, kept, strict=True)])
+    likelihood = np.hstack(
+        [run["log_likelihood"].reshape(-1, _core.CHAINS)[rows] for run, rows in zip(runs, kept, strict=True)]
+    )
     evidences, errors = np.array([(run["log_evidence"], run["log_evidence_error"]) for run in runs]).T
     best = chains.reshape(-1, len(model.free))[np.argmax(likelihood)]
     interval, reasons = rule.judge(model, depth, chains, best, evidences.mean() - flat_log_evidence)
@@ -94,8 +106,18 @@ def _average(fits: list[Fit]) -> Comparison:
     evidences, settings = np.array([item.log_evidence for item in fits]), fits[0].settings
     weights = np.exp(evidences - np.logaddexp.reduce(evidences))
     counts = np.round(weights * _AVERAGED_SAMPLES).astype(int)
-    pooled = np.concatenate([np.quantile(item.chains[..., 0], (np.arange(n) + 0.5) / n) for item, n in zip(fits, counts, strict=True) if n])
-    leading = [item for item, weight in zip(fits, weights, strict=True) if weight >= min(_SIGNIFICANT_WEIGHT, weights.max())]
+    pooled = np.concatenate(
+        [
+            np.quantile(item.chains[..., 0], (np.arange(n) + 0.5) / n)
+            for item, n in zip(fits, counts, strict=True)
+            if n
+        ]
+    )
+    leading = [
+        item
+        for item, weight in zip(fits, weights, strict=True)
+        if weight >= min(_SIGNIFICANT_WEIGHT, weights.max())
+    ]
     ends = np.array([item.model.free[0].bounds for item in leading])
     interval = checks.interval_of(pooled, (float(ends[:, 0].min()), float(ends[:, 1].max())), settings.level)
     cap = min(item.maximum_width for item in leading)
@@ -117,22 +139,34 @@ def _average(fits: list[Fit]) -> Comparison:
     )
 
 
-def _fit(grids: Grid | Sequence[Grid], data: Data, settings: Settings, executor: Executor | None) -> Fit | Comparison:
-    rivals = isinstance(grids, list | tuple)
-    problem = Problem(grids if rivals else [grids], data, settings, executor)  # type: ignore[arg-type, list-item]
+def _fit(
+    grids: Grid | Sequence[Grid], data: Data, settings: Settings, executor: Executor | None
+) -> Fit | Comparison:
+    problem = Problem(grids if isinstance(grids, Sequence) else [grids], data, settings, executor)
     flat = problem.flat_model().sample(data.depth[None], QUICK, [0], settings.seed, [0])[0]["log_evidence"]
     fits = [_fit_grid(problem, grid, flat) for grid in problem.grids]
-    return _average(fits) if rivals else fits[0]
+    return _average(fits) if isinstance(grids, Sequence) else fits[0]
 
 
-def _without_each(grids: Grid | Sequence[Grid], data: Data, settings: Settings, executor: Executor | None) -> dict[str, checks.Interval]:
+def _without_each(
+    grids: Grid | Sequence[Grid], data: Data, settings: Settings, executor: Executor | None
+) -> dict[str, checks.Interval]:
     intervals = {}
     for dropped, name in enumerate(data.names if len(data.spectra) > 1 else []):
-        rest = [item.replace(name=own) for at, (item, own) in enumerate(zip(data.spectra, data.names, strict=True)) if at != dropped]
+        rest = [
+            item.replace(name=own)
+            for at, (item, own) in enumerate(zip(data.spectra, data.names, strict=True))
+            if at != dropped
+        ]
         # The shift and the inflations belong to the data sets, so what remains gets the defaults for them.
         priors = {key: prior for key, prior in settings.priors.items() if key != "shift" and "[" not in key}
         if sum(len(item) - len(set(item.segment.tolist())) for item in rest) >= 2:
-            lighter = replace(settings, priors=priors, self_test=False, effective_samples=max(100, settings.effective_samples // 2))
+            lighter = replace(
+                settings,
+                priors=priors,
+                self_test=False,
+                effective_samples=max(100, settings.effective_samples // 2),
+            )
             intervals[name] = _fit(grids, Data(rest), lighter, executor).interval
     return intervals
 
@@ -140,8 +174,12 @@ def _without_each(grids: Grid | Sequence[Grid], data: Data, settings: Settings, 
 @overload
 def fit(grid: Grid, spectrum: Spectra, *, executor: Executor | None = None, **options: Any) -> Fit: ...
 @overload
-def fit(grid: Sequence[Grid], spectrum: Spectra, *, executor: Executor | None = None, **options: Any) -> Comparison: ...
-def fit(grid: Grid | Sequence[Grid], spectrum: Spectra, *, executor: Executor | None = None, **options: Any) -> Fit | Comparison:
+def fit(
+    grid: Sequence[Grid], spectrum: Spectra, *, executor: Executor | None = None, **options: Any
+) -> Comparison: ...
+def fit(
+    grid: Grid | Sequence[Grid], spectrum: Spectra, *, executor: Executor | None = None, **options: Any
+) -> Fit | Comparison:
     """Estimate one grid parameter, by default `target="log_metallicity"` at `level=0.9` with `seed=0`.
 
     The result has `.estimate`, `.lower`, `.upper`, `.decision` and `.reasons`. A list of spectra is fitted
@@ -150,19 +188,35 @@ def fit(grid: Grid | Sequence[Grid], spectrum: Spectra, *, executor: Executor | 
     """
     data, settings = Data(spectrum), _settings(options)
     with single_threaded_blas():
-        return replace(_fit(grid, data, settings, executor), without=_without_each(grid, data, settings, executor))
+        return replace(
+            _fit(grid, data, settings, executor), without=_without_each(grid, data, settings, executor)
+        )
 
 
-def _fit_rows(rule: checks.Rule, flat: Model, seed: int, task: tuple[Model, list[int], FloatArray]) -> list[tuple[checks.Interval, list[str], float]]:
+def _fit_rows(
+    rule: checks.Rule, flat: Model, seed: int, task: tuple[Model, list[int], FloatArray]
+) -> list[tuple[checks.Interval, list[str], float]]:
     (model, streams, depths), found = task, []
-    runs, baselines = model.sample(depths, QUICK, [0], seed, streams), flat.sample(depths, EVIDENCE_ONLY, [], seed, streams)
+    runs, baselines = (
+        model.sample(depths, QUICK, [0], seed, streams),
+        flat.sample(depths, EVIDENCE_ONLY, [], seed, streams),
+    )
     for depth, run, baseline in zip(depths, runs, baselines, strict=True):
         best = run["samples"].reshape(-1, len(model.free))[np.argmax(run["log_likelihood"])]
-        found.append((*rule.judge(model, depth, run["samples"], best, run["log_evidence"] - baseline["log_evidence"]), run["log_evidence"]))
+        found.append(
+            (
+                *rule.judge(
+                    model, depth, run["samples"], best, run["log_evidence"] - baseline["log_evidence"]
+                ),
+                run["log_evidence"],
+            )
+        )
     return found
 
 
-def fit_many(grid: Grid, spectrum: Spectra, depths: ArrayLike, *, executor: Executor | None = None, **options: Any) -> ManyFits:
+def fit_many(
+    grid: Grid, spectrum: Spectra, depths: ArrayLike, *, executor: Executor | None = None, **options: Any
+) -> ManyFits:
     """Fit each row of `depths[n, bins]` on `spectrum`'s bins and errors; its own depths play no part.
 
     The model, options and decision rule are those of `fit`, with one set-up and self-test and shorter chains.
@@ -182,8 +236,14 @@ def fit_many(grid: Grid, spectrum: Spectra, depths: ArrayLike, *, executor: Exec
             for model, members in models.grouped(rows)
             for part in np.split(members, range(_SPECTRA_PER_TASK, members.size, _SPECTRA_PER_TASK))
         ]
-    results = [row for part in run_tasks(work, tasks, "fitting spectra", executor, locally="serial") for row in part]
+    results = [
+        row for part in run_tasks(work, tasks, "fitting spectra", executor, locally="serial") for row in part
+    ]
     found = [results[at] for at in np.argsort([row for _, part, _ in tasks for row in part])]
-    estimate, lower, upper, evidence = np.array([(i.estimate, i.lower, i.upper, z) for i, _, z in found]).reshape(-1, 4).T
+    estimate, lower, upper, evidence = (
+        np.array([(i.estimate, i.lower, i.upper, z) for i, _, z in found]).reshape(-1, 4).T
+    )
     reasons = [why for _, why, _ in found]
-    return ManyFits(estimate, lower, upper, np.array([not why for why in reasons], dtype=bool), evidence, reasons, test)
+    return ManyFits(
+        estimate, lower, upper, np.array([not why for why in reasons], dtype=bool), evidence, reasons, test
+    )

@@ -85,19 +85,32 @@ def _prior_volumes(grid: BinnedGrid) -> FloatArray:
 
 def _attempt(problem: Problem, grid: BinnedGrid, attempt: int) -> SelfTest:
     settings, weight = problem.settings, ERROR_WEIGHTS[attempt]
-    folds = [held for held in _folds(grid) if all(len(set(values[~held].tolist())) > 1 for values in grid.axes.values())]
+    folds = [
+        held
+        for held in _folds(grid)
+        if all(len(set(values[~held].tolist())) > 1 for values in grid.axes.values())
+    ]
 
     volumes = _prior_volumes(grid)
 
     def recover(fold: int) -> FloatArray:
         count, stream = -(-TRIALS // len(folds)), _FIRST_STREAM + ((attempt * _MAX_FOLDS + fold) << 16)
         held = np.flatnonzero(folds[fold])
-        cumulative, uniform = np.cumsum(volumes[held]), kernels.standard_uniform(count, seed=settings.seed, stream=stream)
+        cumulative, uniform = (
+            np.cumsum(volumes[held]),
+            kernels.standard_uniform(count, seed=settings.seed, stream=stream),
+        )
         chosen = held[np.searchsorted(cumulative, (np.arange(count) + uniform) / count * cumulative[-1])]
-        noise = problem.data.colour(kernels.standard_normal((count, len(problem.data)), seed=settings.seed, stream=stream + 1))
+        noise = problem.data.colour(
+            kernels.standard_normal((count, len(problem.data)), seed=settings.seed, stream=stream + 1)
+        )
         depths, trials = grid.spectra[chosen] + noise, np.tile(grid.axes[settings.target][chosen], (4, 1))
-        for model, rows in GridModels(problem, grid, error_weight=weight, without=folds[fold]).grouped(depths):
-            runs = model.sample(depths[rows], _EFFORT, [0], settings.seed, [stream + 2 + row for row in rows.tolist()])
+        for model, rows in GridModels(problem, grid, error_weight=weight, without=folds[fold]).grouped(
+            depths
+        ):
+            runs = model.sample(
+                depths[rows], _EFFORT, [0], settings.seed, [stream + 2 + row for row in rows.tolist()]
+            )
             for row, run in zip(rows, runs, strict=True):
                 found = interval_of(run["samples"][..., 0], model.free[0].bounds, settings.level)
                 trials[1:, row] = found.estimate, found.lower, found.upper

@@ -10,7 +10,16 @@ from numpy.typing import ArrayLike
 from tierra.arrays import as_floats, as_integer, as_number, in_unit
 from tierra.errors import InputError
 
-SWITCHES = ("shift", "dilution", "cloud", "discrepancy", "band", "inflation", "interpolation_error", "self_test")
+SWITCHES = (
+    "shift",
+    "dilution",
+    "cloud",
+    "discrepancy",
+    "band",
+    "inflation",
+    "interpolation_error",
+    "self_test",
+)
 
 
 class Normal(NamedTuple):
@@ -27,13 +36,31 @@ Prior: TypeAlias = float | str | tuple[float, float] | Normal
 class Star:
     """The host star: `flux[temperatures, wavelength]` of model spectra, and the photosphere's kelvins."""
 
-    def __init__(self, wavelength: ArrayLike, temperatures: ArrayLike, flux: ArrayLike, *, photosphere: float) -> None:
-        axis, kelvins, table = in_unit("wavelength", wavelength, "micron"), in_unit("temperatures", temperatures, "K"), as_floats("flux", flux)
-        if kelvins.ndim != 1 or table.shape != (kelvins.size, axis.size) or len(set(kelvins.tolist())) < max(2, kelvins.size):
-            raise InputError("a star needs flux[temperatures, wavelength] at two or more distinct temperatures")
+    def __init__(
+        self, wavelength: ArrayLike, temperatures: ArrayLike, flux: ArrayLike, *, photosphere: float
+    ) -> None:
+        axis, kelvins, table = (
+            in_unit("wavelength", wavelength, "micron"),
+            in_unit("temperatures", temperatures, "K"),
+            as_floats("flux", flux),
+        )
+        if (
+            kelvins.ndim != 1
+            or table.shape != (kelvins.size, axis.size)
+            or len(set(kelvins.tolist())) < max(2, kelvins.size)
+        ):
+            raise InputError(
+                "a star needs flux[temperatures, wavelength] at two or more distinct temperatures"
+            )
         rows, columns = np.argsort(kelvins), np.argsort(axis)
-        self.wavelength, self.temperatures, self.flux = axis[columns], kelvins[rows], table[np.ix_(rows, columns)]
-        self.photosphere = as_number("the star's temperature", photosphere, self.temperatures[0], self.temperatures[-1])
+        self.wavelength, self.temperatures, self.flux = (
+            axis[columns],
+            kelvins[rows],
+            table[np.ix_(rows, columns)],
+        )
+        self.photosphere = as_number(
+            "the star's temperature", photosphere, self.temperatures[0], self.temperatures[-1]
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

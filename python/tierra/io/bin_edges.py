@@ -39,7 +39,9 @@ def width_extent(
     """Return "full" or "half" if neighbouring bins then touch, and None if they do in neither case."""
     runs = [rows[run] for rows in groups or [np.arange(centres.size)] for run in sweeps(centres[rows])]
     with np.errstate(all="ignore"):
-        ratios = np.concatenate([(widths[run][1:] + widths[run][:-1]) / 2 / np.diff(centres[run]) for run in runs])
+        ratios = np.concatenate(
+            [(widths[run][1:] + widths[run][:-1]) / 2 / np.diff(centres[run]) for run in runs]
+        )
     ratios = ratios[~np.isnan(ratios)]
     for extent, expected in (("full", 1.0), ("half", 0.5)):
         if ratios.size and np.mean(np.abs(ratios / expected - 1) < tolerance) > agreement:
@@ -64,7 +66,9 @@ def inferred_edges(centres: FloatArray) -> tuple[FloatArray, FloatArray]:
     for run in sweeps(centres):
         spacing = np.diff(centres[run])
         if not spacing.size:
-            raise InputError("gives no bin widths, and one wavelength is too few to infer them; add a width column")
+            raise InputError(
+                "gives no bin widths, and one wavelength is too few to infer them; add a width column"
+            )
         if not spacing.all():
             raise InputError(
                 f"gives no bin widths and repeats the wavelength {centres[run][np.argmin(spacing)]:g}; "
@@ -74,6 +78,9 @@ def inferred_edges(centres: FloatArray) -> tuple[FloatArray, FloatArray]:
         half = np.where(spacing > _GAP_RATIO * local, np.nan, spacing / 2)
         left, right = np.append(np.nan, half), np.append(half, np.nan)
         alone = np.fmin(np.append(np.nan, local), np.append(local, np.nan)) / 2
-        left, right = (np.where(np.isnan(a), np.where(np.isnan(b), alone, b), a) for a, b in ((left, right), (right, left)))
+        left, right = (
+            np.where(np.isnan(a), np.where(np.isnan(b), alone, b), a)
+            for a, b in ((left, right), (right, left))
+        )
         lower[run], upper[run] = centres[run] - left, centres[run] + right
     return lower, upper

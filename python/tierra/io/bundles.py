@@ -58,7 +58,7 @@ def _check_manifest(manifest: Json, role: str) -> None:
         if not all(isinstance(value, str) and _SHA256.fullmatch(value) for value in values):
             raise InputError(f"{key} must be SHA-256 hashes of 64 lowercase hex characters")
     for key in ("state_ids", "state_fingerprints"):
-        value, count = Counter(manifest[key]).most_common(1)[0]
+        value, count = Counter[str](manifest[key]).most_common(1)[0]
         if count > 1:
             raise InputError(f"{key} must be distinct, but has the duplicate {value!r:.80}")
 
@@ -67,7 +67,9 @@ def _check_shapes(shapes: Mapping[str, tuple[int, ...]], role: str, states: int)
     expected = ROLES[role]
     for problem, names in (("extra", shapes.keys() - expected), ("missing", expected.keys() - shapes)):
         if names:
-            raise InputError(f"has {problem} members {sorted(names)}; a {role} bundle holds exactly {list(expected)}")
+            raise InputError(
+                f"has {problem} members {sorted(names)}; a {role} bundle holds exactly {list(expected)}"
+            )
     if role == "observation" and states != 1:
         raise InputError(f"an observation is one state, but the manifest has {states} state_ids")
     axis = shapes["wavelength_microns"]
@@ -75,7 +77,11 @@ def _check_shapes(shapes: Mapping[str, tuple[int, ...]], role: str, states: int)
         raise InputError(f"wavelength_microns has shape {axis}; it needs one axis of 2 to {MAX_BINS:,} bins")
     for name, dimensions in expected.items():
         shape = shapes[name]
-        sizes = {"states": (states,), "bins": axis, "nuisance": (max(shape[1], 1),) if len(shape) == 3 else ()}
+        sizes = {
+            "states": (states,),
+            "bins": axis,
+            "nuisance": (max(shape[1], 1),) if len(shape) == 3 else (),
+        }
         if shape != sum((sizes[dimension] for dimension in dimensions.split()), ()):
             raise InputError(
                 f"{name} has shape {shape}, but must be [{dimensions.replace(' ', ', ')}] "
@@ -130,7 +136,9 @@ def write_bundle(
     """
     if role not in ROLES:
         raise InputError(f"role must be one of {', '.join(ROLES)}, not {role!r}")
-    data = {name: in_unit(name, arrays[name], "micron" if "wavelength" in name else "") for name in sorted(arrays)}
+    data = {
+        name: in_unit(name, arrays[name], "micron" if "wavelength" in name else "") for name in sorted(arrays)
+    }
     states = data["labels"].size if "labels" in data else 1
     _check_shapes({name: values.shape for name, values in data.items()}, role, states)
     for name, values in data.items():
@@ -138,7 +146,9 @@ def write_bundle(
             raise InputError(f"{name} holds non-finite values")
     _check_values(data)
     rows = data[list(ROLES[role])[1]].reshape(states, -1)
-    fingerprints = [hash_values(row) for row in rows] if state_fingerprints is None else list(state_fingerprints)
+    fingerprints = (
+        [hash_values(row) for row in rows] if state_fingerprints is None else list(state_fingerprints)
+    )
     ids = [f"{dataset_id}:{state}" for state in range(states)] if state_ids is None else list(state_ids)
     if len(ids) != states:
         raise InputError(f"there are {len(ids)} state_ids for {states} states")

@@ -58,4 +58,6 @@ def cached_array(key: list[Any], compute: Callable[[], AnyArray]) -> AnyArray:
 
 
 def cached_json(key: list[Any], compute: Callable[[], Any]) -> Any:
-    return json.loads(cached_array(key, lambda: np.frombuffer(json.dumps(compute()).encode(), np.uint8)).tobytes())
+    return json.loads(
+        cached_array(key, lambda: np.frombuffer(json.dumps(compute()).encode(), np.uint8)).tobytes()
+    )

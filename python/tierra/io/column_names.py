@@ -15,22 +15,33 @@ Side = Literal["low", "high", ""]
 # Runs of these words are written without separators, as in CENTRALWAVELNG or yerrLow.
 _WORDS = re.compile(
     r"wavelengths?|wavelng|wavelen|waves?|lambda|central|band|width|half|full|transit|trandep|especlipdep"
-    r"|depth|dppm|ratror|errors?|err|sigma|lower|upper|low|upp|high|neg|pos|min|max|lim$"
+    r"|depth|dppm|ratror|errors?|err|sigma|lower|upper|low|upp|high"
+    r"|negative|positive|neg|pos|minus|minimum|maximum|min|max|plus|lim$"
 )
 _WAVELENGTH = re.compile(r"wave(length|lng|len)?s?|wav|wl[sc]?|wvl?|wvs|wlen|w|lam(bda|b|da)?|λ|x")
 _WIDTH = re.compile(r"widths?|wdth|wid|[hfb]w|binsize|size|d(wl|wv|w|wave|lam(bda)?|λ|x)|delta|δλ?")
-_DEPTH = re.compile(r"depths?|dep|dppm|td|transit|trandep|tran|trans|transmission|tr|spectrum|spec|yval|y|d|δ")
-_ERROR = re.compile(r"err(or)?s?|unc(ert|ertainty|ertainties)?|sig(ma)?|σ|std(dev|ev)?|sd|e|dy|errorbars?|ebar")
+_DEPTH = re.compile(
+    r"depths?|dep|dppm|td|transit|trandep|tran|trans|transmission|tr|spectrum|spec|yval|y|d|δ"
+)
+_ERROR = re.compile(
+    r"err(or)?s?|unc(ert|ertainty|ertainties)?|sig(ma)?|σ|std(dev|ev)?|sd|e|dy|errorbars?|ebar"
+)
 _LOW = re.compile(r"low(er)?|lo|min(imum|us)?|neg(ative)?|left|start|down|blue|l|m|n|16")
 _HIGH = re.compile(r"upp(er)?|up|high(er)?|hi[gh]?|max(imum)?|pos(itive)?|plus|right|end|stop|red|u|p|h|84")
-_RATIO = re.compile(r"r_?p(lanet|l)?[\s_]*(/|over|_)?[\s_]*r_?(star|s|\*|⋆|★)|ratror|radius[\s_]*ratio|^(rp|ror|k)(?![a-z])")
+_RATIO = re.compile(
+    r"r_?p(lanet|l)?[\s_]*(/|over|_)?[\s_]*r_?(star|s|\*|⋆|★)|ratror|radius[\s_]*ratio|^(rp|ror|k)(?![a-z])"
+)
 _SQUARED = re.compile(r"^\)?[\s_]*(\^|\*\*)?[\s_]*(2|sq(uared?)?)(?![0-9a-z])")
 _NAMED: dict[Quantity, re.Pattern[str]] = {
     "eclipse": re.compile(r"ecl(ipse)?|especlipdep|fp|fpfs|fpfstar|emission|occultation|secondary|dayside"),
     "other": re.compile(r"model|fit|bestfit|resid(uals?)?|authors?|url|time|mid|duration|index|i|ld|u[1-4]"),
-    "bad": re.compile(r"quality|qual|flag(s|ged)?|bad(pix(el)?)?|ignored?|dq|mask(ed)?|reject(ed)?|excluded?|outlier|lim"),
+    "bad": re.compile(
+        r"quality|qual|flag(s|ged)?|bad(pix(el)?)?|ignored?|dq|mask(ed)?|reject(ed)?|excluded?|outlier|lim"
+    ),
     "good": re.compile(r"(is)?good|used?|valid|keep|ok|included?"),
-    "segment": re.compile(r"order|detector|det|instrument|instr?|instrname|channel|grating|segment|mode|dataset|visit"),
+    "segment": re.compile(
+        r"order|detector|det|instrument|instr?|instrname|channel|grating|segment|mode|dataset|visit"
+    ),
     "reduction": re.compile(r"reduction|pipeline"),
 }
 _FILLER = {"bin", "bins", "edge", "edges", "value", "val", "bar", "in", "of", "on", "the", "pl", "1", "2"}
@@ -60,7 +71,11 @@ def _split_unit(name: str) -> tuple[str, str | None]:
             return f"{name[: match.start()]} {name[match.end() :]}", unit
     for match in reversed(list(re.finditer(r"%|[^\s_,/()\[\]%-]+", name))):
         # One letter is a unit only at the end, and never after an error, where m means minus.
-        doubtful = len(match[0]) == 1 and match[0] != "%" and (match.end() < len(name) or not match.start() or "err" in name.lower())
+        doubtful = (
+            len(match[0]) == 1
+            and match[0] != "%"
+            and (match.end() < len(name) or not match.start() or "err" in name.lower())
+        )
         if not doubtful and (unit := known_unit(match[0])):
             return f"{name[: match.start()]} {name[match.end() :]}", unit
     return name, None
@@ -90,18 +105,30 @@ def meaning_of(name: str, declared_unit: str = "") -> Meaning:
     is_error = has(_ERROR)
     # The NASA Exoplanet Archive calls the upper error ERR1 and the lower ERR2.
     archive = re.search(r"(?:dep|ratror)err([12])$", name.strip().lower())
-    side: Side = "low" if has(_LOW) or (archive and archive[1] == "2") else "high" if has(_HIGH) or archive else ""
-    stem = frozenset(word for word in words if not any(p.fullmatch(word) for p in (_DEPTH, _ERROR, _LOW, _HIGH)))
+    side: Side = (
+        "low" if has(_LOW) or (archive and archive[1] == "2") else "high" if has(_HIGH) or archive else ""
+    )
+    stem = frozenset(
+        word for word in words if not any(p.fullmatch(word) for p in (_DEPTH, _ERROR, _LOW, _HIGH))
+    )
     stem -= {"1", "2"} if archive else set()
     is_wavelength = has(_WAVELENGTH) or (unit in ("um", "nm", "angstrom") and not has(_DEPTH))
     plain = stem - _FILLER
     for quantity, pattern in _NAMED.items():
         measured = is_wavelength and (quantity != "other" or _CENTRE & stem)
-        if has(pattern) and not measured and not (quantity in ("segment", "reduction") and (has(_DEPTH) or is_error)):
+        if (
+            has(pattern)
+            and not measured
+            and not (quantity in ("segment", "reduction") and (has(_DEPTH) or is_error))
+        ):
             return Meaning(quantity, is_error)
-    if has(_WIDTH) and not (has(_DEPTH) and "depth" in words) or (is_wavelength and (is_error or words[:1] == ["d"])):
+    if (has(_WIDTH) and not (has(_DEPTH) and "depth" in words)) or (
+        is_wavelength and (is_error or words[:1] == ["d"])
+    ):
         half = is_error or "half" in words or "hw" in words
-        return Meaning("width", False, side, unit, extent="half" if half else "full" if {"full", "fw"} & stem else "")
+        return Meaning(
+            "width", False, side, unit, extent="half" if half else "full" if {"full", "fw"} & stem else ""
+        )
     is_bare_edge = side and not is_error and not has(_DEPTH) and not plain and len(text.strip()) > 2
     if is_wavelength or (plain and plain <= _CENTRE) or is_bare_edge:
         return Meaning("wavelength", False, side, unit, stem=stem)
@@ -112,7 +139,7 @@ def meaning_of(name: str, declared_unit: str = "") -> Meaning:
 
 def names_a_spectrum(names: list[str]) -> bool:
     """Return whether these could be the column names of a spectrum."""
-    meanings = [meaning_of(name) for name in names]
+    meanings = [meaning_of(name) for name in names if not re.fullmatch(r"[-+.,\deE]*\d", name)]
     found = {meaning.quantity for meaning in meanings}
     only_units = all(known_unit(name) or not name.strip(" -") for name in names)
     has_signal = bool(found & {"depth", "eclipse"}) or any(meaning.is_error for meaning in meanings)

@@ -73,7 +73,7 @@ def _named_by_user(table: Table, wanted: str | Sequence[str]) -> list[Meaning]:
         role = role.replace("_", "-").replace("sigma", "error")
         if role not in _ROLES:
             raise InputError(f"--columns has the unknown role {role!r}. {_NAME_THEM}")
-        if name and name not in names or position >= len(names):
+        if (name and name not in names) or position >= len(names):
             raise InputError(f"has no column {name or item!r}; it has {_listing(table.columns)}")
         position = names.index(name) if name else position
         own = meaning_of(table.columns[position].name, table.columns[position].unit)
@@ -89,9 +89,14 @@ def _without_header(table: Table) -> list[Meaning]:
         return _named_by_user(table, "wavelength,depth,error")
     if count == 4 and not doubt:
         values = [column.numbers() for column in table.columns]
-        if np.all(values[0] < values[1]) and width_extent((values[0] + values[1]) / 2, values[1] - values[0], agreement=0.8) == "full":
+        if (
+            np.all(values[0] < values[1])
+            and width_extent((values[0] + values[1]) / 2, values[1] - values[0], agreement=0.8) == "full"
+        ):
             return _named_by_user(table, "lower,upper,depth,error")
-        widths = [at for at in (1, 2, 3) if width_extent(values[0], values[at], agreement=0.8, tolerance=0.05)]
+        widths = [
+            at for at in (1, 2, 3) if width_extent(values[0], values[at], agreement=0.8, tolerance=0.05)
+        ]
         roles = ["wavelength", "depth", "error"]
         if len(widths) == 1:
             return _named_by_user(table, [*roles[: widths[0]], "width", *roles[widths[0] :]])
@@ -113,18 +118,28 @@ def _errors_of(depth: Tagged, depths: list[Tagged], tagged: list[Tagged]) -> lis
     others = {item.meaning.stem for item in tagged if not item.meaning.is_error and item is not depth}
     loose = [item for item in errors if not item.meaning.stem or item.meaning.stem not in others]
     candidates = alike or loose
-    following = min((item.position for item in depths if item.position > depth.position), default=len(tagged) + 1e9)
+    following = min(
+        (item.position for item in depths if item.position > depth.position), default=len(tagged) + 1e9
+    )
     adjacent = [item for item in candidates if depth.position < item.position < following]
     candidates = adjacent or (candidates if alike or len(depths) == 1 else [])
+    if len(candidates) == 1 and (lone := candidates[0]).meaning.side:
+        opposite = [item for item in errors if item.meaning.side not in ("", lone.meaning.side)]
+        candidates += [item for item in opposite if abs(item.position - lone.position) == 1][:1]
     pair = [[item for item in candidates if item.meaning.side == side] for side in ("low", "high")]
     if all(len(side) == 1 for side in pair):
         return [pair[0][0], pair[1][0]]
     same_unit = [item for item in candidates if item.meaning.unit == depth.meaning.unit]
     candidates = same_unit or candidates
-    if len(candidates) == 2 and np.nanmax(candidates[0].column.numbers() * candidates[1].column.numbers()) < 0:
+    if (
+        len(candidates) == 2
+        and np.nanmax(candidates[0].column.numbers() * candidates[1].column.numbers()) < 0
+    ):
         return candidates
     if len(candidates) > 1:
-        raise InputError(f"has several error columns: {_listing([item.column for item in candidates])}. {_NAME_THEM}")
+        raise InputError(
+            f"has several error columns: {_listing([item.column for item in candidates])}. {_NAME_THEM}"
+        )
     return candidates
 
 
@@ -155,8 +170,14 @@ def choose_reduction(names: list[str], reduction: str | int | None) -> int:
     )
 
 
-def _depth_and_errors(table: Table, tagged: list[Tagged], reduction: str | int | None) -> tuple[Tagged, list[Tagged]]:
-    depths = [item for item in tagged if item.meaning.quantity == "depth" and not (item.meaning.is_error or item.meaning.side)]
+def _depth_and_errors(
+    table: Table, tagged: list[Tagged], reduction: str | int | None
+) -> tuple[Tagged, list[Tagged]]:
+    depths = [
+        item
+        for item in tagged
+        if item.meaning.quantity == "depth" and not (item.meaning.is_error or item.meaning.side)
+    ]
     depths = [item for item in depths if item.column.is_numeric()] or depths
     if len(depths) > 1 or any(item.meaning.quantity == "eclipse" for item in tagged):
         depths = [item for item in depths if np.isfinite(item.column.numbers()).any()]
@@ -171,26 +192,36 @@ def _depth_and_errors(table: Table, tagged: list[Tagged], reduction: str | int |
             options.append((depth, errors))
     if not options:
         raise InputError(f"has no error column for the depth among {_listing(table.columns)}. {_NAME_THEM}")
-    if len(options) == 1 and (reduction is None or any(item.meaning.quantity == "reduction" for item in tagged)):
+    if len(options) == 1 and (
+        reduction is None or any(item.meaning.quantity == "reduction" for item in tagged)
+    ):
         return options[0]
     return options[choose_reduction([depth.column.name for depth, _ in options], reduction)]
 
 
 def _refuse_eclipse_notes(table: Table, depth: Column) -> None:
     notes = " ".join(table.notes).lower()
-    says_eclipse = re.search(r"eclipse|emission spectr|occultation|dayside|f_?p\s*/\s*f|spec_type.{0,20}emission", notes)
-    if says_eclipse and not re.search(r"transit|transmission|r_?p\s*/\s*r|\btr_", f"{notes} {depth.name.lower()}"):
+    says_eclipse = re.search(
+        r"eclipse|emission spectr|occultation|dayside|f_?p\s*/\s*f|spec_type.{0,20}emission", notes
+    )
+    if says_eclipse and not re.search(
+        r"transit|transmission|r_?p\s*/\s*r|\btr_", f"{notes} {depth.name.lower()}"
+    ):
         raise InputError(f"{_ECLIPSE}. If its comments are wrong about that, name the columns with --columns")
 
 
 def _directive_unit(notes: list[str]) -> str | None:
     """Read a unit that a comment or a directive gives for all depths, as `@DEPTH_UNITS ppm` does."""
-    match = re.search(r"depths?[_ ](?:units?\b|(?:are |is )?in\b)[\s:=]*(%|[a-z]+)\b(?!,|\))", "\n".join(notes), re.I)
+    match = re.search(
+        r"depths?[_ ](?:units?\b|(?:are |is )?in\b)[\s:=]*(%|[a-z]+)\b(?!,|\))", "\n".join(notes), re.I
+    )
     return known_unit(match[1]) if match else None
 
 
 def _pick(tagged: list[Tagged], quantity: str, side: str | None = None) -> list[Tagged]:
-    return [item for item in tagged if item.meaning.quantity == quantity and side in (None, item.meaning.side)]
+    return [
+        item for item in tagged if item.meaning.quantity == quantity and side in (None, item.meaning.side)
+    ]
 
 
 def _one(candidates: list[Tagged], what: str) -> list[Tagged]:
@@ -200,7 +231,9 @@ def _one(candidates: list[Tagged], what: str) -> list[Tagged]:
     for other in candidates[1:]:
         first, second = candidates[0].column.numbers(), other.column.numbers()
         if not np.allclose(first / np.nanmax(first), second / np.nanmax(second), rtol=1e-3, equal_nan=True):
-            raise InputError(f"has several {what} columns: {_listing([c.column for c in candidates])}. {_NAME_THEM}")
+            raise InputError(
+                f"has several {what} columns: {_listing([c.column for c in candidates])}. {_NAME_THEM}"
+            )
     return candidates[:1]
 
 
@@ -223,10 +256,16 @@ def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: s
     roles.edges = edges[0] + edges[1] if all(edges) else []
     roles.widths = sides[0] + sides[1] if all(sides) else _one(_pick(tagged, "width", ""), "width")
     if roles.centre is None and not roles.edges:
-        raise InputError(f"has no wavelength column, or pair of edges, among {_listing(table.columns)}. {_NAME_THEM}")
+        raise InputError(
+            f"has no wavelength column, or pair of edges, among {_listing(table.columns)}. {_NAME_THEM}"
+        )
     # The NASA Exoplanet Archive marks upper limits for each quantity; only the depth's marks count.
     limit = f"{depth.column.name}lim".lower()
     flags = _pick(tagged, "bad") + _pick(tagged, "good")
-    roles.flags = [item for item in flags if not item.column.name.lower().endswith("lim") or item.column.name.lower() == limit]
+    roles.flags = [
+        item
+        for item in flags
+        if not item.column.name.lower().endswith("lim") or item.column.name.lower() == limit
+    ]
     roles.segments, roles.reductions = _pick(tagged, "segment"), _pick(tagged, "reduction")
     return roles

@@ -57,7 +57,7 @@ class Variable:
         for fill in fills or [_NETCDF_DEFAULT_FILL]:
             values[np.isin(values, fill)] = np.nan
         scale, offset = self.attributes.get("scale_factor", 1.0), self.attributes.get("add_offset", 0.0)
-        return values * np.asarray(scale).item() + np.asarray(offset).item()  # type: ignore[no-any-return]
+        return np.asarray(values * np.asarray(scale).item() + np.asarray(offset).item())
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,9 @@ def _hdf5_variables(file: Any) -> dict[str, Variable]:
     variables = {}
 
     def visit(name: str, item: Any) -> None:
-        if not isinstance(item, h5py.Dataset) or "not a netCDF variable" in as_text(item.attrs.get("NAME", "")):
+        if not isinstance(item, h5py.Dataset) or "not a netCDF variable" in as_text(
+            item.attrs.get("NAME", "")
+        ):
             return
         if item.external or item.is_virtual:
             raise InputError(f"{name} is stored in another file")
@@ -87,7 +89,10 @@ def _hdf5_variables(file: Any) -> dict[str, Variable]:
 @contextmanager
 def open_container(source: bytes | Path) -> Iterator[Container]:
     """Open a file or its bytes. Whatever fails inside the block is blamed on the file."""
-    with reading("HDF5 or netCDF"), io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
+    with (
+        reading("HDF5 or netCDF"),
+        io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream,
+    ):
         classic = stream.read(3) == b"CDF"
         stream.seek(0)
         if not classic:

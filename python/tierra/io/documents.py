@@ -73,7 +73,9 @@ def require_version(document: Json, key: str, known: int, *, default: int | None
     if type(version) not in (int, float) or not 1 <= version < math.inf or version % 1:
         raise InputError(f"{key} must be {known}, not {version!r:.40}")
     if version > known:
-        raise InputError(f"has {key} {version}, newer than the {known} that this tierra reads; upgrade tierra")
+        raise InputError(
+            f"has {key} {version}, newer than the {known} that this tierra reads; upgrade tierra"
+        )
 
 
 def field(document: Json, key: str, kind: type) -> Any:
@@ -81,7 +83,7 @@ def field(document: Json, key: str, kind: type) -> Any:
     if key not in document:
         raise InputError(f"lacks the field {key!r}")
     if not isinstance(document[key], kind):
-        names = {str: "text", list: "a list", dict: "an object"}
+        names: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
         raise InputError(f"the field {key!r} must be {names.get(kind, kind.__name__)}")
     return document[key]
 
@@ -93,7 +95,9 @@ def first_difference(stored: Any, fresh: Any, place: str = "") -> str | None:
             return f"{place or 'the document'} differs in its fields: {sorted(stored.keys() ^ fresh.keys())}"
         children = [(stored[key], fresh[key], f"{place}.{key}".lstrip(".")) for key in fresh]
     elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
-        children = [(old, new, f"{place}[{i}]") for i, (old, new) in enumerate(zip(stored, fresh, strict=True))]
+        children = [
+            (old, new, f"{place}[{i}]") for i, (old, new) in enumerate(zip(stored, fresh, strict=True))
+        ]
     else:
         if isinstance(fresh, float) and type(stored) in (int, float):
             same = abs(stored) < 1e308 and abs(stored - fresh) <= 1e-9 + 1e-12 * abs(fresh)

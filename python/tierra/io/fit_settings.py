@@ -45,9 +45,16 @@ def whole_if_possible(value: Any) -> Any:
 
 def wavelength_ranges(key: str, value: Any) -> Any:
     """Check `range = [low, high]` or `mask = [[low, high], ...]`; an open end is 0 or inf."""
-    nested = key == "mask" and isinstance(value, list | tuple) and all(isinstance(item, list | tuple) for item in value)
+    nested = (
+        key == "mask"
+        and isinstance(value, list | tuple)
+        and all(isinstance(item, list | tuple) for item in value)
+    )
     pairs = value if nested else [value]
-    if not all(isinstance(p, list | tuple) and len(p) == 2 and all(type(end) in (int, float) for end in p) for p in pairs):
+    if not all(
+        isinstance(p, list | tuple) and len(p) == 2 and all(type(end) in (int, float) for end in p)
+        for p in pairs
+    ):
         raise InputError(f"{key} must be [low, high] in microns, not {value!r:.60}")
     return [list(pair) for pair in pairs] if key == "mask" else list(value)
 
@@ -55,10 +62,17 @@ def wavelength_ranges(key: str, value: Any) -> Any:
 def check_description(document: Json, base: Path) -> Json:
     """Return the description with absolute paths, and with lists of grids and of spectra."""
     require_version(document, "version", VERSION, default=1)
-    checked = {key: whole_if_possible(value) if key in ("seed", "effective_samples") else value for key, value in document.items() if key != "version"}
+    checked = {
+        key: whole_if_possible(value) if key in ("seed", "effective_samples") else value
+        for key, value in document.items()
+        if key != "version"
+    }
     for name, allowed in _SECTIONS.items():
         entries = document.get(name, [])
-        checked[name] = [_section(entry, name, allowed, base) for entry in (entries if isinstance(entries, list) else [entries])]
+        checked[name] = [
+            _section(entry, name, allowed, base)
+            for entry in (entries if isinstance(entries, list) else [entries])
+        ]
     for key in checked.keys() & {"range", "mask"}:
         checked[key] = wavelength_ranges(key, checked[key])
     if "star" in checked:

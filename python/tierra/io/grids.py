@@ -32,7 +32,9 @@ def _table_among(members: Members, names: list[str]) -> Selection | None:
         tables = sorted(tables, key=lambda name: sum(map(str.isdigit, name)))[:1]
     for name in dict.fromkeys((named if len(named) <= _MAX_TABLES_TRIED else []) + tables):
         with about(name):
-            if selection := read_parameter_table(members.read(name), [other for other in names if other != name]):
+            if selection := read_parameter_table(
+                members.read(name), [other for other in names if other != name]
+            ):
                 return selection
     return None
 
@@ -41,7 +43,9 @@ def _select(members: Members, names: list[str], pattern: str | None, table: Path
     if table is not None:
         selection = read_parameter_table(read_bytes(table), names)
         if selection is None:
-            raise InputError(f"{table.name} is not a grid or its parameter table: no column names the model files")
+            raise InputError(
+                f"{table.name} is not a grid or its parameter table: no column names the model files"
+            )
         return selection
     if pattern is not None:
         return match_pattern(pattern, names), {}
@@ -61,7 +65,11 @@ def _magic(path: Path) -> bytes:
 
 
 def _open(
-    path: Path, pattern: str | None, table: Path | None, model_units: tuple[str | None, str | None], executor: Executor | None
+    path: Path,
+    pattern: str | None,
+    table: Path | None,
+    model_units: tuple[str | None, str | None],
+    executor: Executor | None,
 ) -> tuple[Models, list[Json], list[dict[str, str]], str]:
     names = None
     if path.is_dir():
@@ -104,7 +112,11 @@ def read_grid(
     table: one in the folder, `parameters`, or `path` itself. `metallicity` ("linear" or "log"),
     `carbon_to_oxygen` ("absolute" or "solar") and the two units settle what the files leave open.
     """
-    options = {key: str(value) for key, value in locals().items() if value is not None and key not in ("path", "executor")}
+    options = {
+        key: str(value)
+        for key, value in locals().items()
+        if value is not None and key not in ("path", "executor")
+    }
     scales = (
         units.choice("metallicity", metallicity, ("linear", "log")),
         units.choice("carbon-to-oxygen", carbon_to_oxygen, ("absolute", "solar")),
@@ -119,4 +131,10 @@ def read_grid(
         models, rows, given_units, kind = _open(source, pattern, table, model_units, executor)
         values, value_units = reconcile(rows, given_units, *scales)
         reading = {"path": str(path), "options": options, "kind": kind}
-        return Grid(values, name=source.stem if source.is_file() else source.name, units=value_units, models=models, reading=reading)
+        return Grid(
+            values,
+            name=source.stem if source.is_file() else source.name,
+            units=value_units,
+            models=models,
+            reading=reading,
+        )

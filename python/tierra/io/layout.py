@@ -77,8 +77,16 @@ def find_layout(lines: list[str]) -> Layout:
         cells = split_cells(rows[index], separator)
         found = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
         # A header can hold numbers too, as a table of stellar temperatures does, but starts with a name.
-        starts_with_name = numbers == width and not found[0] and any(map(str.isalpha, cells[0]))
-        return not starts_with_name and 2 * sum(found) >= numbers and (sum(found) > 1 or numbers == 1 and len(cells) == width)
+        starts_with_name = (
+            numbers == width
+            and not found[0]
+            and bool(re.match(r"(?!n/?a$|null$|none$)[^\d#]*[^\W\d]", cells[0], re.IGNORECASE))
+        )
+        return (
+            not starts_with_name
+            and 2 * sum(found) >= numbers
+            and (sum(found) > 1 or (numbers == 1 and len(cells) == width))
+        )
 
     first = next((at for at, index in enumerate(kept[:_MAX_PREAMBLE_LINES]) if is_data(index)), None)
     if first is None:

@@ -4,6 +4,7 @@ import os
 import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 from tierra.errors import InputError, reading
@@ -29,7 +30,7 @@ def _open_zip(path: Path, stamp: tuple[int, ...], process: int) -> zipfile.ZipFi
 
 
 def _is_clutter(name: str) -> bool:
-    return any(part == "__MACOSX" or part.startswith(".") and part.strip(".") for part in name.split("/"))
+    return any(part == "__MACOSX" or (part.startswith(".") and part.strip(".")) for part in name.split("/"))
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Members:
         if len(names) > MAX_MEMBERS:
             raise InputError(f"holds more than the limit of {MAX_MEMBERS:,} files")
         names = sorted(name for name in names if not name.endswith("/") and not _is_clutter(name))
-        for name, following in zip(names, names[1:], strict=False):
+        for name, following in pairwise(names):
             if name == following:
                 raise InputError(f"has the duplicate member {name!r}")
         return names
@@ -58,7 +59,9 @@ class Members:
 
         names: list[str] = []
         for folder, subfolders, files in os.walk(self.path, onerror=fail):
-            subfolders[:] = [name for name in subfolders if not _is_clutter(name)] if len(names) <= MAX_MEMBERS else []
+            subfolders[:] = (
+                [name for name in subfolders if not _is_clutter(name)] if len(names) <= MAX_MEMBERS else []
+            )
             prefix = Path(folder).relative_to(self.path).as_posix()
             names += files if prefix == "." else [f"{prefix}/{name}" for name in files]
         return names

@@ -69,7 +69,9 @@ class ModelFiles(Models):
             yield wavelength, depth[None]
 
     def part(self, start: int, stop: int) -> "ModelFiles":
-        needed = [{key: r[key] for key in ("sha256", "places") if key in r} for r in self.records[start:stop]]
+        needed: list[Json] = [
+            {key: r[key] for key in ("sha256", "places") if key in r} for r in self.records[start:stop]
+        ]
         return replace(self, ids=self.ids[start:stop], records=needed)
 
     def hashes(self) -> list[str]:
@@ -88,9 +90,17 @@ class ModelFiles(Models):
         stamp, records = scan(self.members, self.ids, executor)
         for name, old, new in zip(self.ids, self.records, records, strict=True):
             if old.get("values") != new.get("values"):
-                raise InputError(f"the parameters of {name} have changed since the grid was read; read it again")
+                raise InputError(
+                    f"the parameters of {name} have changed since the grid was read; read it again"
+                )
         self.stamp, self.records = stamp, records
 
     def binned(self, bins: list[Bins], executor: Executor | None) -> FloatArray:
-        key = ["binned", self.hashes(), self.wavelength_unit, self.depth_unit, [b.fingerprint() for b in bins]]
+        key = [
+            "binned",
+            self.hashes(),
+            self.wavelength_unit,
+            self.depth_unit,
+            [b.fingerprint() for b in bins],
+        ]
         return cached_array(key, partial(super().binned, bins, executor))

@@ -1,13 +1,14 @@
 """NPZ archives: read with every header checked before any allocation, written reproducibly."""
 
 import hashlib
+import io
 import math
 import stat
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -46,7 +47,7 @@ class _Header(NamedTuple):
 class Npz:
     """An open archive whose members all hold real numbers, in the amount that their headers say."""
 
-    def __init__(self, stream: IO[bytes], size: int) -> None:
+    def __init__(self, stream: io.BufferedReader, size: int) -> None:
         self._stream = stream
         self._headers: dict[str, _Header] = {}
         with reading("an NPZ archive"):
@@ -83,7 +84,7 @@ class Npz:
 
     def sha256(self) -> str:
         self._stream.seek(0)
-        return hashlib.file_digest(self._stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(self._stream, "sha256").hexdigest()
 
     def __getitem__(self, name: str) -> AnyArray:
         if name not in self._headers:

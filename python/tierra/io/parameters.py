@@ -29,7 +29,9 @@ def _typed(values: Sequence[Any]) -> AnyArray:
     try:
         numbers = np.array([float(value) for value in values])
     except (TypeError, ValueError, OverflowError):
-        return np.array(["none" if v is None else f"{v:g}" if isinstance(v, float) else str(v) for v in values])
+        return np.array(
+            ["none" if v is None else f"{v:g}" if isinstance(v, float) else str(v) for v in values]
+        )
     return numbers if np.isfinite(numbers).all() else numbers.astype(str)
 
 
@@ -37,7 +39,7 @@ def _merge_near_equal(values: FloatArray, tolerance: float) -> FloatArray:
     """Give one value to those that differ only by rounding, so that it creates no axis or node."""
     distinct, place = np.unique(values, return_inverse=True)
     starts = np.append(True, np.diff(distinct) > tolerance * np.abs(distinct[1:]))
-    return distinct[starts][np.cumsum(starts) - 1][place]
+    return np.asarray(distinct[starts][np.cumsum(starts) - 1][place])
 
 
 def _in_one_unit(name: str, values: FloatArray, given: Sequence[str | None]) -> FloatArray:
@@ -66,7 +68,7 @@ def _log_metallicity(name: str, values: FloatArray, unit: str, signed: bool, sca
             )
     if scale == "linear" and values.min() <= 0:
         raise InputError(f"{name} reaches {values.min():g}, so it cannot be linear")
-    return np.round(np.log10(values), 9) if scale == "linear" else values
+    return np.log10(values).round(9) if scale == "linear" else values
 
 
 def _absolute_ratio(name: str, values: FloatArray, unit: str, scale: str | None) -> FloatArray:
@@ -85,7 +87,10 @@ def _alias(name: str) -> str:
 
 
 def reconcile(
-    rows: Sequence[Json], units: Sequence[Mapping[str, str]], metallicity: str | None, carbon_to_oxygen: str | None
+    rows: Sequence[Json],
+    units: Sequence[Mapping[str, str]],
+    metallicity: str | None,
+    carbon_to_oxygen: str | None,
 ) -> tuple[dict[str, AnyArray], dict[str, str]]:
     """Return each parameter's values by model, and its unit."""
     names = list(dict.fromkeys(name for row in rows for name in row))
@@ -107,13 +112,19 @@ def reconcile(
                 key, values = CARBON_TO_OXYGEN, _absolute_ratio(name, values, unit, scale)
         column = merged.setdefault(key, [None] * len(rows))
         for at, value in zip(holders, values.tolist(), strict=True):
-            if column[at] not in (None, value) and not (isinstance(value, float) and abs(column[at] - value) < 2e-3):
-                raise InputError(f"{name} gives {key} {value}, which disagrees with {column[at]} from another source")
+            if column[at] not in (None, value) and not (
+                isinstance(value, float) and abs(column[at] - value) < 2e-3
+            ):
+                raise InputError(
+                    f"{name} gives {key} {value}, which disagrees with {column[at]} from another source"
+                )
             column[at] = value if column[at] is None else column[at]
         merged_units[key] = {METALLICITY: "dex", CARBON_TO_OXYGEN: "", "logkzz": ""}.get(key, unit)
     parameters = {key: _typed(column) for key, column in merged.items()}
     if METALLICITY in parameters and is_categorical(parameters[METALLICITY]):
         raise InputError("some models have no numeric metallicity; select the others with --pattern")
     if METALLICITY in parameters and np.abs(parameters[METALLICITY]).max() > 2 * _LARGEST_LOG_METALLICITY:
-        raise InputError(f"{METALLICITY} reaches {parameters[METALLICITY].max():g}; name a linear value metallicity")
+        raise InputError(
+            f"{METALLICITY} reaches {parameters[METALLICITY].max():g}; name a linear value metallicity"
+        )
     return parameters, {key: unit for key, unit in merged_units.items() if unit}

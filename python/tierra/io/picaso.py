@@ -50,7 +50,12 @@ def _hdf5_header(content: bytes) -> tuple[dict[str, str], list[list[int]] | None
             return attributes, None
         dataset = h5d.open(file, name.encode())
         offset, shape = dataset.get_offset(), dataset.shape
-        if offset is None or len(shape) != 1 or dataset.get_type() != h5t.IEEE_F64LE or h5a.exists(dataset, b"scale_factor"):
+        if (
+            offset is None
+            or len(shape) != 1
+            or dataset.get_type() != h5t.IEEE_F64LE
+            or h5a.exists(dataset, b"scale_factor")
+        ):
             return attributes, None
         places.append([offset, shape[0]])
     return attributes, places
@@ -88,9 +93,13 @@ def _parameters(attributes: dict[str, str]) -> tuple[Json, dict[str, str]]:
 
 
 def _require_agreement(label: str, named: float, key: str, stored: Any, *expected: float) -> None:
-    agrees = isinstance(stored, int | float) and any(math.isclose(stored, e, rel_tol=0.005, abs_tol=1e-9) for e in expected)
+    agrees = isinstance(stored, int | float) and any(
+        math.isclose(stored, e, rel_tol=0.005, abs_tol=1e-9) for e in expected
+    )
     if stored is not None and not agrees:
-        raise InputError(f"the name gives {label} {named:g}, which disagrees with the stored {key} of {stored!r}")
+        raise InputError(
+            f"the name gives {label} {named:g}, which disagrees with the stored {key} of {stored!r}"
+        )
 
 
 def _label_from_name(name: str, values: Json) -> None:
@@ -98,15 +107,17 @@ def _label_from_name(name: str, values: Json) -> None:
     archive = _ARCHIVE_NAME.search(name)
     if (match := re.search(rf"(?<![a-z])mh_?{_NUMBER}", name, re.IGNORECASE)) and abs(float(match[1])) < 300:
         named, stored = float(match[1]), values.get("mh")
-        is_number = isinstance(stored, int | float)
-        linear = is_number and stored > 0 and abs(math.log10(stored) - named) <= _LOG_TOLERANCE
-        same = is_number and abs(stored - named) <= _LOG_TOLERANCE
+        number = stored if isinstance(stored, int | float) else math.nan
+        linear = number > 0 and abs(math.log10(number) - named) <= _LOG_TOLERANCE
+        same = abs(number - named) <= _LOG_TOLERANCE
         signed = archive is not None or match[1][0] in "+-"
         if linear or (signed and (same or stored is None)):
             values.pop("mh", None)
             values["log_metallicity"] = named
         elif signed:
-            raise InputError(f"the name gives log metallicity {named:g}, which disagrees with the stored mh of {stored!r}")
+            raise InputError(
+                f"the name gives log metallicity {named:g}, which disagrees with the stored mh of {stored!r}"
+            )
     if archive:
         tint, relative, heat = (float(archive[group]) for group in (1, 4, 6))
         key, ratio = "co" if "co" in values else "cto", round(relative * SOLAR_CARBON_TO_OXYGEN, 9)
@@ -131,17 +142,26 @@ def read_header(name: str, content: bytes) -> Json:
             attributes, places = _hdf5_header(content)
     if places is None:
         with open_container(content) as container:
-            attributes = {key: as_text(container.attributes[key]) for key in _ATTRIBUTES if key in container.attributes}
+            attributes = {
+                key: as_text(container.attributes[key]) for key in _ATTRIBUTES if key in container.attributes
+            }
             variables = list(container.variables)
     values, given_units = _parameters(attributes)
     if places is None and not set(_ARRAYS) <= set(variables):
         missing = "transit depth (transit_depth)" if "transit_depth" not in variables else "wavelength"
         found = ", ".join(key for key in variables if len(key) > 5)[:200]
-        raise InputError(f"has no {missing}, so it is not a transmission model. Its parameters: {values}. It holds: {found}")
+        raise InputError(
+            f"has no {missing}, so it is not a transmission model. Its parameters: {values}. It holds: {found}"
+        )
     with reading("a model's parameters"):
         _label_from_name(name.rpartition("/")[2], values)
     code = _parsed(attributes.get("code", "null"))
-    return {"values": values, "units": given_units, "code": json.loads(json.dumps(code, default=str, skipkeys=True)), "places": places}
+    return {
+        "values": values,
+        "units": given_units,
+        "code": json.loads(json.dumps(code, default=str, skipkeys=True)),
+        "places": places,
+    }
 
 
 def read_arrays(content: bytes, places: list[list[int]] | None) -> tuple[FloatArray, FloatArray]:

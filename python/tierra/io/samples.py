@@ -28,7 +28,9 @@ def write_samples(path: Path, groups: Mapping[str, Mapping[str, AnyArray]]) -> N
                 safe = key.replace("/", "_")
                 while safe in group or safe == ".":
                     safe += "_"
-                group[safe] = values.astype(object).astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
+                group[safe] = (
+                    values.astype(object).astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
+                )
                 for axis, dimension in zip(group[safe].dims, ("chain", "draw"), strict=True):
                     axis.attach_scale(group[dimension])
     path.write_bytes(content.getvalue())

@@ -42,7 +42,11 @@ def _labels(items: list[Tagged], rows: int) -> AnyArray:
     parts = []
     for item in items:
         numeric = item.column.is_numeric()
-        cells = [f"{item.column.name.lower()} {value:g}" for value in item.column.numbers()] if numeric else item.column.text()
+        cells = (
+            [f"{item.column.name.lower()} {value:g}" for value in item.column.numbers()]
+            if numeric
+            else item.column.text()
+        )
         spelling = {cell.lower(): cell for cell in reversed(cells)}
         if 1 < len(spelling) <= max(2, rows // 2):
             parts.append([spelling[cell.lower()] for cell in cells])
@@ -63,7 +67,9 @@ def _bins(roles: Roles, groups: AnyArray, wavelength_unit: str | None, width: st
         centre = microns(roles.centre) if roles.centre else (lower + upper) / 2
         if np.any((centre < lower) | (centre > upper)):
             names = " and ".join(repr(item.column.name) for item in roles.edges)
-            raise InputError(f"the edges {names} do not enclose the bin centres; name the columns with --columns")
+            raise InputError(
+                f"the edges {names} do not enclose the bin centres; name the columns with --columns"
+            )
         return _Bins(centre, lower, upper, f"bin edges in {unit}")
     centre = microns(leading)
     if not roles.widths:
@@ -79,18 +85,22 @@ def _bins(roles: Roles, groups: AnyArray, wavelength_unit: str | None, width: st
             "Say which with --width full or --width half (in Python, width='full')."
         )
     share = 0.5 if extent == "full" else 1.0
-    return _Bins(centre, centre - share * below, centre + share * above, f"centres and {extent} widths in {unit}")
+    return _Bins(
+        centre, centre - share * below, centre + share * above, f"centres and {extent} widths in {unit}"
+    )
 
 
 def _raw_error(roles: Roles, depth: FloatArray) -> FloatArray:
     errors = np.array([_measured(item) for item in roles.errors])
     if len(errors) == 1:
-        return errors[0] * (-1 if units.finite_median(errors[0], "error") < 0 else 1)  # type: ignore[no-any-return]
+        return np.asarray(errors[0] * (-1 if units.finite_median(errors[0], "error") < 0 else 1))
     are_bounds = np.mean((errors[0] <= depth) & (depth <= errors[1])) > 0.9
-    return np.abs(errors - depth if are_bounds else errors).mean(axis=0)  # type: ignore[no-any-return]
+    return np.asarray(np.abs(errors - depth if are_bounds else errors).mean(axis=0))
 
 
-def _depths(roles: Roles, depth_unit: str | None, error_unit: str | None) -> tuple[FloatArray, FloatArray, str, str]:
+def _depths(
+    roles: Roles, depth_unit: str | None, error_unit: str | None
+) -> tuple[FloatArray, FloatArray, str, str]:
     raw = _measured(roles.depth)
     unit = depth_unit or units.depth_unit(raw, roles.depth.unit)
     declared = roles.errors[0].unit
@@ -99,7 +109,7 @@ def _depths(roles: Roles, depth_unit: str | None, error_unit: str | None) -> tup
     sigma = 2 * np.sqrt(np.abs(depth)) * error if own == units.RADIUS_RATIO else units.as_fraction(error, own)
     typical, level = units.finite_median(sigma, "error"), abs(units.finite_median(depth, "depth"))
     scatter = np.abs(np.diff(depth[np.isfinite(depth)]))
-    too_small = typical < 2e-6 and scatter.size and np.median(scatter) > 30 * typical
+    too_small = typical < 2e-6 and scatter.size and np.median(scatter) > 10 * typical
     too_large = typical > (0.01 if depth_unit else level)
     if error_unit is None and typical > 0 and (too_large or too_small):
         raise InputError(
@@ -116,7 +126,7 @@ def _is_set(column: Column) -> BoolArray:
         return np.isin(words, list(_TRUE))
     if set(words) <= {"good", "ok", "bad", ""}:
         return np.isin(words, ["bad"])
-    return np.nan_to_num(column.numbers()) != 0
+    return np.asarray(np.nan_to_num(column.numbers()) != 0)
 
 
 def _flagged(roles: Roles, rule: str | None, rows: int) -> BoolArray:
@@ -143,9 +153,13 @@ def _read_covariance(source: Any, sigma: FloatArray, keep: BoolArray) -> FloatAr
                 with reading("an NPY array"):
                     matrix = np.array(np.load(source, mmap_mode="r"), dtype=np.float64)
             else:
-                matrix = np.array([column.numbers() for column in read_table(content, lambda _: False).columns])
+                matrix = np.array(
+                    [column.numbers() for column in read_table(content, lambda _: False).columns]
+                )
     if np.shape(matrix) != (keep.size, keep.size):
-        raise InputError(f"the covariance has shape {np.shape(matrix)}, but the spectrum has {keep.size} rows")
+        raise InputError(
+            f"the covariance has shape {np.shape(matrix)}, but the spectrum has {keep.size} rows"
+        )
     matrix = np.asarray(matrix, dtype=np.float64)[np.ix_(keep, keep)]
     ratio = np.median(np.sqrt(np.abs(np.diag(matrix))) / sigma[keep])
     for scale in (1.0, 1e-2, 1e-6):
@@ -157,9 +171,13 @@ def _read_covariance(source: Any, sigma: FloatArray, keep: BoolArray) -> FloatAr
     )
 
 
-def _summary(roles: Roles, bins: _Bins, unit: str, error_unit: str, segments: int, dropped: dict[str, int]) -> str:
+def _summary(
+    roles: Roles, bins: _Bins, unit: str, error_unit: str, segments: int, dropped: dict[str, int]
+) -> str:
     errors = " and ".join(repr(item.column.name) for item in roles.errors)
-    errors += (" averaged" if len(roles.errors) > 1 else "") + (f" as {error_unit}" if error_unit != unit else "")
+    errors += (" averaged" if len(roles.errors) > 1 else "") + (
+        f" as {error_unit}" if error_unit != unit else ""
+    )
     causes = ", ".join(f"{count} {cause}" for cause, count in dropped.items() if count)
     parts = [bins.description, f"depth {roles.depth.column.name!r} as {unit}", f"error {errors}"]
     parts += [f"{segments} segments"] if segments > 1 else []
@@ -192,20 +210,34 @@ def read_spectrum(
         rows = len(roles.depth.column.values)
         segment, origin = _labels(roles.segments, rows), _labels(roles.reductions, rows)
         origins = list(dict.fromkeys(origin.tolist()))
-        chosen = origin == origins[choose_reduction(origins, reduction)] if len(origins) > 1 else np.ones(rows, bool)
+        chosen = (
+            origin == origins[choose_reduction(origins, reduction)]
+            if len(origins) > 1
+            else np.ones(rows, bool)
+        )
         depth, sigma, unit, error_unit = _depths(
             roles,
             units.chosen_unit("depth-unit", depth_unit, units.DEPTH_UNITS),
             units.chosen_unit("error-unit", error_unit, units.DEPTH_UNITS),
         )
         wavelength_unit = units.chosen_unit("wavelength-unit", wavelength_unit, tuple(units.MICRONS_PER))
-        bins = _bins(roles, np.char.add(origin, segment), wavelength_unit, units.choice("width", width, ("full", "half")))
-        flagged = _flagged(roles, units.choice("flags", flags, ("drop-nonzero", "keep-nonzero", "ignore")), rows)
+        bins = _bins(
+            roles,
+            np.char.add(origin, segment),
+            wavelength_unit,
+            units.choice("width", width, ("full", "half")),
+        )
+        flagged = _flagged(
+            roles, units.choice("flags", flags, ("drop-nonzero", "keep-nonzero", "ignore")), rows
+        )
         usable = np.isfinite(depth + bins.centre) & (sigma > 0) & (bins.lower < bins.upper)
         keep = chosen & usable & ~flagged
         if not keep.any():
             raise InputError("has no row with a finite wavelength and depth, a positive error and no flag")
-        dropped = {"flagged": int(np.sum(chosen & flagged)), "without a value": int(np.sum(chosen & ~flagged & ~usable))}
+        dropped = {
+            "flagged": int(np.sum(chosen & flagged)),
+            "without a value": int(np.sum(chosen & ~flagged & ~usable)),
+        }
         summary = f"{keep.sum()} bins, {bins.lower[keep].min():.4g}-{bins.upper[keep].max():.4g} micron; "
         summary += _summary(roles, bins, unit, error_unit, len(set(segment[keep])), dropped)
         return Spectrum(
@@ -219,7 +251,9 @@ def read_spectrum(
             resolving_power=read_curve(resolving_power, "resolving power"),
             throughput=read_curve(throughput, "throughput"),
             name=Path(path).name,
-            reading=Reading(str(path), hashlib.sha256(content).hexdigest(), options, summary, sum(dropped.values())),
+            reading=Reading(
+                str(path), hashlib.sha256(content).hexdigest(), options, summary, sum(dropped.values())
+            ),
         )
 
 
@@ -240,9 +274,15 @@ def read_instrument(path: PathLike, *, shortest: float) -> Instrument:
         roles = assign_roles(read_table(content, names_a_spectrum), None, None)
         error = np.mean([np.abs(_measured(item)) for item in roles.errors], axis=0)
         typical = units.finite_median(error, "error")
-        unit = roles.errors[0].unit or roles.depth.unit or ("fraction" if typical < 3e-3 else "ppm" if typical > 1 else None)
+        unit = (
+            roles.errors[0].unit
+            or roles.depth.unit
+            or ("fraction" if typical < 3e-3 else "ppm" if typical > 1 else None)
+        )
         if unit not in units.FRACTION_PER or not 1e-7 < typical * units.FRACTION_PER[unit] < 1e-2:
-            raise InputError(f"a median error of {typical:.3g} has no clear unit; give the errors as fractional depths")
+            raise InputError(
+                f"a median error of {typical:.3g} has no clear unit; give the errors as fractional depths"
+            )
         bins = _bins(roles, np.zeros(error.size), None, None)
         order = np.argsort(bins.centre)
         lower, upper = bins.lower[order], bins.upper[order]

@@ -38,7 +38,9 @@ class Column:
         if self.values.dtype.kind in "fiub":
             return True
         cells = [cell for cell in self.text() if cell.lower() not in _MISSING]
-        return 2 * sum(bool(re.match(r"[-+−]?([.,]?\d|nan)[^a-df-z]*$", cell, re.I)) for cell in cells) > len(cells)
+        return 2 * sum(bool(re.match(r"[-+−]?([.,]?\d|nan)[^a-df-z]*$", cell, re.I)) for cell in cells) > len(
+            cells
+        )
 
     def numbers(self) -> FloatArray:
         """Return the values, with NaN for empty cells; refuse anything else that is not a number."""
@@ -80,7 +82,11 @@ def _from_astropy(table: Any) -> Table:
         values = values[0] if values.ndim == 2 and len(values) == 1 else values
         if np.ma.is_masked(column):
             missing = np.ma.getmaskarray(column).reshape(values.shape)
-            values = np.where(missing, np.nan, values) if values.dtype.kind in "fiub" else np.where(missing, "", values)
+            values = (
+                np.where(missing, np.nan, values)
+                if values.dtype.kind in "fiub"
+                else np.where(missing, "", values)
+            )
         if values.ndim == 1:
             columns.append(Column(column.name, str(column.unit or ""), values))
     meta = {**table.meta, **table.meta.get("keywords", {})}
@@ -115,7 +121,9 @@ def _stacked(parts: list[Table], labels: list[str]) -> list[Table]:
     ]
     origin = np.repeat(labels, [len(part.columns[0].values) for part in parts])
     detectors = all(re.search("order|nrs|det", label, re.IGNORECASE) for label in labels)
-    return [Table([*columns, Column("detector" if detectors else "reduction", "", origin)], notes=parts[0].notes)]
+    return [
+        Table([*columns, Column("detector" if detectors else "reduction", "", origin)], notes=parts[0].notes)
+    ]
 
 
 def _fits_tables(content: bytes) -> list[Table]:
@@ -151,7 +159,9 @@ def _declared_units(layout: text.Layout, names: list[str], below_header: list[st
                 return cells
     described = {}
     for line in layout.preamble:
-        if match := re.fullmatch(r"\W*(?:column\s+)?(\S+)\s*[:=].*[(\[]([^()\[\]]+)[)\]]\W*", line[:300], re.I):
+        if match := re.fullmatch(
+            r"\W*(?:column\s+)?(\S+)\s*[:=].*[(\[]([^()\[\]]+)[)\]]\W*", line[:300], re.I
+        ):
             described[match[1]] = match[2]
     return [described.get(name, "") for name in names]
 
@@ -169,7 +179,15 @@ def _plain_table(lines: list[str], is_header: text.HeaderTest) -> Table:
             raise InputError(f"line {number} has {count} columns, but the other rows have {layout.width}")
     rows = [row.replace("\t", " ") for row in layout.rows] if layout.separator == " " else layout.rows
     options = {"delimiter": layout.separator, "converters": {"*": str}, "fill_values": None, "comment": None}
-    parsed = _read_with_astropy([*rows, ""], "tab" if layout.separator == "\t" else "no_header", "a table", header_start=None, data_start=0, fast_reader=False, **options)
+    parsed = _read_with_astropy(
+        [*rows, ""],
+        "tab" if layout.separator == "\t" else "no_header",
+        "a table",
+        header_start=None,
+        data_start=0,
+        fast_reader=False,
+        **options,
+    )
     cells = [np.asarray(column) for column in parsed.itercols()]
     decimal_comma = any(
         re.fullmatch(r"\s*[-+−]?\d*,\d+([eE][-+]?\d+)?\s*", cell) and not _THOUSANDS.fullmatch(cell.strip())

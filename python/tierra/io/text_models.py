@@ -21,14 +21,21 @@ _NUMBER = r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _MAX_FIELDS = 12
 
 
-def read_text_model(content: bytes, wavelength_unit: str | None, depth_unit: str | None) -> tuple[FloatArray, FloatArray]:
+def read_text_model(
+    content: bytes, wavelength_unit: str | None, depth_unit: str | None
+) -> tuple[FloatArray, FloatArray]:
     """Return ascending microns and fractional depths."""
     layout = find_layout(text_lines(gunzipped(content, MAX_MEMBER_BYTES)))
-    positions, declared = [0, 1], [None, None]
+    positions = [0, 1]
+    declared: list[str | None] = [None, None]
     if header := header_of(layout, names_a_spectrum):
         meanings = [meaning_of(name, unit) for name, unit in zip(*header, strict=True)]
         found = [
-            [at for at, meaning in enumerate(meanings) if meaning.quantity == quantity and not (meaning.is_error or meaning.side)]
+            [
+                at
+                for at, meaning in enumerate(meanings)
+                if meaning.quantity == quantity and not (meaning.is_error or meaning.side)
+            ]
             for quantity in ("wavelength", "depth")
         ]
         if any(len(candidates) != 1 for candidates in found):
@@ -42,7 +49,9 @@ def read_text_model(content: bytes, wavelength_unit: str | None, depth_unit: str
         rows = [row.replace(",", ".") for row in rows]
     with reading("a text model"), warnings.catch_warnings(action="ignore"):
         delimiter = None if layout.separator == " " else layout.separator
-        wavelength, values = np.loadtxt(rows, delimiter=delimiter, usecols=positions, quotechar='"', ndmin=2).T
+        wavelength, values = np.loadtxt(
+            rows, delimiter=delimiter, usecols=positions, quotechar='"', ndmin=2
+        ).T
     wavelength, order = np.unique(wavelength, return_index=True)
     if len(order) < len(values):
         raise InputError("repeats a wavelength")
@@ -60,7 +69,9 @@ def match_pattern(pattern: str, names: list[str]) -> dict[str, Json]:
     literals = [re.escape(piece).replace(r"\*", "[^/]*") for piece in pieces[::2]]
     expression = re.compile(rf"({_NUMBER}|[^/]+?)".join(literals) + r"(?:\.gz)?", re.IGNORECASE)
     tails = ("/".join(name.split("/")[-pattern.count("/") - 1 :])[:255] for name in names)
-    matches = {name: match for name, tail in zip(names, tails, strict=True) if (match := expression.fullmatch(tail))}
+    matches = {
+        name: match for name, tail in zip(names, tails, strict=True) if (match := expression.fullmatch(tail))
+    }
     if not matches:
         raise InputError(f"no file matches the pattern {pattern!r}. {pattern_advice(names)}")
     return {name: dict(zip(fields, match.groups(), strict=True)) for name, match in matches.items()}
@@ -74,7 +85,9 @@ def pattern_advice(names: list[str]) -> str:
     skeleton = Counter(tuple(parts[::2]) for parts in split).most_common(1)[0][0]
     alike = [parts for parts in split if tuple(parts[::2]) == skeleton]
     letters = iter("abcdefghijklmnopqrstuvwxyz" * 10)
-    example = "".join(part[0] if len(set(part)) == 1 else f"{{{next(letters)}}}" for part in zip(*alike, strict=True))
+    example = "".join(
+        part[0] if len(set(part)) == 1 else f"{{{next(letters)}}}" for part in zip(*alike, strict=True)
+    )
     return (
         f"For names like {''.join(alike[0])!r}, give --pattern '{example}' (in Python, pattern=) with each "
         "parameter's name in the braces, such as {log_metallicity}."
@@ -103,27 +116,53 @@ def read_parameter_table(content: bytes, names: list[str]) -> tuple[dict[str, Js
     files: dict[str, list[str]] = {}
     for name in names:
         path = PurePosixPath(name.lower().removesuffix(".gz"))
-        for key in {name.lower(), "/".join(path.parts[1:]), str(path), path.name, path.stem, name.lower().rpartition("/")[2]}:
+        for key in {
+            name.lower(),
+            "/".join(path.parts[1:]),
+            str(path),
+            path.name,
+            path.stem,
+            name.lower().rpartition("/")[2],
+        }:
             files.setdefault(key, []).append(name)
 
     def named(cell: str) -> list[str]:
         return files.get(cell.lower().replace("\\", "/").removeprefix("./"), []) if cell else []
 
-    table = read_table(content, lambda cells: sum(any(map(str.isalpha, cell)) for cell in cells) > 1 and not any(re.fullmatch(r"[(\[].*[)\]]|k|dex|-", cell, re.I) and "/h" not in cell.lower() for cell in cells))
+    table = read_table(
+        content,
+        lambda cells: (
+            sum(any(map(str.isalpha, cell)) for cell in cells) > 1
+            and not any(
+                re.fullmatch(r"[(\[].*[)\]]|k|dex|-", cell, re.I) and "/h" not in cell.lower()
+                for cell in cells
+            )
+        ),
+    )
     naming = max(table.columns, key=lambda column: sum(bool(named(cell)) for cell in column.text()))
     if not any(named(cell) for cell in naming.text()):
         return None
     if not table.has_header:
         raise InputError("needs a header that names each parameter")
-    headers = {parameter_name(column.name): column for column in table.columns if column is not naming and column.name}
-    if len({name for name, _ in headers}) < sum(bool(column.name) for column in table.columns if column is not naming):
+    headers = {
+        parameter_name(column.name): column
+        for column in table.columns
+        if column is not naming and column.name
+    }
+    if len({name for name, _ in headers}) < sum(
+        bool(column.name) for column in table.columns if column is not naming
+    ):
         raise InputError("has two columns with one name")
     values = {name: _cell_values(column) for (name, _), column in headers.items()}
     models: dict[str, Json] = {}
     for row, cell in enumerate(naming.text()):
         if len(named(cell)) != 1:
-            raise naming.refusal(row, "matches several files" if named(cell) else "is not a file of this grid")
+            raise naming.refusal(
+                row, "matches several files" if named(cell) else "is not a file of this grid"
+            )
         if named(cell)[0] in models:
             raise naming.refusal(row, "is listed twice")
         models[named(cell)[0]] = {name: column[row] for name, column in values.items()}
-    return models, {name: unit or column.unit for (name, unit), column in headers.items() if unit or column.unit}
+    return models, {
+        name: unit or column.unit for (name, unit), column in headers.items() if unit or column.unit
+    }

@@ -73,7 +73,9 @@ def wavelength_unit(values: FloatArray, declared: str | None, option_prefix: str
         usual = ["nm"]
     if declared not in MICRONS_PER and len(usual) == 1:
         return usual[0]
-    claim = f"is implausible in {declared}, the declared unit" if declared in MICRONS_PER else "has no clear unit"
+    claim = (
+        f"is implausible in {declared}, the declared unit" if declared in MICRONS_PER else "has no clear unit"
+    )
     raise InputError(
         f"a median wavelength of {median:.4g} {claim}. {_say_which('wavelength-unit', plausible or list(MICRONS_PER), option_prefix)}"
     )
@@ -94,7 +96,9 @@ def depth_unit(values: FloatArray, declared: str | None, option_prefix: str = ""
         for unit, start, end in (("fraction", low, 0.05), ("percent", 0.4, 5.0), ("ppm", 50.0, 1e5)):
             if start <= median <= end:
                 return unit
-    claim = f"is implausible as {declared}, the declared unit" if declared in DEPTH_UNITS else "has no clear unit"
+    claim = (
+        f"is implausible as {declared}, the declared unit" if declared in DEPTH_UNITS else "has no clear unit"
+    )
     if median < 1:
         plausible = list(dict.fromkeys([*(unit for unit in plausible if unit != "ppt"), "fraction"]))
     raise InputError(

@@ -48,7 +48,9 @@ _SCHEMA: Json = {
     "residual_quantile": _Number(),
     "gates": {
         **dict.fromkeys(("coverage", "acceptance", "accepted_coverage"), _Number()),
-        **dict.fromkeys(("ridge_rmse_ratio", "response_ratio", "clean_rmse_ratio", "clean_rmse_slack_dex"), _RATIO),
+        **dict.fromkeys(
+            ("ridge_rmse_ratio", "response_ratio", "clean_rmse_ratio", "clean_rmse_slack_dex"), _RATIO
+        ),
         "seed_passes": _COUNT,
     },
     "smoke": {"seed": _SEED, "draws": _COUNT, "updates": _COUNT},
@@ -68,7 +70,7 @@ def _checked_rule(rule: Any, place: str) -> Json:
 def _checked(value: Any, schema: Any, place: str) -> Any:
     if isinstance(schema, _Number):
         number = as_number(place, value, schema.low, schema.high)
-        return as_integer(place, number if number % 1 else int(number)) if schema.whole else number  # type: ignore[arg-type]
+        return as_integer(place, number if number % 1 else int(number)) if schema.whole else number
     if schema is dict:
         return _checked_rule(value, place)
     if schema is str and isinstance(value, str):
@@ -79,11 +81,18 @@ def _checked(value: Any, schema: Any, place: str) -> Any:
             raise InputError(f"{place} must not repeat a value")
         return items
     if isinstance(schema, dict) and isinstance(value, dict):
-        for problem, keys in (("has the unknown", value.keys() - schema), ("lacks the", schema.keys() - value)):
+        for problem, keys in (
+            ("has the unknown", value.keys() - schema),
+            ("lacks the", schema.keys() - value),
+        ):
             if keys:
-                raise InputError(f"{place or 'the configuration'} {problem} keys {sorted(keys)}; it takes {list(schema)}")
+                raise InputError(
+                    f"{place or 'the configuration'} {problem} keys {sorted(keys)}; it takes {list(schema)}"
+                )
         return {key: _checked(value[key], schema[key], f"{place}.{key}".lstrip(".")) for key in schema}
-    raise InputError(f"{place} must be {'text' if schema is str else 'a list of 1 to 1000 values' if isinstance(schema, list) else 'an object'}")
+    raise InputError(
+        f"{place} must be {'text' if schema is str else 'a list of 1 to 1000 values' if isinstance(schema, list) else 'an object'}"
+    )
 
 
 def check_config(document: Json) -> Json:
@@ -115,7 +124,10 @@ def smoke_config(config: Json) -> Json:
 
 def _matches(value: Any, wanted: list[Any]) -> bool:
     numeric = isinstance(value, int | float)
-    return any(math.isclose(value, w, rel_tol=1e-6) if numeric and isinstance(w, float) else value == w for w in wanted)
+    return any(
+        math.isclose(value, w, rel_tol=1e-6) if numeric and isinstance(w, float) else value == w
+        for w in wanted
+    )
 
 
 def split_states(config: Json, states: list[Json], stored: Any = None) -> dict[str, IndexArray]:
@@ -125,7 +137,9 @@ def split_states(config: Json, states: list[Json], stored: Any = None) -> dict[s
         offered = {axis: sorted({repr(state.get(axis)) for state in states})[:12] for axis in rule}
         if absent := [axis for axis, values in offered.items() if values == ["None"]]:
             axes = [key for key, value in states[0].items() if isinstance(value, int | float)]
-            raise InputError(f"the split rule uses {absent}, but this grid has {axes}; give a --config with its own rule")
+            raise InputError(
+                f"the split rule uses {absent}, but this grid has {axes}; give a --config with its own rule"
+            )
         chosen = [all(_matches(state.get(axis), rule[axis]) for axis in rule) for state in states]
         if not any(chosen):
             found = "; ".join(f"{axis} {', '.join(values)}" for axis, values in offered.items())
@@ -133,9 +147,14 @@ def split_states(config: Json, states: list[Json], stored: Any = None) -> dict[s
         splits[split] = np.flatnonzero(chosen)
     uses = np.bincount(np.concatenate(list(splits.values())))
     if uses.max() > 1:
-        raise InputError(f"the split rule puts state {states[int(uses.argmax())]['id']} in more than one split")
+        raise InputError(
+            f"the split rule puts state {states[int(uses.argmax())]['id']} in more than one split"
+        )
     for split, name in STORED_SPLIT_NAMES.items():
         listed = stored.get(name) if isinstance(stored, dict) else None
-        if stored and (not isinstance(listed, list) or sorted(map(repr, listed)) != sorted(map(repr, splits[split].tolist()))):
+        if stored and (
+            not isinstance(listed, list)
+            or sorted(map(repr, listed)) != sorted(map(repr, splits[split].tolist()))
+        ):
             raise InputError(f"the grid's stored splits disagree with the configuration's rule on {name!r}")
     return splits

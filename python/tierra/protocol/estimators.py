@@ -63,7 +63,9 @@ def _training_set(experiment: Experiment, draws: Draws) -> TrainingSet:
     inputs = np.empty((2, *noise.shape))
     np.add(known[:, :1], noise, out=inputs[0])
     np.add(known[np.arange(len(known))[:, None], picks], noise, out=inputs[1])
-    return TrainingSet.standardising(inputs.reshape(2, -1, sigma.size), np.repeat(train.labels, noise.shape[1]))
+    return TrainingSet.standardising(
+        inputs.reshape(2, -1, sigma.size), np.repeat(train.labels, noise.shape[1])
+    )
 
 
 def learned_arrays(experiment: Experiment, seed: int) -> Arrays:
@@ -73,7 +75,9 @@ def learned_arrays(experiment: Experiment, seed: int) -> Arrays:
     with single_threaded_blas():
         data = _training_set(experiment, draws)
         fitted = fit_networks(data, config["network"], draws) + fit_ridges(data, config["ridge_penalty"])
-        regressors = dict(zip(("network", "augmented_network", "ridge", "augmented_ridge"), fitted, strict=True))
+        regressors = dict(
+            zip(("network", "augmented_network", "ridge", "augmented_ridge"), fitted, strict=True)
+        )
         for split in ("calibration", *experiment.families):
             states = experiment.splits[split]
             cases = nuisance_support(config) if split == "calibration" else list(conditions(config).values())
@@ -87,7 +91,12 @@ def learned_arrays(experiment: Experiment, seed: int) -> Arrays:
 
 
 def reference_arrays(experiment: Experiment, seed: int) -> Arrays:
-    config, sigma, grid, train = experiment.config, experiment.sigma, experiment.grid, experiment.splits["train"]
+    config, sigma, grid, train = (
+        experiment.config,
+        experiment.sigma,
+        experiment.grid,
+        experiment.splits["train"],
+    )
     draws, known = Draws(config, seed, sigma.size), nuisance_support(config)
     arrays: Arrays = {}
     supports = {
@@ -97,14 +106,25 @@ def reference_arrays(experiment: Experiment, seed: int) -> Arrays:
     }
     for split in ("calibration", *experiment.families):
         calibrating = split == "calibration"
-        signal = templates(experiment.splits[split].spectra, known[:1] if calibrating else list(conditions(config).values()))
+        signal = templates(
+            experiment.splits[split].spectra, known[:1] if calibrating else list(conditions(config).values())
+        )
         noise = draws.noise(split, len(signal))
         observed = np.ascontiguousarray(signal.swapaxes(0, 1))[:, :, None] + noise * sigma
         for name in ["nominal"] if calibrating else supports:
-            posterior = kernels.enumerate_posterior(observed.reshape(-1, sigma.size), *supports[name], sigma, level=config["level"])
-            found = {f"{name}.estimate": posterior.mean, f"{name}.lower": posterior.lower, f"{name}.upper": posterior.upper}
+            posterior = kernels.enumerate_posterior(
+                observed.reshape(-1, sigma.size), *supports[name], sigma, level=config["level"]
+            )
+            found = {
+                f"{name}.estimate": posterior.mean,
+                f"{name}.lower": posterior.lower,
+                f"{name}.upper": posterior.upper,
+            }
             if name == "marginal":
-                found |= {"envelope.lower": posterior.envelope_lower, "envelope.upper": posterior.envelope_upper}
+                found |= {
+                    "envelope.lower": posterior.envelope_lower,
+                    "envelope.upper": posterior.envelope_upper,
+                }
             if name == "nominal":
                 found["nominal.min_chi2"] = posterior.min_chi2
             arrays |= {f"{split}.{key}": value.reshape(observed.shape[:3]) for key, value in found.items()}

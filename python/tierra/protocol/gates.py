@@ -26,7 +26,13 @@ def _neural_components(metrics: Json, gates: Json) -> Json:
     comparisons = {
         "rmse_against_ridge": ("rmse_dex", PRIMARY, "augmented_ridge", gates["ridge_rmse_ratio"], 0),
         "nuisance_response": ("paired_response_rms_dex", PRIMARY[1:], "network", gates["response_ratio"], 0),
-        "clean_rmse": ("rmse_dex", PRIMARY[:1], "network", gates["clean_rmse_ratio"], gates["clean_rmse_slack_dex"]),
+        "clean_rmse": (
+            "rmse_dex",
+            PRIMARY[:1],
+            "network",
+            gates["clean_rmse_ratio"],
+            gates["clean_rmse_slack_dex"],
+        ),
     }
     components = {}
     for name, (key, conditions, rival, ratio, slack) in comparisons.items():

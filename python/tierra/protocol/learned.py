@@ -28,7 +28,9 @@ class Regressor:
         if self.output is None:
             return (from_signal + from_noise)[..., 0] + self.intercept
         hidden = from_signal.astype(np.float32) + from_noise.astype(np.float32)
-        return (np.tanh(hidden, out=hidden) @ self.output.astype(np.float32)).astype(np.float64) + self.intercept
+        return (np.tanh(hidden, out=hidden) @ self.output.astype(np.float32)).astype(
+            np.float64
+        ) + self.intercept
 
     def arrays(self) -> dict[str, FloatArray]:
         return {key: np.asarray(value) for key, value in vars(self).items() if value is not None}
@@ -52,7 +54,9 @@ class TrainingSet:
         inputs *= 1 / scale[:, None]
         return cls(inputs, mean, scale, target)
 
-    def regressor(self, version: int, weights: AnyArray, bias: AnyArray, output: FloatArray | None, intercept: float) -> Regressor:
+    def regressor(
+        self, version: int, weights: AnyArray, bias: AnyArray, output: FloatArray | None, intercept: float
+    ) -> Regressor:
         """Fold the standardisation into the first layer."""
         folded = weights / self.scale[version][:, None]
         return Regressor(folded, bias - self.mean[version] @ folded, output, intercept)
@@ -61,7 +65,9 @@ class TrainingSet:
 def fit_ridges(data: TrainingSet, penalty: float) -> list[Regressor]:
     centre, ridges = float(data.target.mean()), []
     for version, inputs in enumerate(data.inputs):
-        weights = np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), (data.target - centre) @ inputs)
+        weights = np.linalg.solve(
+            inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), (data.target - centre) @ inputs
+        )
         ridges.append(data.regressor(version, weights[:, None], np.zeros(1), None, centre))
     return ridges
 
@@ -83,13 +89,18 @@ def fit_networks(data: TrainingSet, settings: Json, draws: Draws) -> list[Regres
     batches = draws.indices("batches", (settings["updates"], size), rows)
     targets = ((data.target - centre) / spread).astype(np.float32)[:, None]
 
-    parameters, gradient, velocity, energy, scratch = np.zeros((5, versions, (bins + 2) * units + 1), np.float32)
+    parameters, gradient, velocity, energy, scratch = np.zeros(
+        (5, versions, (bins + 2) * units + 1), np.float32
+    )
     first, second, intercept = _layers(parameters, bins, units)
     first_gradient, second_gradient, intercept_gradient = _layers(gradient, bins, units)
     initial = kernels.standard_normal((bins + 1, units), seed=draws.seed, stream=STREAMS["initial_weights"])
     first[:, :bins], second[..., 0] = initial[:bins] / np.sqrt(bins), initial[bins] / np.sqrt(units)
 
-    batch, hidden = np.empty((versions, size, bins + 1), np.float32), np.empty((versions, size, units), np.float32)
+    batch, hidden = (
+        np.empty((versions, size, bins + 1), np.float32),
+        np.empty((versions, size, units), np.float32),
+    )
     for step, chosen in enumerate(batches, start=1):
         inputs.take(chosen, axis=1, out=batch, mode="clip")
         np.tanh(np.matmul(batch, first, out=hidden), out=hidden)
@@ -115,6 +126,12 @@ def fit_networks(data: TrainingSet, settings: Json, draws: Draws) -> list[Regres
         scratch *= settings["learning_rate"] * (1 - _BETA_1) / (1 - _BETA_1**step) / root
         parameters -= scratch
     return [
-        data.regressor(v, first[v, :bins], first[v, bins], second[v, :, 0].astype(np.float64) * spread, centre + spread * intercept[v].item())
+        data.regressor(
+            v,
+            first[v, :bins],
+            first[v, bins],
+            second[v, :, 0].astype(np.float64) * spread,
+            centre + spread * intercept[v].item(),
+        )
         for v in range(versions)
     ]

@@ -34,7 +34,10 @@ def intervals(config: Json, arrays: Arrays, calibration: Json, family: str, meth
     source, rule = (LEARNED | REFERENCES)[method]
     estimate = arrays[f"{family}.{source}.estimate"]
     if method in LEARNED:
-        lower, upper = estimate - calibration["radii"][source][rule], estimate + calibration["radii"][source][rule]
+        lower, upper = (
+            estimate - calibration["radii"][source][rule],
+            estimate + calibration["radii"][source][rule],
+        )
     else:
         lower, upper = arrays[f"{family}.{rule}.lower"], arrays[f"{family}.{rule}.upper"]
     accepted = narrow_enough(lower, upper, config["maximum_width_dex"])
@@ -60,7 +63,9 @@ def _by_condition(found: Intervals, squared: FloatArray, covered: BoolArray) -> 
         metrics[condition] = row | {
             "acceptance": row["accepted"] / draws,
             "accepted_coverage": share(row["accepted_covered"], row["accepted"]),
-            "accepted_rmse_dex": float(np.sqrt(accepted_squared[at] / row["accepted"])) if row["accepted"] else None,
+            "accepted_rmse_dex": float(np.sqrt(accepted_squared[at] / row["accepted"]))
+            if row["accepted"]
+            else None,
         }
     return metrics
 
@@ -84,14 +89,18 @@ def seed_metrics(config: Json, arrays: Arrays, labels: dict[str, FloatArray]) ->
 def _pooled(rows: list[Json]) -> Json:
     means = ("rmse_dex", "coverage", "mean_width_dex", "acceptance")
     counts = (sum(row[key] for row in rows) for key in ("accepted_covered", "accepted"))
-    return {key: sum(row[key] for row in rows) / len(rows) for key in means} | {"accepted_coverage": share(*counts)}
+    return {key: sum(row[key] for row in rows) / len(rows) for key in means} | {
+        "accepted_coverage": share(*counts)
+    }
 
 
 def summarise(seeds: list[Json], conditions: tuple[str, ...] = PRIMARY) -> Json:
     """Return means over seeds and conditions; accepted coverage pools the accepted draws."""
     return {
         family: {
-            method: _pooled([seed["metrics"][family][method][condition] for seed in seeds for condition in conditions])
+            method: _pooled(
+                [seed["metrics"][family][method][condition] for seed in seeds for condition in conditions]
+            )
             for method in METHODS
         }
         for family in seeds[0]["metrics"]
@@ -102,7 +111,9 @@ def summarise_states(by_state: list[Arrays], family: str) -> Json:
     """Return each state's coverage and error, as means over seeds and primary conditions."""
     return {
         method: {
-            key: np.mean([seed[f"{family}.{method}.state_{key}"][: len(PRIMARY)] for seed in by_state], axis=(0, 1)).tolist()
+            key: np.mean(
+                [seed[f"{family}.{method}.state_{key}"][: len(PRIMARY)] for seed in by_state], axis=(0, 1)
+            ).tolist()
             for key in ("coverage", "rmse_dex")
         }
         for method in METHODS

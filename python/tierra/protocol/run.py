@@ -23,7 +23,16 @@ from tierra.tasks import run_tasks
 VERSION = 1
 MAX_SIMULATED_VALUES = 10**9
 _PINNED_FAMILY = {"grid": "rcte", "external_grid": "photochemical"}
-_RECORDED_INPUTS = ("family", "archive", "archive_bytes", "archive_md5", "archive_sha256", "prism_sha256", "grid_sha256", "shifts_um")
+_RECORDED_INPUTS = (
+    "family",
+    "archive",
+    "archive_bytes",
+    "archive_md5",
+    "archive_sha256",
+    "prism_sha256",
+    "grid_sha256",
+    "shifts_um",
+)
 
 
 def _evidence(config: Json, inputs: Json, source: Json, smoke: bool) -> str:
@@ -51,13 +60,17 @@ def _experiment(config: Json, grid: PreparedGrid, external: PreparedGrid | None)
     ids = {name: [grid.states[row]["id"] for row in rows] for name, rows in indices.items()}
     if external is not None:
         if not (np.array_equal(external.edges, grid.edges) and np.array_equal(external.sigma, grid.sigma)):
-            raise InputError("the external grid has other bins or errors; prepare both with the same --instrument")
+            raise InputError(
+                "the external grid has other bins or errors; prepare both with the same --instrument"
+            )
         splits["external"] = States(external.spectra, external.labels(config["target"]))
         ids["external"] = [state["id"] for state in external.states]
     cases = max(len(CONDITIONS), len(nuisance_support(config)))
     values = max(map(len, ids.values())) * max(config["draws"].values()) * grid.sigma.size * cases
     if values > MAX_SIMULATED_VALUES:
-        raise InputError(f"a seed would simulate {values:,} depths, above the limit of {MAX_SIMULATED_VALUES:,}; lower the draws")
+        raise InputError(
+            f"a seed would simulate {values:,} depths, above the limit of {MAX_SIMULATED_VALUES:,}; lower the draws"
+        )
     states = {name: {"ids": ids[name], "labels": splits[name].labels.tolist()} for name in splits}
     return Experiment(config, grid.sigma, States(grid.spectra, labels), splits), states
 
@@ -89,23 +102,37 @@ def _training_draws(config: Json, seed: int, bins: int, states: int) -> str:
     return hash_values(picks.astype("<u4"), batches.astype("<u4"))
 
 
-def run(folder: Path, config: Json, grid: PreparedGrid, external: PreparedGrid | None, smoke: bool, executor: Executor | None) -> Json:
+def run(
+    folder: Path,
+    config: Json,
+    grid: PreparedGrid,
+    external: PreparedGrid | None,
+    smoke: bool,
+    executor: Executor | None,
+) -> Json:
     """Write a run into `folder` and return its report."""
     grids = {"grid": grid} | ({"external_grid": external} if external else {})
     inputs = {
-        role: {key: item.manifest.get(key) for key in _RECORDED_INPUTS} | {"manifest_sha256": item.manifest_sha256}
+        role: {key: item.manifest.get(key) for key in _RECORDED_INPUTS}
+        | {"manifest_sha256": item.manifest_sha256}
         for role, item in grids.items()
     }
     source = source_state()
     evidence = _evidence(config, inputs, source, smoke)
     config = smoke_config(config) if smoke else config
     experiment, states = _experiment(config, grid, external)
-    write_npz(folder / "inputs.npz", {"sigma": grid.sigma, "edges": grid.edges} | {f"{name}.spectra": split.spectra for name, split in experiment.splits.items()})
+    write_npz(
+        folder / "inputs.npz",
+        {"sigma": grid.sigma, "edges": grid.edges}
+        | {f"{name}.spectra": split.spectra for name, split in experiment.splits.items()},
+    )
     files, seeds, by_state = {"inputs.npz": hash_file(folder / "inputs.npz")}, [], []
     # The halves alternate because training holds the GIL often and enumeration hardly ever.
     tasks = [(seed, learned) for seed in config["seeds"] for learned in (True, False)]
     arrays: Arrays = {}
-    for half, (seed, learned) in zip(run_tasks(partial(_half_of_seed, experiment), tasks, "running seeds", executor), tasks, strict=True):
+    for half, (seed, learned) in zip(
+        run_tasks(partial(_half_of_seed, experiment), tasks, "running seeds", executor), tasks, strict=True
+    ):
         arrays = half if learned else arrays | half
         if not learned:
             record, per_state = seed_metrics(config, arrays, _labels(states))
@@ -121,7 +148,9 @@ def run(folder: Path, config: Json, grid: PreparedGrid, external: PreparedGrid |
         **_results(config, seeds, by_state, smoke),
         "config": config,
         "config_sha256": hash_values(config),
-        "conditions": {name: {"shift_index": shift, "dilution": f} for name, (shift, f) in conditions(config).items()},
+        "conditions": {
+            name: {"shift_index": shift, "dilution": f} for name, (shift, f) in conditions(config).items()
+        },
         "rng": {"generator": "Philox4x32-10 with Box-Muller", "streams": STREAMS},
         "states": states,
         "inputs": inputs,
@@ -140,7 +169,10 @@ def _check_seed(folder: Path, config: Json, seed: int, states: Json) -> tuple[Js
         for split in states.keys() & {"calibration", *FAMILIES}:
             stored = arrays[f"{split}.noise"]
             expected = config["draws"]["test" if split == "external" else split]
-            if stored.shape[:2] != (len(states[split]["ids"]), expected) or np.abs(stored - draws.noise(split, len(stored))).max() > 1e-12:
+            if (
+                stored.shape[:2] != (len(states[split]["ids"]), expected)
+                or np.abs(stored - draws.noise(split, len(stored))).max() > 1e-12
+            ):
                 raise InputError(f"the stored {split} noise is not what seed {seed} generates")
         record, per_state = seed_metrics(config, arrays, _labels(states))
         for name, values in per_state.items():
@@ -160,7 +192,13 @@ def check_run(folder: Path, report: Json) -> None:
         for name in ("inputs.npz", *(f"seed-{seed}.npz" for seed in config["seeds"])):
             if not (folder / name).is_file() or hash_file(folder / name) != report["files"][name]:
                 raise InputError(f"{name} is missing or does not match its recorded hash")
-        checked = list(run_tasks(lambda seed: _check_seed(folder, config, seed, report["states"]), config["seeds"], "checking seeds"))
+        checked = list(
+            run_tasks(
+                lambda seed: _check_seed(folder, config, seed, report["states"]),
+                config["seeds"],
+                "checking seeds",
+            )
+        )
         fresh = _results(config, [record for record, _ in checked], [arrays for _, arrays in checked], smoke)
         fresh["evidence"] = _evidence(config, report["inputs"], report["source"], smoke)
         if difference := first_difference({key: report[key] for key in fresh}, fresh):

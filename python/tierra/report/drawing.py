@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -32,7 +32,9 @@ _STYLE: Any = {
 
 
 @contextmanager
-def new_figure(size: tuple[float, float], *paths: Path, layout: str = "constrained") -> Iterator[Figure]:
+def new_figure(
+    size: tuple[float, float], *paths: Path, layout: Literal["constrained"] | None = "constrained"
+) -> Iterator[Figure]:
     """Yield a figure, and then save it to each path."""
     if any(path.suffix.lower() not in _FORMATS for path in paths):
         raise InputError(f"a figure's name must end in one of {', '.join(_FORMATS)}")

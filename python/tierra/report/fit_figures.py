@@ -23,7 +23,9 @@ _TITLES = {"log_metallicity": "log metallicity", "carbon_to_oxygen": "C/O"}
 
 
 def _title(parameter: Parameter) -> str:
-    return label(_TITLES.get(parameter.name, parameter.name) + (f" ({parameter.unit})" if parameter.unit else ""), 26)
+    return label(
+        _TITLES.get(parameter.name, parameter.name) + (f" ({parameter.unit})" if parameter.unit else ""), 26
+    )
 
 
 def _unbroken_runs(fit: Fit) -> list[IndexArray]:
@@ -48,13 +50,25 @@ def _spectrum(result: Fit | Comparison, *paths: Path) -> None:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
         for at, bins in enumerate(_unbroken_runs(fit)):
             names = [f"{level:.0%} band", "best model", "with discrepancy"] if at == 0 else [None] * 3
-            top.fill_between(x[bins], low[bins], high[bins], color=COLOURS[0], alpha=0.3, lw=0, label=names[0], zorder=3)
+            top.fill_between(
+                x[bins], low[bins], high[bins], color=COLOURS[0], alpha=0.3, lw=0, label=names[0], zorder=3
+            )
             top.plot(x[bins], best[bins], color=COLOURS[0], lw=1.1, label=names[1], zorder=4)
             top.plot(x[bins], corrected[bins], color="black", lw=0.7, ls="--", label=names[2], zorder=5)
         colours = cycle(COLOURS[1:] if len(data.segments) > 1 else ["0.4"])
         for (at, segment), colour in zip(enumerate(data.segments), colours, strict=False):
             bins = data.segment == at
-            top.errorbar(x[bins], (data.depth - offsets)[bins] * 1e6, data.sigma[bins] * 1e6, fmt="o", ms=2, lw=0.5, alpha=0.8, color=colour, label=label(segment, 34))
+            top.errorbar(
+                x[bins],
+                (data.depth - offsets)[bins] * 1e6,
+                data.sigma[bins] * 1e6,
+                fmt="o",
+                ms=2,
+                lw=0.5,
+                alpha=0.8,
+                color=colour,
+                label=label(segment, 34),
+            )
             bottom.plot(x[bins], ((data.depth - fit.best_model) / data.sigma)[bins], "o", ms=2, color=colour)
         bottom.axhspan(-1, 1, color="0.9", zorder=0)
         bottom.axhline(0, color=COLOURS[0], lw=0.8)
@@ -69,7 +83,12 @@ def _contours(axes: Axes, x: FloatArray, y: FloatArray, edges: tuple[FloatArray,
     blur /= blur.sum(axis=1, keepdims=True)
     density = blur @ np.histogram2d(x, y, edges)[0] @ blur.T
     ordered = np.sort(density, axis=None)
-    levels = np.unique([*ordered[np.searchsorted(np.cumsum(ordered), np.array([0.05, 0.32]) * ordered.sum())], 1.01 * ordered[-1]])
+    levels = np.unique(
+        [
+            *ordered[np.searchsorted(np.cumsum(ordered), np.array([0.05, 0.32]) * ordered.sum())],
+            1.01 * ordered[-1],
+        ]
+    )
     points = [np.concatenate([edge[:1], (edge[1:] + edge[:-1]) / 2, edge[-1:]]) for edge in edges]
     axes.contourf(*points, np.pad(density, 1, "edge").T, levels, colors=["#b3d5e8", COLOURS[0]])
 
@@ -77,30 +96,63 @@ def _contours(axes: Axes, x: FloatArray, y: FloatArray, edges: tuple[FloatArray,
 def _corner(result: Fit | Comparison, *paths: Path) -> None:
     fit = fits_of(result)[0]
     axis_names = fit.model.slots[: len(fit.model.forward.axes)]
-    shown = [(at, p) for at, p in enumerate(fit.model.free) if p.name in (*axis_names, *_CORNER_NUISANCES)][:_CORNER_SIZE]
+    shown = [(at, p) for at, p in enumerate(fit.model.free) if p.name in (*axis_names, *_CORNER_NUISANCES)][
+        :_CORNER_SIZE
+    ]
     draws = [p.natural(fit.chains[..., at]).ravel() for at, p in shown]
-    spans = [p.bounds if p.categories else np.quantile(values, [0.0005, 0.9995]) for (_, p), values in zip(shown, draws, strict=True)]
+    spans = [
+        p.bounds if p.categories else np.quantile(values, [0.0005, 0.9995])
+        for (_, p), values in zip(shown, draws, strict=True)
+    ]
     edges = [np.linspace(low, max(high, low + 1e-9), _CORNER_BINS + 1) for low, high in spans]
     count, side = len(shown), max(1.25 * len(shown), 2.5) + 1.1
-    with new_figure((side, side), *paths, layout="none") as figure:
-        cells = figure.add_gridspec(count, count, left=0.85 / side, bottom=0.8 / side, right=1 - 0.15 / side, top=1 - 0.3 / side, wspace=0.07, hspace=0.07)
-        for row, column in ((row, column) for row in range(count) for column in range(row + 1)):
-            axes, parameter = figure.add_subplot(cells[row, column], xlim=edges[column][[0, -1]]), shown[column][1]
+    with new_figure((side, side), *paths, layout=None) as figure:
+        cells = figure.add_gridspec(
+            count,
+            count,
+            left=0.85 / side,
+            bottom=0.8 / side,
+            right=1 - 0.15 / side,
+            top=1 - 0.3 / side,
+            wspace=0.07,
+            hspace=0.07,
+        )
+        for row, column in np.argwhere(np.tri(count)).tolist():
+            axes, parameter = (
+                figure.add_subplot(cells[row, column], xlim=edges[column][[0, -1]]),
+                shown[column][1],
+            )
             if row == column:
-                axes.stairs(np.histogram(draws[row], edges[row])[0], edges[row], color=COLOURS[0], fill=True, alpha=0.5)
-                summary = fit.summaries[parameter.name] | ({"lower": fit.lower, "upper": fit.upper} if row == 0 else {})
+                axes.stairs(
+                    np.histogram(draws[row], edges[row])[0],
+                    edges[row],
+                    color=COLOURS[0],
+                    fill=True,
+                    alpha=0.5,
+                )
+                summary = fit.summaries[parameter.name] | (
+                    {"lower": fit.lower, "upper": fit.upper} if row == 0 else {}
+                )
                 for key in summary.keys() & {"lower", "median", "upper"}:
                     axes.axvline(summary[key], color="0.25", ls="--", lw=0.7)
-                axes.set_title("" if parameter.categories else words.interval_text(summary, "median"), fontsize=7.5, y=1)
+                axes.set_title(
+                    "" if parameter.categories else words.interval_text(summary, "median"), fontsize=7.5, y=1
+                )
             else:
                 _contours(axes, draws[column], draws[row], (edges[column], edges[row]))
-            for axis, index, outer in ((axes.xaxis, column, row == count - 1), (axes.yaxis, row, column == 0 and row > 0)):
+            for axis, index, outer in (
+                (axes.xaxis, column, row == count - 1),
+                (axes.yaxis, row, column == 0 and row > 0),
+            ):
                 own = shown[index][1]
                 axis.set_label_text(_title(own) if outer else "", fontsize=8)
                 if outer and not own.categories:
                     axis.set_major_locator(MaxNLocator(3, prune="upper"))
                 else:
-                    axis.set_ticks(np.arange(len(own.categories) * outer) + 0.5, [label(name, 10) for name in own.categories * outer])
+                    axis.set_ticks(
+                        np.arange(len(own.categories) * outer) + 0.5,
+                        [label(name, 10) for name in own.categories * outer],
+                    )
             axes.tick_params(labelsize=7)
 
 
@@ -111,11 +163,19 @@ def _self_test(result: Fit | Comparison, *paths: Path) -> None:
     order = np.lexsort([test.estimate, test.truth])
     with new_figure((7.2, 3.2), *paths) as figure:
         axes, trial = figure.subplots(), np.argsort(order)
-        for keep, colour, text in ((test.covered, COLOURS[0], "covers"), (~test.covered, COLOURS[1], "misses")):
-            axes.vlines(trial[keep], test.lower[keep], test.upper[keep], color=colour, lw=2, label=f"interval {text}")
+        for keep, colour, text in (
+            (test.covered, COLOURS[0], "covers"),
+            (~test.covered, COLOURS[1], "misses"),
+        ):
+            axes.vlines(
+                trial[keep], test.lower[keep], test.upper[keep], color=colour, lw=2, label=f"interval {text}"
+            )
         axes.plot(trial, test.truth, "_", color="black", ms=5, label="truth")
         axes.set(xlabel="Held-out trial", ylabel=name)
-        axes.set_title(f"Covered {words.proportion(int(test.covered.sum()), trial.size, test.wilson95)} at a level of {test.level:.0%}", fontsize=9)
+        axes.set_title(
+            f"Covered {words.proportion(int(test.covered.sum()), trial.size, test.wilson95)} at a level of {test.level:.0%}",
+            fontsize=9,
+        )
         axes.legend(loc="upper left")
 
 
@@ -135,7 +195,11 @@ def _influence(result: Fit | Comparison, *paths: Path) -> None:
 
 
 def _comparison(result: Fit | Comparison, *paths: Path) -> None:
-    rivals: list[tuple[str, Verdict]] = [(f"{label(fit.name)} (weight {result.weights[fit.name]:.2f})", fit) for fit in fits_of(result)] if isinstance(result, Comparison) else []
+    rivals: list[tuple[str, Verdict]] = (
+        [(f"{label(fit.name)} (weight {result.weights[fit.name]:.2f})", fit) for fit in fits_of(result)]
+        if isinstance(result, Comparison)
+        else []
+    )
     rows = [("average of the grids" if rivals else "all data", result.interval, "black")]
     rows += [(name, fit.interval, COLOURS[0]) for name, fit in rivals]
     rows += [(f"without {label(name)}", interval, COLOURS[1]) for name, interval in result.without.items()]
@@ -143,12 +207,24 @@ def _comparison(result: Fit | Comparison, *paths: Path) -> None:
         axes = figure.subplots()
         axes.axvspan(result.lower, result.upper, color="0.92")
         for at, (_, interval, colour) in enumerate(rows):
-            axes.plot([interval.lower, interval.estimate, interval.upper], [at] * 3, "o-", markevery=[1], color=colour)
+            axes.plot(
+                [interval.lower, interval.estimate, interval.upper],
+                [at] * 3,
+                "o-",
+                markevery=[1],
+                color=colour,
+            )
         axes.set_yticks(range(len(rows)), [row[0] for row in rows])
         axes.set(xlabel=_title(fits_of(result)[0].model.free[0]), ylim=(len(rows) - 0.5, -0.5))
 
 
-_DRAWERS: dict[str, Callable[..., None]] = {"corner": _corner, "spectrum": _spectrum, "influence": _influence, "self_test": _self_test, "comparison": _comparison}
+_DRAWERS: dict[str, Callable[..., None]] = {
+    "corner": _corner,
+    "spectrum": _spectrum,
+    "influence": _influence,
+    "self_test": _self_test,
+    "comparison": _comparison,
+}
 
 
 def _draw(task: tuple[str, Fit | Comparison, Path]) -> bytes:
@@ -160,7 +236,10 @@ def _draw(task: tuple[str, Fit | Comparison, Path]) -> bytes:
 def draw_all(result: Fit | Comparison, folder: Path) -> dict[str, bytes]:
     """Write the figures that apply into `folder`, and return each one's PNG."""
     test = fits_of(result)[0].self_test
-    applies = {"self_test": test is not None and test.truth.size, "comparison": isinstance(result, Comparison) or result.without}
+    applies = {
+        "self_test": test is not None and test.truth.size,
+        "comparison": isinstance(result, Comparison) or result.without,
+    }
     names = [name for name in _DRAWERS if applies.get(name, True)]
     drawn = list(run_tasks(_draw, [(name, result, folder) for name in names], "drawing", locally="processes"))
     return dict(zip(names, drawn, strict=True))

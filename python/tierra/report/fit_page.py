@@ -45,21 +45,39 @@ def _figure(name: str, figures: dict[str, bytes]) -> str:
 
 
 def _verdict(record: Json) -> str:
-    reasons = "".join(f"<li>{escape(words.REASONS[reason][0])} <i>Remedy:</i> {escape(words.REASONS[reason][1])} <small>{reason}</small></li>" for reason in record["reasons"])
+    reasons = "".join(
+        f"<li>{escape(words.REASONS[reason][0])} <i>Remedy:</i> {escape(words.REASONS[reason][1])} <small>{reason}</small></li>"
+        for reason in record["reasons"]
+    )
     detail = f"<ul>{reasons}</ul>" if reasons else _tag("p", words.CONDITION)
     return f'<div class="verdict {"abstain" * bool(reasons)}"><p>{_tag("b", words.headline(record))}</p>{_tag("p", "Decision: " + record["decision"])}{detail}</div>'
 
 
 def _parameters(record: Json, name: str, grid: Json) -> str:
     rows = [
-        [key, category_text(row) if "probabilities" in row else words.interval_text(row, "median"), row["unit"], row["prior"], f"{row['effective_samples']:.0f}", f"{row['r_hat']:.3f}"]
+        [
+            key,
+            category_text(row) if "probabilities" in row else words.interval_text(row, "median"),
+            row["unit"],
+            row["prior"],
+            f"{row['effective_samples']:.0f}",
+            f"{row['r_hat']:.3f}",
+        ]
         for key, row in parameter_rows(record, grid)
     ]
     best, band = grid["best_model"], grid["band"]
-    notes = [f"Best model: chi-square {best['chi2']:.1f} for {best['bins']} bins, with the errors as given and no discrepancy."]
-    notes += ["Offsets in ppm: " + "; ".join(f"{segment} {offset:+.0f}" for segment, offset in best["offsets_ppm"].items()) + "."]
+    notes = [
+        f"Best model: chi-square {best['chi2']:.1f} for {best['bins']} bins, with the errors as given and no discrepancy."
+    ]
+    notes += [
+        "Offsets in ppm: "
+        + "; ".join(f"{segment} {offset:+.0f}" for segment, offset in best["offsets_ppm"].items())
+        + "."
+    ]
     if band and band["probability"] > 0.75:
-        notes.append(f"A band that the grid lacks, near {band['centre_um']:.2f} micron, has probability {band['probability']:.2f}.")
+        notes.append(
+            f"A band that the grid lacks, near {band['centre_um']:.2f} micron, has probability {band['probability']:.2f}."
+        )
     notes += [f"{key} is {value}." for key, value in grid["fixed"].items()]
     header = ["Parameter", f"Median [{record['level'] * 100:g}% interval]", "Unit", "Prior", "ESS", "R-hat"]
     return _tag("h3", name) + _table(header, rows) + _tag("p", " ".join(notes))
@@ -68,36 +86,67 @@ def _parameters(record: Json, name: str, grid: Json) -> str:
 def _evidence(record: Json) -> str:
     flat = record["flat_log_evidence"]
     rows = [
-        [name, words.interval_text(grid), f"{grid['log_evidence'] - flat:.2f} ± {grid['log_evidence_error']:.2f}", f"{grid['weight']:.3f}", ", ".join(grid["reasons"]) or grid["decision"]]
+        [
+            name,
+            words.interval_text(grid),
+            f"{grid['log_evidence'] - flat:.2f} ± {grid['log_evidence_error']:.2f}",
+            f"{grid['weight']:.3f}",
+            ", ".join(grid["reasons"]) or grid["decision"],
+        ]
         for name, grid in record["grids"].items()
     ]
-    table = _table(["Grid", record["target"], "ln(Z / flat line)", "Weight", "Decision"], [*rows, ["flat line", "", "0", "", ""]])
+    table = _table(
+        ["Grid", record["target"], "ln(Z / flat line)", "Weight", "Decision"],
+        [*rows, ["flat line", "", "0", "", ""]],
+    )
     return table + (_tag("p", words.disagreement_text(record)) if len(rows) > 1 else "")
 
 
 def _influence(record: Json) -> str:
     loo = next(iter(record["grids"].values()))["leave_one_out"]
     text = f"Leave-one-out log predictive density {loo['elpd']:.1f}; largest Pareto k {loo['largest_pareto_k']:.2f}; bins above 0.7: {loo['unreliable_bins']}."
-    rows = [[f"the bin at {row['wavelength_um']:.3f} micron", f"{row['target_shift']:+.3f}", f"k = {row['pareto_k']:.2f}"] for row in loo["most_influential"]]
-    dropped = [[name, f"{found['shift']:+.3f}", words.interval_text(found)] for name, found in record["without"].items()]
+    rows = [
+        [
+            f"the bin at {row['wavelength_um']:.3f} micron",
+            f"{row['target_shift']:+.3f}",
+            f"k = {row['pareto_k']:.2f}",
+        ]
+        for row in loo["most_influential"]
+    ]
+    dropped = [
+        [name, f"{found['shift']:+.3f}", words.interval_text(found)]
+        for name, found in record["without"].items()
+    ]
     return _tag("p", text) + _table(["Without", "Target moves by", ""], dropped + rows)
 
 
 def _provenance(record: Json) -> str:
     items = [item for group in record["inputs"].values() for item in group]
-    lines = [f"{item.get('path', item.get('name'))}: {item.get('reading', item.get('kind', ''))}" for item in items]
+    lines = [
+        f"{item.get('path', item.get('name'))}: {item.get('reading', item.get('kind', ''))}" for item in items
+    ]
     digests = [f"SHA-256 {item.get('sha256', item.get('data_sha256'))}" for item in items]
-    listing = "".join(f"<li>{escape(line)}<br>{_tag('small', digest)}</li>" for line, digest in zip(lines, digests, strict=True))
+    listing = "".join(
+        f"<li>{escape(line)}<br>{_tag('small', digest)}</li>"
+        for line, digest in zip(lines, digests, strict=True)
+    )
     settings = "; ".join(f"{key} {value}" for key, value in (record["settings"] | record["versions"]).items())
     return f"<ul>{listing}</ul><p>{_tag('small', settings)}</p>"
 
 
 def page(record: Json, figures: dict[str, bytes]) -> str:
-    title, grids = "tierra fit of " + ", ".join(item["name"] for item in record["inputs"]["spectra"]), record["grids"].items()
+    title, grids = (
+        "tierra fit of " + ", ".join(item["name"] for item in record["inputs"]["spectra"]),
+        record["grids"].items(),
+    )
     sections = {
-        "Parameters": "".join(_parameters(record, name, grid) for name, grid in grids) + _figure("corner", figures),
+        "Parameters": "".join(_parameters(record, name, grid) for name, grid in grids)
+        + _figure("corner", figures),
         "Evidence": _evidence(record) + _figure("comparison", figures),
-        "Self-test": "".join(_tag("p", f"{name}: {words.self_test_text(grid['self_test'])}.") for name, grid in grids) + _figure("self_test", figures),
+        "Self-test": "".join(
+            _tag("p", f"{name}: {words.self_test_text(grid['self_test'])}.") for name, grid in grids
+        )
+        + _figure("self_test", figures),
         "What drives the answer": _influence(record) + _figure("influence", figures),
         "Inputs and settings": _provenance(record),
     }

@@ -31,7 +31,10 @@ def _csv(rows: Iterable[Sequence[Any]]) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     stream = io.StringIO()
     for row in rows:
-        csv.writer(stream).writerow(f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell for cell in row)
+        csv.writer(stream).writerow(
+            f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+            for cell in row
+        )
     return stream.getvalue()
 
 
@@ -42,7 +45,10 @@ def _latex(text: str) -> str:
 def parameter_rows(record: Json, grid: Json) -> list[tuple[str, Json]]:
     """Return the summaries, in which the target has the interval that was judged: perhaps a limit."""
     judged = {key: grid[key] for key in ("lower", "upper")}
-    return [(name, summary | judged if name == record["target"] else summary) for name, summary in grid["parameters"].items()]
+    return [
+        (name, summary | judged if name == record["target"] else summary)
+        for name, summary in grid["parameters"].items()
+    ]
 
 
 def category_text(summary: Json) -> str:
@@ -53,10 +59,19 @@ def summary_csv(record: Json) -> str:
     keys = ("median", "lower", "upper", "best", "unit", "prior", "effective_samples", "r_hat")
     rows: list[list[Any]] = [["grid", "parameter", *keys, "categories"]]
     if len(record["grids"]) > 1:
-        rows.append(["average", record["target"], record["estimate"], record["lower"], record["upper"], *[""] * 6])
+        rows.append(
+            ["average", record["target"], record["estimate"], record["lower"], record["upper"], *[""] * 6]
+        )
     for grid_name, grid in record["grids"].items():
         for name, summary in parameter_rows(record, grid):
-            rows.append([grid_name, name, *(summary.get(key, "") for key in keys), category_text(summary) if "probabilities" in summary else ""])
+            rows.append(
+                [
+                    grid_name,
+                    name,
+                    *(summary.get(key, "") for key in keys),
+                    category_text(summary) if "probabilities" in summary else "",
+                ]
+            )
     return _csv(rows)
 
 
@@ -86,13 +101,28 @@ def _latex_value(summary: Json, key: str = "median") -> str:
 
 def summary_latex(record: Json) -> str:
     def heading(title: str, verdict: Json) -> list[str]:
-        return [r"\hline", rf"\multicolumn{{4}}{{l}}{{{_latex(title)}: {_latex(verdict['decision'].replace('_', ' '))}}} \\"]
+        return [
+            r"\hline",
+            rf"\multicolumn{{4}}{{l}}{{{_latex(title)}: {_latex(verdict['decision'].replace('_', ' '))}}} \\",
+        ]
 
-    lines = [r"\begin{tabular}{llll}", r"\hline", rf"Parameter & Median and {record['level'] * 100:g}\% interval & Unit & Prior \\"]
+    lines = [
+        r"\begin{tabular}{llll}",
+        r"\hline",
+        rf"Parameter & Median and {record['level'] * 100:g}\% interval & Unit & Prior \\",
+    ]
     if len(record["grids"]) > 1:
-        lines += [*heading("Average of the grids", record), rf"{_latex(record['target'])} & {_latex_value(record, 'estimate')} & & \\"]
+        lines += [
+            *heading("Average of the grids", record),
+            rf"{_latex(record['target'])} & {_latex_value(record, 'estimate')} & & \\",
+        ]
     for grid_name, grid in record["grids"].items():
         lines += heading(grid_name, grid)
         for name, summary in parameter_rows(record, grid):
-            lines.append(" & ".join([_latex(name), _latex_value(summary), _latex(summary["unit"]), _latex(summary["prior"])]) + r" \\")
+            lines.append(
+                " & ".join(
+                    [_latex(name), _latex_value(summary), _latex(summary["unit"]), _latex(summary["prior"])]
+                )
+                + r" \\"
+            )
     return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])

@@ -15,10 +15,17 @@ _MARKERS = "os<>v^x"
 def _by_condition(axes: Axes, report: Json, family: str, metric: str) -> None:
     for at, (condition, summary) in enumerate(report["by_condition"].items()):
         values = [row[metric] for row in summary[family].values()]
-        axes.plot(values, np.arange(len(values)) + (at - 3) * 0.09, _MARKERS[at], ms=3.5, color=COLOURS[at], label=condition)
+        axes.plot(
+            values,
+            np.arange(len(values)) + (at - 3) * 0.09,
+            _MARKERS[at],
+            ms=3.5,
+            color=COLOURS[at],
+            label=condition,
+        )
     if metric in report["config"]["gates"]:
         axes.axvline(report["config"]["gates"][metric], color="0.3", ls="--", lw=0.8, label="gate")
-    axes.set_xlim((0, None) if metric == "rmse_dex" else (-0.04, 1.04))
+    axes.set_xlim(*((0, None) if metric == "rmse_dex" else (-0.04, 1.04)))
     axes.set_xlabel(f"{_METRICS[metric]}, {family} family")
     axes.grid(axis="y", color="0.92", lw=9)
     axes.set_axisbelow(True)
@@ -33,12 +40,18 @@ def draw_summary(report: Json, path: Path) -> None:
                 _by_condition(axes, report, family, metric)
             labels = np.array(report["states"][family]["labels"])
             order = np.argsort(labels, kind="stable")
-            coverage = np.array([report["by_state"][family][method]["coverage"] for method in methods])[:, order]
+            coverage = np.array([report["by_state"][family][method]["coverage"] for method in methods])[
+                :, order
+            ]
             image = row[3].imshow(coverage, aspect="auto", vmin=0, vmax=1, interpolation="nearest")
-            values, starts = (part[:: -(-len(set(labels)) // 8)] for part in np.unique(labels[order], return_index=True))
+            values, starts = (
+                part[:: -(-len(set(labels)) // 8)] for part in np.unique(labels[order], return_index=True)
+            )
             row[3].set_xticks(starts - 0.5, [f"{value:g}" for value in values], ha="left")
             row[3].set_xlabel(f"States, in order of {label(report['config']['target'])}")
             figure.colorbar(image, label="Coverage of each state")
         panels[0, 0].set_yticks(range(len(methods)), methods)
         figure.legend(*panels[0, 1].get_legend_handles_labels(), loc="outside lower center", ncols=8)
-        figure.suptitle(f"{label(report['config']['name'])} on {label(str(report['inputs']['grid']['archive']))}: {report['evidence']} evidence")
+        figure.suptitle(
+            f"{label(report['config']['name'])} on {label(str(report['inputs']['grid']['archive']))}: {report['evidence']} evidence"
+        )

@@ -10,7 +10,10 @@ _LISTED = 10
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+    return [
+        "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in rows
+    ]
 
 
 def _decision(report: Json) -> list[str]:
@@ -31,9 +34,19 @@ def fit_lines(record: Json) -> list[str]:
         rows = [["grid", record["target"], "ln(Z / flat line)", "weight", "decision"]]
         for name, grid in record["grids"].items():
             odds = grid["log_evidence"] - record["flat_log_evidence"]
-            rows.append([name, words.interval_text(grid), f"{odds:.1f}", f"{grid['weight']:.2f}", ", ".join(grid["reasons"]) or grid["decision"]])
+            rows.append(
+                [
+                    name,
+                    words.interval_text(grid),
+                    f"{odds:.1f}",
+                    f"{grid['weight']:.2f}",
+                    ", ".join(grid["reasons"]) or grid["decision"],
+                ]
+            )
         lines += [*table(rows), words.disagreement_text(record)]
-    return lines + [f"Without {name}: {words.interval_text(found)}" for name, found in record["without"].items()]
+    return lines + [
+        f"Without {name}: {words.interval_text(found)}" for name, found in record["without"].items()
+    ]
 
 
 def audit_lines(report: Json) -> list[str]:
@@ -50,13 +63,34 @@ def audit_lines(report: Json) -> list[str]:
 
 
 def protocol_lines(report: Json) -> list[str]:
-    keys, seeds = ("rmse_dex", "coverage", "mean_width_dex", "acceptance", "accepted_coverage"), len(report["seeds"])
-    lines = [f"Evidence: {report['evidence']}. Means over {seeds} seed{'s' * (seeds > 1)} and the primary conditions."]
+    keys, seeds = (
+        ("rmse_dex", "coverage", "mean_width_dex", "acceptance", "accepted_coverage"),
+        len(report["seeds"]),
+    )
+    lines = [
+        f"Evidence: {report['evidence']}. Means over {seeds} seed{'s' * (seeds > 1)} and the primary conditions."
+    ]
     for family, methods in report["summary"].items():
-        rows = [[method, *("-" if row[key] is None else f"{row[key]:.3f}" for key in keys)] for method, row in methods.items()]
-        lines += ["", *table([[f"{family} family", "RMSE", "coverage", "width", "accepted", "accepted coverage"], *rows])]
-    verdicts = [[method, "passed" if gate["passed"] else "failed", f"{gate['seed_passes']} of {seeds} seeds"] for method, gate in report["gates"].items()]
-    return [*lines, "", "Gates" + " (a smoke run passes none)" * (report["evidence"] == "smoke") + ":", *table(verdicts)]
+        rows = [
+            [method, *("-" if row[key] is None else f"{row[key]:.3f}" for key in keys)]
+            for method, row in methods.items()
+        ]
+        lines += [
+            "",
+            *table(
+                [[f"{family} family", "RMSE", "coverage", "width", "accepted", "accepted coverage"], *rows]
+            ),
+        ]
+    verdicts = [
+        [method, "passed" if gate["passed"] else "failed", f"{gate['seed_passes']} of {seeds} seeds"]
+        for method, gate in report["gates"].items()
+    ]
+    return [
+        *lines,
+        "",
+        "Gates" + " (a smoke run passes none)" * (report["evidence"] == "smoke") + ":",
+        *table(verdicts),
+    ]
 
 
 def _values(values: Sequence[float | str]) -> str:
@@ -65,7 +99,11 @@ def _values(values: Sequence[float | str]) -> str:
 
 
 def _listing(title: str, count: int, items: list[str]) -> list[str]:
-    return [f"{title}: {count or 'none'}", *(f"  {item}" for item in items[:_LISTED]), *["  ..."] * (count > _LISTED)]
+    return [
+        f"{title}: {count or 'none'}",
+        *(f"  {item}" for item in items[:_LISTED]),
+        *["  ..."] * (count > _LISTED),
+    ]
 
 
 def inspection_lines(facts: Json) -> list[str]:
@@ -76,8 +114,14 @@ def inspection_lines(facts: Json) -> list[str]:
             f"Median depth {facts['median_depth'] * 1e6:.1f} ppm, error {facts['median_sigma'] * 1e6:.1f} ppm, resolving power {facts['median_resolving_power']:.0f}",
             *(f"  {name}: {count} bins" for name, count in facts["segments"].items()),
         ]
-    axes = [[name, facts["units"].get(name, ""), f"{len(nodes)} values", _values(nodes)] for name, nodes in facts["axes"].items()]
-    missing = [", ".join(f"{name}={_values([value])}" for name, value in node.items()) for node in facts["missing_examples"]]
+    axes = [
+        [name, facts["units"].get(name, ""), f"{len(nodes)} values", _values(nodes)]
+        for name, nodes in facts["axes"].items()
+    ]
+    missing = [
+        ", ".join(f"{name}={_values([value])}" for name, value in node.items())
+        for node in facts["missing_examples"]
+    ]
     outliers = [f"{name}: {miss * 1e6:.0f} ppm rms" for name, miss in facts["outliers"].items()]
     fewest, most = facts["points"]
     return [
@@ -85,7 +129,11 @@ def inspection_lines(facts: Json) -> list[str]:
         *table(axes),
         f"Wavelength coverage of every model: {low:.4g} to {high:.4g} micron, with {fewest}{f' to {most}' * (most > fewest)} points",
         *_listing(f"Missing nodes, of {facts['nodes']}", facts["missing_nodes"], missing),
-        *_listing("Duplicates", len(facts["duplicates"]), [" = ".join(group[:_LISTED]) for group in facts["duplicates"]]),
+        *_listing(
+            "Duplicates",
+            len(facts["duplicates"]),
+            [" = ".join(group[:_LISTED]) for group in facts["duplicates"]],
+        ),
         *(
             [f"Outliers: not looked for, because {facts['not_compared']}"]
             if facts["not_compared"]
@@ -105,5 +153,8 @@ def demo_lines(results: Json) -> list[str]:
         *protocol_lines(results["protocol"]),
     ]
     for name, report in results["audits"].items():
-        lines += [f"\n== Audit: {name} ==", *([f"Rejected: {report['rejected']}"] if "rejected" in report else audit_lines(report))]
+        lines += [
+            f"\n== Audit: {name} ==",
+            *([f"Rejected: {report['rejected']}"] if "rejected" in report else audit_lines(report)),
+        ]
     return lines

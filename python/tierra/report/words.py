@@ -68,7 +68,12 @@ def interval_text(record: Json, key: str = "estimate") -> str:
 
 
 def headline(record: Json) -> str:
-    kinds = {None: "interval", "upper": "upper limit", "lower": "lower limit", "unconstrained": "interval, unconstrained"}
+    kinds = {
+        None: "interval",
+        "upper": "upper limit",
+        "lower": "lower limit",
+        "unconstrained": "interval, unconstrained",
+    }
     text = f"{record['target']} = {interval_text(record)} (median and {record['level'] * 100:g}% {kinds[record['limit']]})"
     if record["target"] == "log_metallicity" and abs(record["upper"]) < 99:
         text += f", or {10 ** record['lower']:.3g} to {10 ** record['upper']:.3g} times solar"
@@ -78,7 +83,9 @@ def headline(record: Json) -> str:
 def proportion(successes: int, trials: int, wilson: list[float] | None) -> str:
     if wilson is None:
         return "0 of 0"
-    return f"{successes} of {trials} ({successes / trials:.0%}; Wilson 95%: {wilson[0]:.0%} to {wilson[1]:.0%})"
+    return (
+        f"{successes} of {trials} ({successes / trials:.0%}; Wilson 95%: {wilson[0]:.0%} to {wilson[1]:.0%})"
+    )
 
 
 def self_test_text(test: Json | None) -> str:
@@ -91,4 +98,8 @@ def self_test_text(test: Json | None) -> str:
 
 def disagreement_text(record: Json) -> str:
     pairs = "; ".join(" and ".join(pair) for pair in record["disagreements"])
-    return f"The grids disagree on {record['target']}: {pairs}." if pairs else f"The grids agree on {record['target']}."
+    return (
+        f"The grids disagree on {record['target']}: {pairs}."
+        if pairs
+        else f"The grids agree on {record['target']}."
+    )

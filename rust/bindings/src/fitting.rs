@@ -18,7 +18,7 @@ type Flat<'py> = Bound<'py, PyArray1<f64>>;
 type PriorParts = (bool, f64, f64);
 
 fn floats(owner: &Bound<'_, PyAny>, name: &str) -> Outcome<Vec<f64>> {
-    let array: PyReadonlyArrayDyn<f64> = owner.getattr(name)?.extract().map_err(PyErr::from)?;
+    let array: PyReadonlyArrayDyn<f64> = owner.getattr(name)?.extract()?;
     Ok(array.as_array().iter().copied().collect())
 }
 
@@ -32,7 +32,9 @@ fn axis(parts: &Bound<'_, PyAny>) -> Outcome<Axis> {
 }
 
 fn priors_of(parts: &[PriorParts]) -> Vec<Prior> {
-    let prior = |&(uniform, a, b): &PriorParts| if uniform { Prior::Uniform { low: a, high: b } } else { Prior::Normal { mean: a, sd: b } };
+    let prior = |&(uniform, a, b): &PriorParts| {
+        if uniform { Prior::Uniform { low: a, high: b } } else { Prior::Normal { mean: a, sd: b } }
+    };
     parts.iter().map(prior).collect()
 }
 
@@ -52,9 +54,9 @@ pub struct Effort {
 pub struct Model(likelihood::Model);
 
 fn rows_of<'a>(array: &'a PyReadonlyArray2<f64>, name: &str, width: usize) -> Outcome<&'a [f64]> {
-        ensure!(array.shape()[1] == width, "{name} has shape {:?}, but needs [n, {width}]", array.shape());
-        elements(array)
-    }
+    ensure!(array.shape()[1] == width, "{name} has shape {:?}, but needs [n, {width}]", array.shape());
+    elements(array)
+}
 
 fn run_as_dict(py: Python<'_>, run: Run) -> PyResult<Bound<'_, PyDict>> {
     let fields = PyDict::new(py);
@@ -72,8 +74,14 @@ fn run_as_dict(py: Python<'_>, run: Run) -> PyResult<Bound<'_, PyDict>> {
 #[pymethods]
 impl Model {
     #[new]
-    fn new(forward: &Bound<'_, PyAny>, noise: &Bound<'_, PyAny>, fixed: Vec<f64>, free: Vec<(usize, f64, f64)>) -> Outcome<Self> {
-        let axes = forward.getattr("axes")?.try_iter()?.map(|parts| axis(&parts?)).collect::<Outcome<Vec<_>>>()?;
+    fn new(
+        forward: &Bound<'_, PyAny>,
+        noise: &Bound<'_, PyAny>,
+        fixed: Vec<f64>,
+        free: Vec<(usize, f64, f64)>,
+    ) -> Outcome<Self> {
+        let axes =
+            forward.getattr("axes")?.try_iter()?.map(|parts| axis(&parts?)).collect::<Outcome<Vec<_>>>()?;
         let ranks: [usize; 3] = forward.getattr("ranks")?.extract()?;
         let forward = Forward {
             table: Table::new(axes, &floats(forward, "table")?, ranks[0])?,
@@ -102,7 +110,12 @@ impl Model {
         Ok(spectra.into_pyarray(py))
     }
 
-    fn log_likelihood<'py>(&self, py: Python<'py>, depth: PyReadonlyArray1<f64>, points: PyReadonlyArray2<f64>) -> Outcome<Flat<'py>> {
+    fn log_likelihood<'py>(
+        &self,
+        py: Python<'py>,
+        depth: PyReadonlyArray1<f64>,
+        points: PyReadonlyArray2<f64>,
+    ) -> Outcome<Flat<'py>> {
         let (mut out, model) = (vec![0.0; points.shape()[0]], &self.0);
         let (depth, points) = (elements(&depth)?, rows_of(&points, "points", model.dimensions())?);
         ensure!(depth.len() == model.bins(), "the depth must have {} bins", model.bins());
@@ -131,14 +144,39 @@ impl Model {
         streams: Vec<u64>,
     ) -> Outcome<Vec<Bound<'py, PyDict>>> {
         let (model, priors) = (&self.0, priors_of(&priors));
-        let (depths, starts) = (rows_of(&depths, "depths", model.bins())?, rows_of(&starts, "starts", model.dimensions())?);
+        let (depths, starts) =
+            (rows_of(&depths, "depths", model.bins())?, rows_of(&starts, "starts", model.dimensions())?);
         ensure!(
-            priors.len() == model.dimensions() && watched.iter().all(|&axis| axis < priors.len()) && streams.len() * model.bins() == depths.len(),
+            priors.len() == model.dimensions()
+                && watched.iter().all(|&axis| axis < priors.len())
+                && streams.len() * model.bins() == depths.len(),
             "the priors and streams do not match the model"
         );
-        let Effort { rungs, tempered_rounds, mixture_rounds, components, ladder_interval, effective_samples, r_hat, max_steps } = effort;
-        ensure!(rungs > 0 && tempered_rounds > 0 && components > 0 && max_steps >= 8, "the sampler's effort is too small");
-        let settings = Settings { rungs, tempered_rounds, mixture_rounds, components, ladder_interval, effective_samples, r_hat, max_steps, watched };
+        let Effort {
+            rungs,
+            tempered_rounds,
+            mixture_rounds,
+            components,
+            ladder_interval,
+            effective_samples,
+            r_hat,
+            max_steps,
+        } = effort;
+        ensure!(
+            rungs > 0 && tempered_rounds > 0 && components > 0 && max_steps >= 8,
+            "the sampler's effort is too small"
+        );
+        let settings = Settings {
+            rungs,
+            tempered_rounds,
+            mixture_rounds,
+            components,
+            ladder_interval,
+            effective_samples,
+            r_hat,
+            max_steps,
+            watched,
+        };
         let mut runs: Vec<Option<Run>> = streams.iter().map(|_| None).collect();
         py.detach(|| {
             parallel::for_each(depths.chunks(model.bins()).zip(streams).zip(&mut runs), |((depth, stream), run)| {
@@ -172,9 +210,16 @@ pub fn transform<'py>(
     scales: Vec<f64>,
 ) -> Outcome<(Flat<'py>, Flat<'py>)> {
     let width = priors.len();
-    ensure!(width > 0 && [raw.shape()[1], anchors.len(), scales.len()] == [width; 3], "raw points need {width} coordinates");
+    ensure!(
+        width > 0 && [raw.shape()[1], anchors.len(), scales.len()] == [width; 3],
+        "raw points need {width} coordinates"
+    );
     let (mut values, mut log_prior) = (vec![0.0; raw.len()], vec![0.0; raw.shape()[0]]);
-    Frame { priors: priors_of(&priors), anchors, scales }.transform(elements(&raw)?, &mut values, &mut log_prior);
+    Frame { priors: priors_of(&priors), anchors, scales }.transform(
+        elements(&raw)?,
+        &mut values,
+        &mut log_prior,
+    );
     Ok((values.into_pyarray(py), log_prior.into_pyarray(py)))
 }
 
@@ -186,8 +231,14 @@ pub fn bounded_log_prior<'py>(
     scale: PyReadonlyArray1<f64>,
 ) -> Outcome<Flat<'py>> {
     let (raw, anchor, scale) = (elements(&raw)?, elements(&anchor)?, elements(&scale)?);
-    ensure!(raw.len() == anchor.len() && raw.len() == scale.len(), "raw, anchor and scale must have one shape");
-    ensure!(scale.iter().all(|scale| scale.is_nan() || (scale.is_normal() && *scale > 0.0)), "scale must be positive and finite");
+    ensure!(
+        raw.len() == anchor.len() && raw.len() == scale.len(),
+        "raw, anchor and scale must have one shape"
+    );
+    ensure!(
+        scale.iter().all(|scale| scale.is_nan() || (scale.is_normal() && *scale > 0.0)),
+        "scale must be positive and finite"
+    );
     let mut out = vec![0.0; raw.len()];
     py.detach(|| bounded::bounded_log_prior(raw, anchor, scale, &mut out));
     Ok(out.into_pyarray(py))

@@ -87,7 +87,8 @@ pub fn enumerate_posterior<'py>(
     let (labels, sigma) = (vector("labels", &labels)?, vector("sigma", &sigma)?);
     let (states, bins) = (labels.len(), sigma.len());
     ensure!(
-        matches!(*spectra.shape(), [first, .., last] if first == states && last == bins) && spectra.ndim() <= 3,
+        matches!(*spectra.shape(), [first, .., last] if first == states && last == bins)
+            && spectra.ndim() <= 3,
         "spectra has shape {:?}, but {states} labels and {bins} sigma values need [{states}, nuisance, {bins}]",
         spectra.shape()
     );
@@ -108,7 +109,13 @@ pub fn enumerate_posterior<'py>(
 }
 
 #[pyfunction]
-pub fn fill_random(py: Python<'_>, mut out: PyReadwriteArrayDyn<f64>, seed: u64, stream: u64, normal: bool) -> Outcome<()> {
+pub fn fill_random(
+    py: Python<'_>,
+    mut out: PyReadwriteArrayDyn<f64>,
+    seed: u64,
+    stream: u64,
+    normal: bool,
+) -> Outcome<()> {
     let out = out.as_slice_mut()?;
     let distribution = if normal { Distribution::Normal } else { Distribution::Uniform };
     Ok(py.detach(|| noise::fill(distribution, seed, stream, out))?)

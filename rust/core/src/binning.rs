@@ -6,11 +6,8 @@ use crate::{Error, Result, ensure, parallel};
 use std::ops::Range;
 
 /// Three-point Gauss-Legendre nodes and weights on (0, 1).
-const QUADRATURE: [(f64, f64); 3] = [
-    (0.112_701_665_379_258_3, 5.0 / 18.0),
-    (0.5, 8.0 / 18.0),
-    (0.887_298_334_620_741_7, 5.0 / 18.0),
-];
+const QUADRATURE: [(f64, f64); 3] =
+    [(0.112_701_665_379_258_3, 5.0 / 18.0), (0.5, 8.0 / 18.0), (0.887_298_334_620_741_7, 5.0 / 18.0)];
 
 /// One output: the weights `weights[range]` on consecutive model points from `first`.
 struct Row {
@@ -117,7 +114,9 @@ fn through_response(
     weights: &mut Vec<f64>,
 ) -> Result<usize> {
     let mut knots = Vec::new();
-    for (name, curve) in [("throughput", &response.throughput), ("resolving power", &response.resolving_power)] {
+    for (name, curve) in
+        [("throughput", &response.throughput), ("resolving power", &response.resolving_power)]
+    {
         if let Some(curve) = curve {
             ensure!(curve.covers(lower, upper), "lies outside the {name} table");
             knots.extend(curve.knots_between(lower, upper));
@@ -126,12 +125,13 @@ fn through_response(
     let mut step = f64::INFINITY;
     if let Some(power) = &response.resolving_power {
         require_sampled(axis, power, lower, upper)?;
-        step = Gaussian::new(lower, power.at(lower).max(power.at(upper))).sigma;
+        step = Gaussian::new(lower, shift, power.at(lower).max(power.at(upper))).sigma;
     } else {
         knots.extend(knots_between(axis, lower + shift, upper + shift).iter().map(|x| x - shift));
     }
     let nodes = quadrature(lower, upper, knots, step);
-    let spread = |x: f64| response.resolving_power.as_ref().map(|power| Gaussian::new(x + shift, power.at(x)));
+    let spread =
+        |x: f64| response.resolving_power.as_ref().map(|power| Gaussian::new(x, shift, power.at(x)));
     let (mut start, mut end) = (f64::INFINITY, f64::NEG_INFINITY);
     for &(x, _) in &nodes {
         let (left, right) = spread(x).map_or((x + shift, x + shift), |gaussian| gaussian.span());
@@ -182,7 +182,8 @@ impl Binner {
         ensure!(!lower.is_empty() && !shifts.is_empty(), "at least one bin and one shift are needed");
         ensure!(shifts.iter().all(|shift| shift.is_finite()), "shifts must be finite");
         let descending = wavelength[0] > wavelength[1];
-        let reversed: Vec<f64> = if descending { wavelength.iter().rev().copied().collect() } else { Vec::new() };
+        let reversed: Vec<f64> =
+            if descending { wavelength.iter().rev().copied().collect() } else { Vec::new() };
         let axis = if descending { &reversed } else { wavelength };
         let ordered = axis.iter().zip(&axis[1..]).fold(true, |all, (a, b)| all & (a < b));
         ensure!(
@@ -197,7 +198,9 @@ impl Binner {
             for (bin, &(lower, upper)) in edges.iter().enumerate() {
                 let start = weights.len();
                 let mut first = Self::append(axis, response, (lower, upper), shift, &mut last, &mut weights)
-                    .map_err(|cause| Error::Input(format!("{} {cause}", describe(bin, (lower, upper), shift))))?;
+                    .map_err(|cause| {
+                        Error::Input(format!("{} {cause}", describe(bin, (lower, upper), shift)))
+                    })?;
                 if descending {
                     weights[start..].reverse();
                     first = points - first - (weights.len() - start);
@@ -249,7 +252,8 @@ impl Binner {
             let at = out.iter().position(|value| !value.is_finite()).unwrap_or(0);
             let (spectrum, row) = (task * per_task + at / self.rows.len(), at % self.rows.len());
             let (shift, bin) = (row / self.edges.len(), row % self.edges.len());
-            let which = if depth.len() > self.points { format!(" of spectrum {spectrum}") } else { String::new() };
+            let which =
+                if depth.len() > self.points { format!(" of spectrum {spectrum}") } else { String::new() };
             let place = describe(bin, self.edges[bin], self.shifts[shift]);
             Err(Error::Input(format!("the depth{which} is not finite in {place}")))
         })

@@ -46,10 +46,16 @@ fn require_consistent(axes: &[Axis], values: usize, channels: usize) -> Result<(
             cells > 0 && axis.edges.len() == cells + 1 && axis.weights.len() == 4 * cells * axis.span(),
             "an axis needs weights for each of its cells"
         );
-        ensure!(axis.first.iter().all(|first| first + axis.span() <= axis.nodes), "a cell reaches past its axis");
+        ensure!(
+            axis.first.iter().all(|first| first + axis.span() <= axis.nodes),
+            "a cell reaches past its axis"
+        );
     }
     let nodes: usize = axes.iter().map(|axis| axis.nodes).product();
-    ensure!(channels > 0 && values == nodes * channels, "the table needs {channels} values at each of {nodes} nodes");
+    ensure!(
+        channels > 0 && values == nodes * channels,
+        "the table needs {channels} values at each of {nodes} nodes"
+    );
     Ok(())
 }
 
@@ -117,13 +123,22 @@ impl Table {
 
     /// Interpolates at one point in each lane.
     #[simd]
-    pub fn interpolate<S: Simd>(&self, simd: S, position: &[Vector<S>], stencil: &mut Stencil<S>, out: &mut [Vector<S>]) {
+    pub fn interpolate<S: Simd>(
+        &self,
+        simd: S,
+        position: &[Vector<S>],
+        stencil: &mut Stencil<S>,
+        out: &mut [Vector<S>],
+    ) {
         let first = stencil.locate(simd, &self.axes, position);
-        for (values, out) in self.values.chunks(self.values.len() / self.blocks).zip(out.as_chunks_mut::<LANES>().0) {
+        for (values, out) in
+            self.values.chunks(self.values.len() / self.blocks).zip(out.as_chunks_mut::<LANES>().0)
+        {
             let mut sums = [splat(simd, 0.0); LANES];
             for (&offset, weights) in stencil.offsets.iter().zip(&stencil.weights) {
                 for lane in 0..LANES {
-                    sums[lane] = load(simd, &values[first[lane] + offset].0).mul_add(weights[lane], sums[lane]);
+                    sums[lane] =
+                        load(simd, &values[first[lane] + offset].0).mul_add(weights[lane], sums[lane]);
                 }
             }
             *out = transpose(sums);

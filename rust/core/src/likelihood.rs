@@ -94,11 +94,13 @@ impl Rows {
     /// `out = row(position)`, in each lane. `spare` is overwritten.
     #[inline(always)]
     fn look_up<S: Simd>(&self, simd: S, position: Vector<S>, out: &mut [Vector<S>], spare: &mut [Vector<S>]) {
-        let (mut fraction, mut below, mut above) = (position, [&self.values[..]; LANES], [&self.values[..]; LANES]);
+        let (mut fraction, mut below, mut above) =
+            (position, [&self.values[..]; LANES], [&self.values[..]; LANES]);
         for lane in 0..LANES {
             let cell = crate::response::cell_of(&self.knots, position[lane]);
             fraction[lane] = (position[lane] - self.knots[cell]) / (self.knots[cell + 1] - self.knots[cell]);
-            (below[lane], above[lane]) = (&self.values[cell * out.len()..], &self.values[(cell + 1) * out.len()..]);
+            (below[lane], above[lane]) =
+                (&self.values[cell * out.len()..], &self.values[(cell + 1) * out.len()..]);
         }
         gather_columns(simd, below, out);
         gather_columns(simd, above, spare);
@@ -126,7 +128,12 @@ fn add_cloud<S: Simd>(simd: S, spectrum: &mut [Vector<S>], abscissa: &[f64], clo
 }
 
 impl Model {
-    pub fn new(forward: Forward, noise: Noise, fixed: Vec<f64>, free: Vec<(usize, f64, f64)>) -> Result<Self> {
+    pub fn new(
+        forward: Forward,
+        noise: Noise,
+        fixed: Vec<f64>,
+        free: Vec<(usize, f64, f64)>,
+    ) -> Result<Self> {
         let (bins, modes) = (noise.segment.len(), noise.discrepancy.len());
         let segments = noise.segment.iter().max().map_or(0, |last| last + 1);
         let consistent = bins > 0
@@ -218,7 +225,9 @@ impl Model {
     #[simd]
     pub fn predict<S: Simd>(&self, simd: S, points: &[f64], spectra: &mut [f64]) {
         let mut work = self.workspace(simd);
-        for (points, spectra) in points.chunks(LANES * self.free.len()).zip(spectra.chunks_mut(LANES * self.bins())) {
+        for (points, spectra) in
+            points.chunks(LANES * self.free.len()).zip(spectra.chunks_mut(LANES * self.bins()))
+        {
             self.predict_lanes(simd, points, &mut work);
             scatter_columns(&work.spectrum, spectra);
         }
@@ -275,7 +284,12 @@ impl Model {
             return zero;
         }
         multiply(simd, &self.squared_bands, &work.precision, shrinkages);
-        multiply(simd, &self.noise.bands, &work.projected[work.projected.len() - work.precision.len()..], gains);
+        multiply(
+            simd,
+            &self.noise.bands,
+            &work.projected[work.projected.len() - work.precision.len()..],
+            gains,
+        );
         let (mut peak, mut total) = (zero, zero);
         for (shrinkage, gain) in shrinkages.iter_mut().zip(gains.iter_mut()) {
             *shrinkage = (*shrinkage + 1.0).recip();
@@ -291,7 +305,14 @@ impl Model {
 
     /// Writes the log likelihood of `depth` for each of `points[n, dimensions]`.
     #[simd]
-    pub fn log_likelihood<S: Simd>(&self, simd: S, depth: &[f64], points: &[f64], work: &mut Workspace<S>, out: &mut [f64]) {
+    pub fn log_likelihood<S: Simd>(
+        &self,
+        simd: S,
+        depth: &[f64],
+        points: &[f64],
+        work: &mut Workspace<S>,
+        out: &mut [f64],
+    ) {
         for (points, out) in points.chunks(LANES * self.free.len()).zip(out.chunks_mut(LANES)) {
             let penalty = self.predict_lanes(simd, points, work);
             let deviance = self.diagonal_deviance(simd, depth, work) + self.band_deviance(simd, work);

@@ -12,14 +12,8 @@ use std::time::{Duration, Instant};
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const SPIN: Duration = Duration::from_micros(200);
 /// The first that is set wins: ours, rayon's, then Slurm, PBS, Grid Engine and LSF.
-const THREAD_VARIABLES: [&str; 6] = [
-    "TIERRA_NUM_THREADS",
-    "RAYON_NUM_THREADS",
-    "SLURM_CPUS_PER_TASK",
-    "NCPUS",
-    "NSLOTS",
-    "LSB_DJOB_NUMPROC",
-];
+const THREAD_VARIABLES: [&str; 6] =
+    ["TIERRA_NUM_THREADS", "RAYON_NUM_THREADS", "SLURM_CPUS_PER_TASK", "NCPUS", "NSLOTS", "LSB_DJOB_NUMPROC"];
 pub const MAX_THREADS: usize = 1024;
 
 static THREADS: AtomicUsize = AtomicUsize::new(0);

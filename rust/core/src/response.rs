@@ -74,8 +74,9 @@ pub struct Gaussian {
 }
 
 impl Gaussian {
-    pub fn new(centre: f64, resolving_power: f64) -> Self {
-        Self { centre, sigma: centre / resolving_power / FWHM_PER_SIGMA }
+    /// The width belongs to the detector's wavelength, and the centre is where that samples the model.
+    pub fn new(wavelength: f64, shift: f64, resolving_power: f64) -> Self {
+        Self { centre: wavelength + shift, sigma: wavelength / resolving_power / FWHM_PER_SIGMA }
     }
 
     pub fn span(&self) -> (f64, f64) {

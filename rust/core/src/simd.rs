@@ -121,11 +121,7 @@ pub fn transpose<S: Simd>(mut rows: [Vector<S>; LANES]) -> [Vector<S>; LANES] {
 
 /// Puts row `i` in lane `i`: `columns[j][i] = rows[i][j]`.
 #[inline(always)]
-pub fn gather_columns<S: Simd, T: Copy + Into<f64>>(
-    simd: S,
-    rows: [&[T]; LANES],
-    columns: &mut [Vector<S>],
-) {
+pub fn gather_columns<S: Simd, T: Copy + Into<f64>>(simd: S, rows: [&[T]; LANES], columns: &mut [Vector<S>]) {
     let (blocks, rest) = columns.as_chunks_mut::<LANES>();
     for (index, block) in blocks.iter_mut().enumerate() {
         let mut square = [splat(simd, 0.0); LANES];

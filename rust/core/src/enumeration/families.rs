@@ -23,14 +23,21 @@ pub fn rescaled<S: Simd>(distance: Vector<S>, own: Vector<S>, template: f64, c: 
 }
 
 #[simd]
-fn is_multiple<S: Simd>(simd: S, support: &Support, inverse_sigma: &[f64], (base, other): (usize, usize), c: f64) -> bool {
+fn is_multiple<S: Simd>(
+    simd: S,
+    support: &Support,
+    inverse_sigma: &[f64],
+    (base, other): (usize, usize),
+    c: f64,
+) -> bool {
     let bins = inverse_sigma.len();
     let mut centred = vec![0.0; bins];
     for state in support.spectra.chunks_exact(support.spectra.len() / support.labels.len()) {
         let (base, other, mut holds) = (&state[base * bins..][..bins], &state[other * bins..][..bins], true);
         for bin in 0..bins {
             let size = other[bin].abs();
-            holds &= ((other[bin] - c * base[bin]).abs() <= 4.0 * f64::EPSILON * size) & (size * inverse_sigma[bin] < LARGEST_SIGNAL_TO_NOISE);
+            holds &= ((other[bin] - c * base[bin]).abs() <= 4.0 * f64::EPSILON * size)
+                & (size * inverse_sigma[bin] < LARGEST_SIGNAL_TO_NOISE);
             centred[bin] = (other[bin] - other[0]) * inverse_sigma[bin];
         }
         if !(holds && dot(simd, &centred, &centred) < LONGEST_TEMPLATE) {
@@ -57,7 +64,8 @@ pub fn find<S: Simd>(simd: S, support: &Support, inverse_sigma: &[f64], nuisance
         // The middle member's best states are nearest to those of all the others.
         members.sort_by(|&a, &b| first_value(a).total_cmp(&first_value(b)));
         let base = members[members.len() / 2];
-        let scale = |&member: &usize| if member == base { 1.0 } else { first_value(member) / first_value(base) };
+        let scale =
+            |&member: &usize| if member == base { 1.0 } else { first_value(member) / first_value(base) };
         Family { base, scales: members.iter().map(scale).collect() }
     };
     groups.into_iter().map(family).collect()

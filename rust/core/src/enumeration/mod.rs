@@ -98,7 +98,13 @@ pub fn scratch_size(observations: usize, support: &Support) -> usize {
 }
 
 /// Writes `out[SUMMARIES, observations]`. The caller allocates `scratch`, as NumPy can give it huge pages.
-pub fn enumerate(observations: &[f64], support: &Support, level: f64, scratch: &mut [f64], out: &mut [f64]) -> Result<()> {
+pub fn enumerate(
+    observations: &[f64],
+    support: &Support,
+    level: f64,
+    scratch: &mut [f64],
+    out: &mut [f64],
+) -> Result<()> {
     let (bins, count) = (support.sigma.len(), support.labels.len());
     ensure!(!support.spectra.is_empty(), "spectra must have at least one state, nuisance and bin");
     ensure!(level > 0.0 && level < 1.0, "level must lie between 0 and 1, not {level}");
@@ -120,7 +126,13 @@ pub fn enumerate(observations: &[f64], support: &Support, level: f64, scratch: &
 }
 
 impl Problem<'_> {
-    fn solve<S: Simd>(&self, simd: S, observations: &[f64], scratch: &mut [f64], out: &mut [f64]) -> Result<()> {
+    fn solve<S: Simd>(
+        &self,
+        simd: S,
+        observations: &[f64],
+        scratch: &mut [f64],
+        out: &mut [f64],
+    ) -> Result<()> {
         let count = observations.len() / self.bins;
         let source = if scratch.is_empty() {
             Source::Table(self.tabulate(simd, observations)?, count)
@@ -163,14 +175,16 @@ impl Problem<'_> {
         points: &mut [Vector<S>],
     ) -> Result<()> {
         for (&index, row) in indices.iter().zip(whitened.chunks_exact_mut(self.bins)) {
-            whiten(simd, &self.whitener, &observations[index * self.bins..][..self.bins], row).ok_or_else(|| not_finite("observations", index))?;
+            whiten(simd, &self.whitener, &observations[index * self.bins..][..self.bins], row)
+                .ok_or_else(|| not_finite("observations", index))?;
         }
         gather_columns(simd, lane_rows(&whitened[..indices.len() * self.bins], self.bins), points);
         Ok(())
     }
 
     fn whiten_candidate<S: Simd>(&self, simd: S, candidate: usize, out: &mut [f64]) -> Result<f64> {
-        let length = whiten(simd, &self.whitener, &self.support.spectra[candidate * self.bins..][..self.bins], out);
+        let length =
+            whiten(simd, &self.whitener, &self.support.spectra[candidate * self.bins..][..self.bins], out);
         length.ok_or_else(|| not_finite("spectra", candidate / self.nuisances))
     }
 
@@ -186,7 +200,10 @@ impl Problem<'_> {
             for (offset, row) in rows.chunks_exact_mut(count).enumerate() {
                 self.whiten_candidate(simd, task * per_task + offset, &mut template)?;
                 for (chi2, observation) in row.iter_mut().zip(whitened.chunks_exact(self.bins)) {
-                    *chi2 = simd.vectorize(#[inline(always)] || squared_distance(simd, &template, observation));
+                    *chi2 = simd.vectorize(
+                        #[inline(always)]
+                        || squared_distance(simd, &template, observation),
+                    );
                 }
             }
             Ok(())
@@ -194,16 +211,26 @@ impl Problem<'_> {
         Ok(table)
     }
 
-    fn prepare<'a, S: Simd>(&self, simd: S, observations: usize, scratch: &'a mut [f64]) -> Result<Templates<'a>> {
+    fn prepare<'a, S: Simd>(
+        &self,
+        simd: S,
+        observations: usize,
+        scratch: &'a mut [f64],
+    ) -> Result<Templates<'a>> {
         let families = families::find(simd, self.support, &self.whitener.inverse_sigma, self.nuisances);
         let ranks = self.states.len();
-        let (whitened, mut lengths) = (&mut scratch[..families.len() * ranks * self.bins], vec![0.0; families.len() * ranks]);
+        let (whitened, mut lengths) =
+            (&mut scratch[..families.len() * ranks * self.bins], vec![0.0; families.len() * ranks]);
         let per_task = parallel::items_per_task(2 * self.bins);
         let tasks = whitened.chunks_mut(per_task * self.bins).zip(lengths.chunks_mut(per_task));
         parallel::for_each(tasks.enumerate(), |(task, (rows, lengths))| {
             for (offset, (row, length)) in rows.chunks_exact_mut(self.bins).zip(lengths).enumerate() {
                 let index = task * per_task + offset;
-                *length = self.whiten_candidate(simd, self.states[index % ranks] * self.nuisances + families[index / ranks].base, row)?;
+                *length = self.whiten_candidate(
+                    simd,
+                    self.states[index % ranks] * self.nuisances + families[index / ranks].base,
+                    row,
+                )?;
             }
             Ok(())
         })?;
@@ -220,10 +247,13 @@ impl Problem<'_> {
         parallel::for_each(tasks, |(templates, sketches)| {
             let mut points = vec![splat(simd, 0.0); self.bins];
             for (rows, out) in templates.chunks(LANES * self.bins).zip(sketches.chunks_mut(LANES * SKETCH)) {
-                simd.vectorize(#[inline(always)] || {
-                    gather_columns(simd, lane_rows(rows, self.bins), &mut points);
-                    scatter_columns(&sketch(simd, &basis, &points), out);
-                });
+                simd.vectorize(
+                    #[inline(always)]
+                    || {
+                        gather_columns(simd, lane_rows(rows, self.bins), &mut points);
+                        scatter_columns(&sketch(simd, &basis, &points), out);
+                    },
+                );
             }
             Ok(())
         })?;
@@ -231,20 +261,33 @@ impl Problem<'_> {
     }
 
     /// Neighbours in one tile need nearly the same candidates. The order changes no result.
-    fn sort_observations<S: Simd>(&self, simd: S, basis: &[f64], observations: &[f64], order: &mut [usize]) -> Result<()> {
+    fn sort_observations<S: Simd>(
+        &self,
+        simd: S,
+        basis: &[f64],
+        observations: &[f64],
+        order: &mut [usize],
+    ) -> Result<()> {
         let mut sketches = vec![[0.0; SKETCH]; order.len()];
         let per_task = parallel::items_per_task(4 * self.bins).next_multiple_of(LANES);
-        parallel::for_each(order.chunks(per_task).zip(sketches.chunks_mut(per_task)), |(indices, sketches)| {
-            let (mut whitened, mut points) = (vec![0.0; LANES * self.bins], vec![splat(simd, 0.0); self.bins]);
-            for (indices, out) in indices.chunks(LANES).zip(sketches.chunks_mut(LANES)) {
-                // A bad observation is reported, with its true index, when it is summarised.
-                if self.load(simd, observations, indices, &mut whitened, &mut points).is_ok() {
-                    let sketch = sketch(simd, basis, &points);
-                    simd.vectorize(#[inline(always)] || scatter_columns(&sketch, out.as_flattened_mut()));
+        parallel::for_each(
+            order.chunks(per_task).zip(sketches.chunks_mut(per_task)),
+            |(indices, sketches)| {
+                let (mut whitened, mut points) =
+                    (vec![0.0; LANES * self.bins], vec![splat(simd, 0.0); self.bins]);
+                for (indices, out) in indices.chunks(LANES).zip(sketches.chunks_mut(LANES)) {
+                    // A bad observation is reported, with its true index, when it is summarised.
+                    if self.load(simd, observations, indices, &mut whitened, &mut points).is_ok() {
+                        let sketch = sketch(simd, basis, &points);
+                        simd.vectorize(
+                            #[inline(always)]
+                            || scatter_columns(&sketch, out.as_flattened_mut()),
+                        );
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
         group_neighbours(&sketches, order);
         Ok(())
     }

@@ -47,7 +47,12 @@ fn minimum<S: Simd>(values: &[Vector<S>]) -> Vector<S> {
 
 /// The smallest labels at which the cumulative weight reaches `tail` and `1 - tail` of `total`.
 #[inline(always)]
-fn central_interval<S: Simd>(problem: &Problem, ranks: &[usize], weights: &[Vector<S>], total: Vector<S>) -> (Vector<S>, Vector<S>) {
+fn central_interval<S: Simd>(
+    problem: &Problem,
+    ranks: &[usize],
+    weights: &[Vector<S>],
+    total: Vector<S>,
+) -> (Vector<S>, Vector<S>) {
     let zero = splat(total.simd, 0.0);
     let targets = (total * (problem.tail * TIE), total * ((1.0 - problem.tail) * TIE));
     let (mut below, mut lower, mut upper) = (zero, zero, zero);
@@ -88,7 +93,14 @@ impl<S: Simd> Tile<S> {
 
     /// Lists the ranks whose sketches are too near to rule out, and returns how many there are.
     #[simd]
-    fn shortlist(&mut self, simd: S, (own, length): (&[Vector<S>], Vector<S>), sketches: &[f64], part: Part, cutoff: f64) -> usize {
+    fn shortlist(
+        &mut self,
+        simd: S,
+        (own, length): (&[Vector<S>], Vector<S>),
+        sketches: &[f64],
+        part: Part,
+        cutoff: f64,
+    ) -> usize {
         distances(simd, sketches, &self.all_ranks, own, &mut self.distances);
         let nearest = list_within(&self.distances, minimum(&self.distances), &mut self.listed).min(LANES);
         let mut exact = [splat(simd, 0.0); LANES];
@@ -103,8 +115,10 @@ impl<S: Simd> Tile<S> {
             // A remainder's length keeps only half its digits, so leave room in proportion to the lengths.
             let reach = (best + cutoff).sqrt();
             let reach = (reach + length.sqrt()).mul_add(1e-5, reach);
-            let (shared, slope) = (length * (1.0 - scale) - reach * reach, splat(simd, scale * (scale - 1.0)));
-            for ((excess, bound), &template) in self.values.iter_mut().zip(&self.distances).zip(part.lengths) {
+            let (shared, slope) =
+                (length * (1.0 - scale) - reach * reach, splat(simd, scale * (scale - 1.0)));
+            for ((excess, bound), &template) in self.values.iter_mut().zip(&self.distances).zip(part.lengths)
+            {
                 *excess = excess.min(bound.mul_add(scale, slope.mul_add(template, shared)));
             }
         }
@@ -140,7 +154,13 @@ impl<S: Simd> Tile<S> {
     }
 
     #[simd]
-    fn add_table(&mut self, simd: S, problem: &Problem, (table, observations): (&[f64], usize), totals: &mut Totals<S>) {
+    fn add_table(
+        &mut self,
+        simd: S,
+        problem: &Problem,
+        (table, observations): (&[f64], usize),
+        totals: &mut Totals<S>,
+    ) {
         self.listed.copy_from_slice(&self.all_ranks);
         for nuisance in 0..problem.nuisances {
             for (value, state) in self.values.iter_mut().zip(&problem.states) {
@@ -153,18 +173,35 @@ impl<S: Simd> Tile<S> {
     }
 
     #[simd]
-    fn add_templates(&mut self, simd: S, problem: &Problem, support: &super::Templates, totals: &mut Totals<S>) {
-        let (states, mut length, mut screen) = (problem.states.len(), splat(simd, 0.0), support.screen.as_ref());
+    fn add_templates(
+        &mut self,
+        simd: S,
+        problem: &Problem,
+        support: &super::Templates,
+        totals: &mut Totals<S>,
+    ) {
+        let (states, mut length, mut screen) =
+            (problem.states.len(), splat(simd, 0.0), support.screen.as_ref());
         for value in &self.points {
             length = value.mul_add(*value, length);
         }
         let own = screen.map_or([length; SKETCH], |screen| sketch(simd, &screen.basis, &self.points));
         for (index, family) in support.families.iter().enumerate() {
             let first = index * states;
-            let part = Part { templates: &support.whitened[first * problem.bins..], lengths: &support.lengths[first..], scales: &family.scales };
+            let part = Part {
+                templates: &support.whitened[first * problem.bins..],
+                lengths: &support.lengths[first..],
+                scales: &family.scales,
+            };
             let mut count = states;
             if let Some(sketched) = screen {
-                count = self.shortlist(simd, (&own, length), &sketched.sketches[first * SKETCH..], part, problem.cutoff);
+                count = self.shortlist(
+                    simd,
+                    (&own, length),
+                    &sketched.sketches[first * SKETCH..],
+                    part,
+                    problem.cutoff,
+                );
                 // A screen that costs more than it saves is dropped, which changes no result.
                 screen = screen.filter(|_| count * problem.bins < states * (problem.bins - SKETCH));
             } else {
@@ -172,7 +209,9 @@ impl<S: Simd> Tile<S> {
             }
             distances(simd, part.templates, &self.listed[..count], &self.points, &mut self.distances);
             for &scale in part.scales {
-                for ((value, &distance), &rank) in self.values.iter_mut().zip(&self.distances).zip(&self.listed[..count]) {
+                for ((value, &distance), &rank) in
+                    self.values.iter_mut().zip(&self.distances).zip(&self.listed[..count])
+                {
                     *value = rescaled(distance, length, part.lengths[rank], scale).max(0.0);
                 }
                 self.add_nuisance(simd, problem, count, totals);
@@ -187,7 +226,9 @@ impl<S: Simd> Tile<S> {
         let mut totals = Totals { best: infinity, envelope: (infinity, -infinity) };
         self.mass.fill(zero);
         match source {
-            Source::Table(table, observations) => self.add_table(simd, problem, (table, *observations), &mut totals),
+            Source::Table(table, observations) => {
+                self.add_table(simd, problem, (table, *observations), &mut totals)
+            }
             Source::Templates(templates) => self.add_templates(simd, problem, templates, &mut totals),
         }
         let (mut total, mut moment) = (zero, zero);
@@ -197,6 +238,9 @@ impl<S: Simd> Tile<S> {
         }
         let (lower, upper) = central_interval(problem, &self.all_ranks, &self.mass, total);
         let log_evidence = ln(total / (problem.states.len() * problem.nuisances) as f64) - totals.best * 0.5;
-        scatter_columns(&[moment / total, lower, upper, totals.envelope.0, totals.envelope.1, totals.best, log_evidence], out);
+        scatter_columns(
+            &[moment / total, lower, upper, totals.envelope.0, totals.envelope.1, totals.best, log_evidence],
+            out,
+        );
     }
 }

@@ -54,11 +54,15 @@ pub fn bridge(at_posterior: &[f64], effective: f64, at_proposal: &[f64]) -> (f64
     let (mut evidence, mut variance) = (1.0, 0.0);
     for _ in 0..50 {
         let mean_and_relative_variance = |ratios: &[f64], weighted: bool| {
-            let terms = ratios.iter().map(|&r| if weighted { r } else { 1.0 } / (share * r + (1.0 - share) * evidence));
-            let (sum, squares) = terms.fold((0.0, 0.0), |(sum, squares), term| (sum + term, squares + term * term));
+            let terms = ratios
+                .iter()
+                .map(|&r| if weighted { r } else { 1.0 } / (share * r + (1.0 - share) * evidence));
+            let (sum, squares) =
+                terms.fold((0.0, 0.0), |(sum, squares), term| (sum + term, squares + term * term));
             (sum / ratios.len() as f64, squares * ratios.len() as f64 / (sum * sum) - 1.0)
         };
-        let (above, below) = (mean_and_relative_variance(&proposal, true), mean_and_relative_variance(&posterior, false));
+        let (above, below) =
+            (mean_and_relative_variance(&proposal, true), mean_and_relative_variance(&posterior, false));
         variance = above.1 / proposal.len() as f64 + below.1 / effective;
         let previous = std::mem::replace(&mut evidence, (above.0 / below.0).max(1e-300));
         if (evidence / previous - 1.0).abs() < 1e-3 {

@@ -1,4 +1,4 @@
-//! Parallel-tempered differential evolution. Adaptation happens only between rounds of the warm-up.
+//! Parallel-tempered differential evolution. Adaptation happens only in the warm-up.
 
 use super::mixture::Mixture;
 use crate::bounded::{Points, Target};
@@ -6,6 +6,7 @@ use crate::noise::Generator;
 
 pub const CHAINS: usize = 16;
 const TARGET_ACCEPTANCE: f64 = 0.2;
+const GLIDE_ACCEPTANCE: f64 = 0.3;
 /// Cumulative shares of the local moves: evolution, a jump between modes, a redraw from the prior.
 /// The rest are steps of the probed widths.
 const MOVE_SHARES: [f64; 3] = [0.6, 0.68, 0.88];
@@ -24,8 +25,12 @@ pub struct Rung {
 pub struct Ladder {
     pub rungs: Vec<Rung>,
     pub random: Generator,
+    pub adapting: bool,
+    glide: f64,
     trial: Points,
 }
+
+type Weights = [f64; CHAINS];
 
 /// A NaN ratio is never accepted.
 fn accepts(random: &mut Generator, log_ratio: f64) -> bool {
@@ -61,7 +66,7 @@ impl Rung {
 
 impl Ladder {
     pub fn new(rungs: Vec<Rung>, random: Generator) -> Self {
-        Self { trial: rungs[0].points.clone(), rungs, random }
+        Self { trial: rungs[0].points.clone(), rungs, random, adapting: true, glide: 0.5 }
     }
 
     /// One local move for each chain of a rung.
@@ -83,7 +88,8 @@ impl Ladder {
                 }
                 2 => {
                     let axis = random.index(width);
-                    point[axis] = target.frame.raw_of(axis, prior_draw(target.frame.priors[axis].is_bounded(), random));
+                    point[axis] =
+                        target.frame.raw_of(axis, prior_draw(target.frame.priors[axis].is_bounded(), random));
                 }
                 _ => {
                     let size = 3.0 * random.uniform() / (width as f64).sqrt();
@@ -109,24 +115,48 @@ impl Ladder {
         }
     }
 
-    /// Offers each cold chain a draw from the mixture. Returns `ln(target / mixture)` at the draws and at
-    /// the states that follow.
-    pub fn leap(&mut self, target: &mut Target, mixture: &Mixture) -> ([f64; CHAINS], [f64; CHAINS]) {
-        let cold = &mut self.rungs[0].points;
-        for point in self.trial.raw.chunks_exact_mut(target.frame.dimensions()) {
-            mixture.draw(&mut self.random, point);
-        }
-        target.evaluate(&mut self.trial);
-        let weights = |points: &Points| {
-            let mut proposal = [0.0; CHAINS];
-            mixture.log_density(&points.raw, &mut proposal);
-            std::array::from_fn::<f64, CHAINS, _>(|chain| points.log_density(chain, 1.0) - proposal[chain])
-        };
-        let (offered, mut held) = (weights(&self.trial), weights(cold));
-        for chain in 0..CHAINS {
-            if accepts(&mut self.random, offered[chain] - held[chain]) {
-                cold.copy_point(chain, &self.trial, chain);
-                held[chain] = offered[chain];
+    /// Evaluates `ln(target / mixture)`, and draws each point's component.
+    fn weigh(points: &Points, mixture: &Mixture, random: &mut Generator) -> (Weights, [usize; CHAINS]) {
+        let (mut weights, mut components) = ([0.0; CHAINS], [0; CHAINS]);
+        mixture.locate(&points.raw, random, &mut weights, &mut components);
+        (std::array::from_fn(|chain| points.log_density(chain, 1.0) - weights[chain]), components)
+    }
+
+    /// Moves the cold chains with the mixture: `glides` partial steps, and then an independent draw.
+    /// Returns `ln(target / mixture)` at those draws and at the states that follow.
+    pub fn leap(&mut self, target: &mut Target, mixture: &Mixture, glides: usize) -> (Weights, Weights) {
+        let (cold, random) = (&mut self.rungs[0].points, &mut self.random);
+        let ((mut held, mut components), mut offered) = (Self::weigh(cold, mixture, random), [0.0; CHAINS]);
+        for gliding in (0..=glides).map(|turn| turn < glides) {
+            self.trial.raw.copy_from_slice(&cold.raw);
+            for (point, &component) in
+                self.trial.raw.chunks_exact_mut(target.frame.dimensions()).zip(&components)
+            {
+                if gliding {
+                    mixture.glide(
+                        component,
+                        (self.glide * (0.4 + 1.2 * random.uniform())).min(1.0),
+                        random,
+                        point,
+                    );
+                } else {
+                    mixture.draw(random, point);
+                }
+            }
+            target.evaluate(&mut self.trial);
+            let trial_components;
+            (offered, trial_components) = Self::weigh(&self.trial, mixture, random);
+            for chain in 0..CHAINS {
+                let accepted = accepts(random, offered[chain] - held[chain]);
+                if accepted {
+                    cold.copy_point(chain, &self.trial, chain);
+                    (held[chain], components[chain]) = (offered[chain], trial_components[chain]);
+                }
+                if gliding && self.adapting {
+                    self.glide = (self.glide
+                        * (1.0 + 0.02 * (f64::from(u8::from(accepted)) - GLIDE_ACCEPTANCE)))
+                        .min(1.0);
+                }
             }
         }
         (offered, held)

@@ -31,12 +31,21 @@ impl Component {
             - dimensions / 2.0 * (freedom * std::f64::consts::PI).ln();
         for i in 0..width {
             for j in 0..=i {
-                let rest = factor[i * width + j] - (0..j).map(|k| factor[i * width + k] * factor[j * width + k]).sum::<f64>();
-                factor[i * width + j] = if i == j { rest.max(1e-12).sqrt() } else { rest / factor[j * width + j] };
+                let rest = factor[i * width + j]
+                    - (0..j).map(|k| factor[i * width + k] * factor[j * width + k]).sum::<f64>();
+                factor[i * width + j] =
+                    if i == j { rest.max(1e-12).sqrt() } else { rest / factor[j * width + j] };
             }
             log_height -= factor[i * width + i].ln();
         }
         Self { weight, mean, factor, log_height }
+    }
+
+    /// Maps standard coordinates to the component's.
+    fn colour(&self, point: &mut [f64]) {
+        for (i, row) in self.factor.chunks_exact(point.len()).enumerate().rev() {
+            point[i] = self.mean[i] + row.iter().zip(&point[..=i]).map(|(a, b)| a * b).sum::<f64>();
+        }
     }
 
     #[inline(always)]
@@ -58,7 +67,12 @@ impl Component {
 
 /// The weighted mean and covariance of `blocks[block, dimension]`, with correlations shrunk for few points.
 #[simd]
-fn moments<S: Simd>(simd: S, blocks: &[Vector<S>], weights: &[Vector<S>], inflation: f64) -> Option<Component> {
+fn moments<S: Simd>(
+    simd: S,
+    blocks: &[Vector<S>],
+    weights: &[Vector<S>],
+    inflation: f64,
+) -> Option<Component> {
     let (width, zero) = (blocks.len() / weights.len(), splat(simd, 0.0));
     let (mut total, mut sums) = (zero, vec![zero; width]);
     for (block, &weight) in blocks.chunks_exact(width).zip(weights) {
@@ -101,7 +115,13 @@ impl Mixture {
     }
 
     #[simd]
-    fn fit_lanes<S: Simd>(simd: S, points: &[f64], width: usize, count: usize, random: &mut Generator) -> Self {
+    fn fit_lanes<S: Simd>(
+        simd: S,
+        points: &[f64],
+        width: usize,
+        count: usize,
+        random: &mut Generator,
+    ) -> Self {
         let (zero, length) = (splat(simd, 0.0), points.len() / (LANES * width));
         let mut blocks = vec![zero; length * width];
         for (rows, block) in points.chunks(LANES * width).zip(blocks.chunks_exact_mut(width)) {
@@ -116,8 +136,12 @@ impl Mixture {
             }
             Component::new(1.0, points[point * width..][..width].to_vec(), diagonal)
         };
-        let mut mixture = Self { width, components: (0..count).map(|_| centred_at(random.index(length * LANES))).collect() };
-        let (mut shares, mut terms, mut solved) = (vec![zero; count * length], vec![zero; count], vec![zero; width]);
+        let mut mixture = Self {
+            width,
+            components: (0..count).map(|_| centred_at(random.index(length * LANES))).collect(),
+        };
+        let (mut shares, mut terms, mut solved) =
+            (vec![zero; count * length], vec![zero; count], vec![zero; width]);
         for _ in 0..ITERATIONS {
             let alive = mixture.components.len();
             for (at, block) in blocks.chunks_exact(width).enumerate() {
@@ -140,7 +164,12 @@ impl Mixture {
 
     /// Writes each component's density relative to the largest; returns that log density and their sum.
     #[inline(always)]
-    fn terms<S: Simd>(&self, point: &[Vector<S>], solved: &mut [Vector<S>], terms: &mut [Vector<S>]) -> (Vector<S>, Vector<S>) {
+    fn terms<S: Simd>(
+        &self,
+        point: &[Vector<S>],
+        solved: &mut [Vector<S>],
+        terms: &mut [Vector<S>],
+    ) -> (Vector<S>, Vector<S>) {
         let (mut peak, mut total) = (splat(point[0].simd, f64::NEG_INFINITY), splat(point[0].simd, 0.0));
         for (term, component) in terms.iter_mut().zip(&self.components) {
             *term = component.log_density(point, solved);
@@ -153,35 +182,77 @@ impl Mixture {
         (peak, total)
     }
 
-    pub fn log_density(&self, points: &[f64], out: &mut [f64]) {
-        dispatch!(Level::new(), simd => self.log_density_lanes(simd, points, out));
+    /// Writes each point's log density, and a component drawn by its share of that.
+    pub fn locate(
+        &self,
+        points: &[f64],
+        random: &mut Generator,
+        log_density: &mut [f64],
+        components: &mut [usize],
+    ) {
+        dispatch!(Level::new(), simd => self.locate_lanes(simd, points, random, log_density, components));
     }
 
     #[simd]
-    fn log_density_lanes<S: Simd>(&self, simd: S, points: &[f64], out: &mut [f64]) {
+    fn locate_lanes<S: Simd>(
+        &self,
+        simd: S,
+        points: &[f64],
+        random: &mut Generator,
+        log_density: &mut [f64],
+        components: &mut [usize],
+    ) {
         let mut scratch = vec![splat(simd, 0.0); 2 * self.width + self.components.len()];
         let (point, rest) = scratch.split_at_mut(self.width);
         let (solved, terms) = rest.split_at_mut(self.width);
-        for (rows, out) in points.chunks(LANES * self.width).zip(out.chunks_mut(LANES)) {
+        for ((rows, out), components) in points
+            .chunks(LANES * self.width)
+            .zip(log_density.chunks_mut(LANES))
+            .zip(components.chunks_mut(LANES))
+        {
             gather_columns(simd, lane_rows(rows, self.width), point);
             let (peak, total) = self.terms(point, solved, terms);
             store_lanes(peak + ln(total), out);
+            for (lane, component) in components.iter_mut().enumerate() {
+                *component = choose(terms.iter().map(|term| term[lane]), total[lane] * random.uniform());
+            }
         }
     }
 
+    /// Replaces `point` by a draw that is independent of it.
     pub fn draw(&self, random: &mut Generator, point: &mut [f64]) {
-        let mut choice = random.uniform();
-        let chosen = self.components.iter().position(|component| {
-            choice -= component.weight;
-            choice < 0.0
-        });
-        let component = &self.components[chosen.unwrap_or(0)];
-        let chi2 = -2.0 * (0..FREEDOM / 2).map(|_| random.uniform()).product::<f64>().ln();
-        let stretch = (FREEDOM as f64 / chi2).sqrt();
+        let component = &self.components
+            [choose(self.components.iter().map(|component| component.weight), random.uniform())];
+        let stretch = (FREEDOM as f64 / chi_square(FREEDOM, random)).sqrt();
         point.iter_mut().for_each(|value| *value = stretch * random.normal());
-        for i in (0..self.width).rev() {
-            let row = &component.factor[i * self.width..][..=i];
-            point[i] = component.mean[i] + row.iter().zip(&*point).map(|(a, b)| a * b).sum::<f64>();
-        }
+        component.colour(point);
     }
+
+    /// A Crank-Nicolson step that renews the share `step` of a point, and is reversible under the mixture.
+    pub fn glide(&self, component: usize, step: f64, random: &mut Generator, point: &mut [f64]) {
+        let component = &self.components[component];
+        for (i, row) in component.factor.chunks_exact(self.width).enumerate() {
+            point[i] =
+                (point[i] - component.mean[i] - row.iter().zip(&point[..i]).map(|(a, b)| a * b).sum::<f64>())
+                    / row[i];
+        }
+        let distance: f64 = point.iter().map(|value| value * value).sum();
+        let stretch = step * ((FREEDOM as f64 + distance) / chi_square(FREEDOM + self.width, random)).sqrt();
+        let kept = (1.0 - step * step).sqrt();
+        point.iter_mut().for_each(|value| *value = kept * *value + stretch * random.normal());
+        component.colour(point);
+    }
+}
+
+fn choose(mut weights: impl Iterator<Item = f64>, mut remaining: f64) -> usize {
+    let passes = |weight: f64| {
+        remaining -= weight;
+        remaining < 0.0
+    };
+    weights.position(passes).unwrap_or(0)
+}
+
+fn chi_square(freedom: usize, random: &mut Generator) -> f64 {
+    let odd = if freedom % 2 == 1 { random.normal().powi(2) } else { 0.0 };
+    odd - 2.0 * (0..freedom / 2).map(|_| random.uniform()).product::<f64>().ln()
 }

@@ -1,7 +1,7 @@
 //! The posterior sampler: seeds, whitening, a tempered warm-up, then chains until they have mixed.
 //!
-//! The cold chains alternate local moves with independent draws from a mixture fitted in the warm-up.
-//! Those draws carry them between modes at the true weights, and give the evidence.
+//! The cold chains alternate local moves with steps and draws from a mixture fitted in the warm-up.
+//! The draws carry them between modes at the true weights, and give the evidence.
 
 pub mod diagnostics;
 pub mod ladder;
@@ -57,10 +57,17 @@ impl Run {
 }
 
 /// Whitens the target's frame, and starts the cold rungs on the modes and the hot ones across the prior.
-fn start(target: &mut Target, starts: &[f64], rungs: usize, mut random: Generator) -> Result<(Ladder, Vec<usize>)> {
+fn start(
+    target: &mut Target,
+    starts: &[f64],
+    rungs: usize,
+    mut random: Generator,
+) -> Result<(Ladder, Vec<usize>)> {
     let (priors, width) = (target.frame.priors.clone(), target.frame.dimensions());
-    let scattered = (0..SCATTERED_STARTS * width).map(|at| prior_draw(priors[at % width].is_bounded(), &mut random));
-    let given = starts.iter().enumerate().map(|(at, &value)| priors[at % width].unconstrained(value, WALL_MARGIN));
+    let scattered =
+        (0..SCATTERED_STARTS * width).map(|at| prior_draw(priors[at % width].is_bounded(), &mut random));
+    let given =
+        starts.iter().enumerate().map(|(at, &value)| priors[at % width].unconstrained(value, WALL_MARGIN));
     let candidates = target.at(scattered.chain(given).collect());
     let seeds = whitening::separated_seeds(&candidates, CHAINS);
     ensure!(!seeds.is_empty(), "the likelihood is not finite at any starting point");
@@ -70,16 +77,22 @@ fn start(target: &mut Target, starts: &[f64], rungs: usize, mut random: Generato
     target.frame.anchors = modes.raw[best * width..][..width].to_vec();
     let flat_axes = whitening::probe(target);
 
-    let mut usable: Vec<usize> = (0..candidates.count()).filter(|&at| candidates.log_density(at, 1.0).is_finite()).collect();
+    let mut usable: Vec<usize> =
+        (0..candidates.count()).filter(|&at| candidates.log_density(at, 1.0).is_finite()).collect();
     usable.truncate(SCATTERED_STARTS);
-    let mut drops: Vec<f64> = usable.iter().map(|&at| modes.log_likelihood[best] - candidates.log_likelihood[at]).collect();
+    let mut drops: Vec<f64> =
+        usable.iter().map(|&at| modes.log_likelihood[best] - candidates.log_likelihood[at]).collect();
     drops.sort_by(f64::total_cmp);
     // The hottest rung roams the better part of the prior.
     let hottest = (2.0 / drops[drops.len() / 4].max(1.0)).clamp(1e-4, 0.1);
     let mut rung = |index: usize| {
         let pick = |points: &Points, at: usize| points.raw[at * width..][..width].to_vec();
         let z = (0..CHAINS).flat_map(|chain| {
-            if 2 * index < rungs { pick(&modes, chain) } else { pick(&candidates, usable[(index * CHAINS + chain) % usable.len()]) }
+            if 2 * index < rungs {
+                pick(&modes, chain)
+            } else {
+                pick(&candidates, usable[(index * CHAINS + chain) % usable.len()])
+            }
         });
         let raw = z.enumerate().map(|(at, z)| target.frame.raw_of(at % width, z)).collect();
         Rung::new(hottest.powf(index as f64 / (rungs - 1).max(1) as f64), target.at(raw))
@@ -87,8 +100,17 @@ fn start(target: &mut Target, starts: &[f64], rungs: usize, mut random: Generato
     Ok((Ladder::new((0..rungs).map(&mut rung).collect(), random), flat_axes))
 }
 
+/// Independent draws are accepted less often as dimensions are added, so partial steps take over.
+fn glides(dimensions: usize) -> usize {
+    (dimensions.saturating_sub(6) / 2).clamp(1, 8)
+}
+
 fn advance(ladder: &mut Ladder, target: &mut Target, step: usize, interval: usize) {
-    if interval > 0 && step.is_multiple_of(interval) { ladder.temper(target) } else { ladder.evolve(target, 0) }
+    if interval > 0 && step.is_multiple_of(interval) {
+        ladder.temper(target)
+    } else {
+        ladder.evolve(target, 0)
+    }
 }
 
 fn warm_up(ladder: &mut Ladder, target: &mut Target, settings: &Settings) -> Result<Mixture> {
@@ -103,26 +125,42 @@ fn warm_up(ladder: &mut Ladder, target: &mut Target, settings: &Settings) -> Res
     }
     let mut pool = ladder.rungs[0].archive().to_vec();
     let mut mixture = Mixture::fit(&pool, width, 1, &mut ladder.random);
-    for round in 1..=settings.mixture_rounds {
+    // A mixture in more dimensions takes longer to learn.
+    for round in 1..=settings.mixture_rounds + width.saturating_sub(8) / 2 {
         for step in 0..(STEPS_PER_ROUND + width) * round.min(4) {
             parallel::check_cancelled()?;
             advance(ladder, target, step, settings.ladder_interval);
-            ladder.leap(target, &mixture);
+            ladder.leap(target, &mixture, glides(width));
             ladder.remember();
         }
-        ladder.rungs.iter_mut().take(if settings.ladder_interval > 0 { usize::MAX } else { 1 }).for_each(Rung::adapt);
+        ladder
+            .rungs
+            .iter_mut()
+            .take(if settings.ladder_interval > 0 { usize::MAX } else { 1 })
+            .for_each(Rung::adapt);
         pool.drain(..pool.len() / (2 * CHAINS * width) * CHAINS * width);
         pool.extend(ladder.rungs[0].archive());
         let stride = (pool.len() / (MIXTURE_POINTS * width)).max(1);
         let thinned: Vec<f64> = pool.chunks(CHAINS * width).step_by(stride).flatten().copied().collect();
         mixture = Mixture::fit(&thinned, width, settings.components.min(round + 1), &mut ladder.random);
     }
+    ladder.adapting = false;
     Ok(mixture)
 }
 
 /// Samples a posterior. `starts[points, dimensions]` are parameter values worth trying first.
-pub fn sample<'a>(priors: &[Prior], likelihood: &'a mut Likelihood<'a>, starts: &[f64], settings: &Settings, random: Generator) -> Result<Run> {
-    ensure!(!priors.is_empty() && priors.len() < 3 * CHAINS, "the sampler takes from 1 to {} free parameters", 3 * CHAINS - 1);
+pub fn sample<'a>(
+    priors: &[Prior],
+    likelihood: &'a mut Likelihood<'a>,
+    starts: &[f64],
+    settings: &Settings,
+    random: Generator,
+) -> Result<Run> {
+    ensure!(
+        !priors.is_empty() && priors.len() < 3 * CHAINS,
+        "the sampler takes from 1 to {} free parameters",
+        3 * CHAINS - 1
+    );
     let mut target = Target { frame: Frame::new(priors), likelihood, evaluations: 0 };
     let (mut ladder, flat_axes) = start(&mut target, starts, settings.rungs, random)?;
     let mixture = warm_up(&mut ladder, &mut target, settings)?;
@@ -136,27 +174,31 @@ pub fn sample<'a>(priors: &[Prior], likelihood: &'a mut Likelihood<'a>, starts: 
         evaluations: 0,
     };
     let (mut offered, mut held) = (Vec::new(), Vec::new());
-    let (mut done, mut planned) = (0, (settings.effective_samples as usize / 4).max(32).min(settings.max_steps));
+    let (mut done, mut planned) =
+        (0, (settings.effective_samples as usize / 4).max(32).min(settings.max_steps));
     while done < planned {
         for step in done..planned {
             parallel::check_cancelled()?;
             advance(&mut ladder, &mut target, step, settings.ladder_interval);
-            offered.extend(ladder.leap(&mut target, &mixture).0);
-            let weights = ladder.leap(&mut target, &mixture);
+            let weights = ladder.leap(&mut target, &mixture, glides(priors.len()));
             offered.extend(weights.0);
             held.extend(weights.1);
             run.samples.extend(&ladder.rungs[0].points.values);
             run.log_likelihood.extend(&ladder.rungs[0].points.log_likelihood);
         }
         done = planned;
-        let shortfall = settings.watched.iter().map(|&axis| run.mixing(axis)).fold(0.0, |worst: f64, found| {
-            worst.max(settings.effective_samples / found.effective_samples).max((found.r_hat - 1.0) / (settings.r_hat - 1.0))
-        });
+        let shortfall =
+            settings.watched.iter().map(|&axis| run.mixing(axis)).fold(0.0, |worst: f64, found| {
+                worst
+                    .max(settings.effective_samples / found.effective_samples)
+                    .max((found.r_hat - 1.0) / (settings.r_hat - 1.0))
+            });
         if shortfall > 1.0 {
             planned = ((done as f64 * (1.1 * shortfall).clamp(1.2, 3.0)) as usize).min(settings.max_steps);
         }
     }
-    (run.log_evidence, run.log_evidence_error) = bridge(&held, mixing(&held, CHAINS).effective_samples, &offered);
+    (run.log_evidence, run.log_evidence_error) =
+        bridge(&held, mixing(&held, CHAINS).effective_samples, &offered);
     run.evaluations = target.evaluations;
     Ok(run)
 }

@@ -14,7 +14,8 @@ const SEPARATION: f64 = 1.0;
 /// The best candidates that are not near a better one; they repeat if too few are apart.
 pub fn separated_seeds(candidates: &Points, count: usize) -> Vec<f64> {
     let width = candidates.raw.len() / candidates.count();
-    let mut order: Vec<usize> = (0..candidates.count()).filter(|&at| candidates.log_density(at, 1.0).is_finite()).collect();
+    let mut order: Vec<usize> =
+        (0..candidates.count()).filter(|&at| candidates.log_density(at, 1.0).is_finite()).collect();
     order.sort_by(|&a, &b| candidates.log_likelihood[b].total_cmp(&candidates.log_likelihood[a]));
     let mut seeds: Vec<f64> = Vec::new();
     for point in order.iter().map(|&at| &candidates.raw[at * width..][..width]) {
@@ -73,7 +74,8 @@ impl Search {
         let (low, high) = self.bracket;
         let guess = self.step * curvature.max(0.0).sqrt().recip().clamp(1e-4, 1e4);
         let bisect = !(low < guess && guess < high) || (low > 0.0 && high < 16.0 * low);
-        let next = if bisect && low > 0.0 && high.is_finite() { (low * high).sqrt() } else { guess.min(high / 2.0) };
+        let next =
+            if bisect && low > 0.0 && high.is_finite() { (low * high).sqrt() } else { guess.min(high / 2.0) };
         self.done = high < 1.02 * low || next.clamp(PROBE_REACH.0, PROBE_REACH.1) == self.step;
         self.step = next.clamp(PROBE_REACH.0, PROBE_REACH.1);
     }
@@ -84,7 +86,8 @@ pub fn probe(target: &mut Target) -> Vec<usize> {
     let width = target.frame.dimensions();
     let mut open: Vec<usize> = (0..width).collect();
     for _ in 0..PROBE_ROUNDS {
-        let mut searches: Vec<Search> = open.iter().map(|_| Search { step: 1.0, bracket: (0.0, f64::INFINITY), done: false }).collect();
+        let mut searches: Vec<Search> =
+            open.iter().map(|_| Search { step: 1.0, bracket: (0.0, f64::INFINITY), done: false }).collect();
         for _ in 0..PROBE_STEPS {
             let active: Vec<usize> = (0..open.len()).filter(|&at| !searches[at].done).collect();
             if active.is_empty() {

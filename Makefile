@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(abspath $(VENV))/bin
+RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust configs -type f)
+
+.PHONY: install demo test lint wheel benchmark
+
+install: $(VENV)/built
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "maturin>=1.17,<2"
+	touch $@
+
+$(VENV)/built: $(VENV)/installed $(RUST_SOURCES)
+	env -u CONDA_PREFIX VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --locked --quiet
+	touch $@
+
+# Installs the requirements of one extra of pyproject.toml.
+$(VENV)/extra-%: $(VENV)/installed
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"], sep="\n")' > $@.txt
+	$(BIN)/python -m pip install --quiet --requirement $@.txt
+	touch $@
+
+# Outputs are never replaced, so each further run takes the next free name.
+demo: install
+	@output=demo-output; count=1; while [ -e $$output ]; do count=$$((count + 1)); output=demo-output-$$count; done; \
+	$(BIN)/tierra demo --output $$output
+
+test: install $(VENV)/extra-test
+	cargo test --release --locked --quiet --package tierra-core
+	$(BIN)/python -m pytest
+
+lint: install $(VENV)/extra-test $(VENV)/extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml tierra._core
+	cargo fmt --all --check
+	PYO3_PYTHON=$(BIN)/python cargo clippy --workspace --all-targets --locked --quiet -- -D warnings
+
+wheel: $(VENV)/installed
+	$(BIN)/maturin build --release --locked --quiet --interpreter $(BIN)/python --out dist
+	$(BIN)/maturin sdist --out dist
+
+benchmark: install $(VENV)/extra-benchmark
+	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.coverage

@@ -1,0 +1,65 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tierra
+from tierra import cli, example
+
+settings.register_profile(
+    "quick",
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("long", settings.get_profile("quick"), max_examples=5000, derandomize=False)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TIERRA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    folder = os.environ.get("TIERRA_REFERENCE_DATA")
+    if not folder:
+        pytest.skip(
+            "needs other people's files: set TIERRA_REFERENCE_DATA to the folder that holds published/"
+        )
+    return Path(folder).parent if Path(folder).name == "published" else Path(folder)
+
+
+@pytest.fixture(scope="session")
+def grid():
+    return tierra.read_grid(example.EQUILIBRIUM)
+
+
+@pytest.fixture(scope="session")
+def spectrum():
+    return tierra.read_spectrum(example.SPECTRUM)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's directory, which tests must leave unchanged, and its reports."""
+    folder = tmp_path_factory.mktemp("demo") / "out"
+    return folder, tierra.demo(folder)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command line in this process; return its status and everything that it printed."""
+
+    def run(*words):
+        status = cli.run([str(word) for word in words])
+        printed = capsys.readouterr()
+        return status, printed.out + printed.err
+
+    return run

@@ -1,0 +1,67 @@
+"""Small inputs that the tests write."""
+
+import json
+
+import h5py
+import numpy as np
+from scipy.io import netcdf_file
+
+import tierra
+
+WAVELENGTH = np.geomspace(6.0, 2.0, 400)
+LOWER, UPPER = np.linspace(2.5, 5.5, 41)[:-1], np.linspace(2.5, 5.5, 41)[1:]
+
+
+def toy_depth(log_metallicity, other=0.0, wavelength=WAVELENGTH):
+    """Two bands that grow with the two parameters, beside one that does not."""
+
+    def band(centre):
+        return 3e-4 * np.exp(-0.5 * ((wavelength - centre) / 0.15) ** 2)
+
+    return 0.02 + 3 * band(2.8) + band(4.3) * (2 + log_metallicity) + band(3.4) * other
+
+
+def toy_grid(metallicities=(-1, 0, 1, 2), others=(0, 1, 2), depth=toy_depth):
+    nodes = [(z, other) for z in metallicities for other in others]
+    parameters = dict(zip(("log_metallicity", "other"), np.array(nodes, float).T, strict=True))
+    return tierra.Grid(parameters, WAVELENGTH, [depth(*node) for node in nodes])
+
+
+def observe(depth, sigma=4e-5, seed=0, **options):
+    binned = tierra.kernels.bin_shifted(WAVELENGTH, depth, LOWER, UPPER, [0.0])[0]
+    return tierra.Spectrum(
+        LOWER,
+        UPPER,
+        binned + sigma * np.random.default_rng(seed).standard_normal(LOWER.size),
+        sigma,
+        **options,
+    )
+
+
+def write_picaso(path, planet, depth=None, *, classic=False, wavelength=WAVELENGTH, **attributes):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    arrays = {
+        "wavelength": wavelength,
+        "transit_depth": toy_depth(0, 0, wavelength) if depth is None else depth,
+    }
+    attributes = {"planet_params": json.dumps(planet), **attributes}
+    if classic:
+        with netcdf_file(path, "w") as file:
+            file.createDimension("wavelength", wavelength.size)
+            for name, values in arrays.items():
+                file.createVariable(name, "d", ("wavelength",))[:] = values
+            file._attributes.update(attributes)
+    else:
+        with h5py.File(path, "w") as file:
+            file.update(arrays)
+            file.attrs.update(attributes)
+
+
+def archive_name(log_metallicity=1.0, relative_ratio=1.0, tint=100, heat=0.5):
+    return f"profile_eq_planet_{tint}_grav_4.5_mh_{log_metallicity:+.1f}_CO_{relative_ratio}_sm_0.0486_v_{heat}_.nc"
+
+
+def edit_json(path, change):
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document))
