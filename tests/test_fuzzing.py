@@ -37,7 +37,7 @@ TOKENS = [
 ]
 EDITS = st.lists(
     st.tuples(
-        st.floats(0, 1),
+        st.integers(0, 997).map(lambda step: step * 0.618034 % 1),
         st.sampled_from([0, 1, 1, 3, 20, 10**6]),
         st.sampled_from([b"", *(bytes([t]) if isinstance(t, int) else t for t in TOKENS)])
         | st.binary(max_size=3),

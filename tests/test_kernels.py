@@ -178,7 +178,9 @@ def test_layout_and_dtype_change_nothing():
 
 
 @pytest.mark.parametrize("count", [1, 300])
-@pytest.mark.parametrize(("position", "name"), enumerate(["observations", "spectra", "labels", "sigma"]))
+@pytest.mark.parametrize(
+    ("position", "name"), list(enumerate(["observations", "spectra", "labels", "sigma"]))
+)
 def test_bad_enumeration_input_is_named(position, name, count):
     case = list(support(5, count, 40, 3, 50, rescaled=True))
     good = case[position]

@@ -59,6 +59,9 @@ LAYOUTS = {
     ),
     "decimal commas": CSV.replace(",", ";").replace(".", ","),
     "Windows": ("\ufeff" + CSV + ",,\n\n").replace("\n", "\r\n"),
+    "grouped digits": table(
+        "wl;depth;err", W, [f"{d:,.1f}".replace(",", "\xa0") for d in D * 1e6], E * 1e6, separator=";"
+    ).replace(".", ","),
     "trailing separators": CSV.replace("\n", ",\n"),
     "stray byte": b"# caf\xe9\n" + CSV.encode(),
     "gzip": gzip.compress(CSV.encode()),
@@ -115,6 +118,7 @@ def test_each_layout_gives_the_clean_reading(tmp_path, layout):
     assert_clean(read(tmp_path, LAYOUTS[layout]))
 
 
+@pytest.mark.filterwarnings("ignore:table contains column")
 @pytest.mark.parametrize("kind", ["ascii.ecsv", "ascii.ipac", "fits", "hdf5"])
 def test_astropy_formats_carry_their_units(tmp_path, kind):
     options, unit = ({"path": "spectrum"}, u.um) if kind == "hdf5" else ({}, u.nm)
@@ -173,6 +177,19 @@ def test_widths_of_bins_that_do_not_touch_need_a_word(tmp_path):
         (table("wavelength depth", W, D), "no error column"),
         (CSV.replace("3.04,", "3.04x,"), "line 4, column 'wavelength': '3.04x' is not a number"),
         (CSV.replace("3,", "3x,", 1), "line 2"),
+        (CSV.replace("3,", "about 3,", 1), "line 2"),
+        (CSV.replace("3,", "blue,", 1), "has text where"),
+        (CSV.replace("3,", "#DIV/0!,", 1), "line 2"),
+        (
+            table(
+                "wl;depth;err",
+                [f"{w:.2f}".replace(".", ",") for w in W],
+                ["21.012"] * 14,
+                ["90"] * 14,
+                separator=";",
+            ),
+            "thousands point",
+        ),
         (CSV.replace("3.04,", ""), "line 4 has 2 columns"),
         (CSV + CSV.splitlines()[3], "repeats the wavelength"),
         (

@@ -133,7 +133,7 @@ def _errors_of(depth: Tagged, depths: list[Tagged], tagged: list[Tagged]) -> lis
     candidates = same_unit or candidates
     if (
         len(candidates) == 2
-        and np.nanmax(candidates[0].column.numbers() * candidates[1].column.numbers()) < 0
+        and np.mean(np.sign(candidates[0].column.numbers()) == -np.sign(candidates[1].column.numbers())) > 0.5
     ):
         return candidates
     if len(candidates) > 1:

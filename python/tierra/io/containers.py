@@ -78,8 +78,13 @@ def _hdf5_variables(file: Any) -> dict[str, Variable]:
             return
         if item.external or item.is_virtual:
             raise InputError(f"{name} is stored in another file")
-        own = name if item.is_scale else ""
-        dimensions = tuple(scales[0].name.lstrip("/") if len(scales) else own for scales in item.dims)
+        # h5py's dimension-scale calls can crash on a damaged file, so their attributes are read directly.
+        own = [name if "CLASS" in item.attrs else ""] * item.ndim
+        attached = [
+            file[scales[0]].name.lstrip("/") if len(scales) else ""
+            for scales in item.attrs.get("DIMENSION_LIST", [])
+        ]
+        name, dimensions = as_text(name), tuple(map(as_text, attached or own))
         variables[name] = Variable(name, dimensions, item.attrs, item)
 
     file.visititems(visit)
@@ -103,7 +108,10 @@ def open_container(source: bytes | Path) -> Iterator[Container]:
             return
         from scipy.io import netcdf_file
 
-        dataset: Any = netcdf_file(stream, mmap=isinstance(source, Path))
+        try:
+            dataset: Any = netcdf_file(stream, mmap=isinstance(source, Path))
+        except MemoryError:
+            raise InputError("has a netCDF header that declares more than the file holds") from None
         # The arrays keep the mapping alive, so the dataset must not try to close it.
         dataset._mm_buf = None
         variables = {

@@ -41,7 +41,8 @@ def _table_among(members: Members, names: list[str]) -> Selection | None:
 
 def _select(members: Members, names: list[str], pattern: str | None, table: Path | None) -> Selection:
     if table is not None:
-        selection = read_parameter_table(read_bytes(table), names)
+        with about(table.name):
+            selection = read_parameter_table(read_bytes(table), names)
         if selection is None:
             raise InputError(
                 f"{table.name} is not a grid or its parameter table: no column names the model files"

@@ -16,6 +16,8 @@ _SEPARATORS = (";", "\t", "|", "&", ",", " ")
 _SAMPLED_LINES = 24
 _MAX_PREAMBLE_LINES = 1000
 _NUMBER = re.compile(r"[-+−]?((\d[\d.,]*|[.,]\d+)([edED][-+−]?\d+)?|nan|inf)", re.IGNORECASE)
+_NAME = re.compile(r"(?!(n/?a|nan|inf|null|none)$)[^\d#]*[^\W\d]\D*", re.IGNORECASE)
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?)")
 _BLANK = " \t,;|&\"'`=-_"
 _COMMENT_MARKS = ("#", "%", "!", "//", '"#')
 _BRACKETED = r"(?:\([^()]*\)|\[[^\[\]]*\])"
@@ -56,7 +58,7 @@ def _count_numbers(line: str, separator: str) -> tuple[int, int]:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(_COMMENT_MARKS)
+    return line.lstrip().startswith(_COMMENT_MARKS) and not _SPREADSHEET_ERROR.match(line)
 
 
 def find_layout(lines: list[str]) -> Layout:
@@ -77,11 +79,7 @@ def find_layout(lines: list[str]) -> Layout:
         cells = split_cells(rows[index], separator)
         found = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
         # A header can hold numbers too, as a table of stellar temperatures does, but starts with a name.
-        starts_with_name = (
-            numbers == width
-            and not found[0]
-            and bool(re.match(r"(?!n/?a$|null$|none$)[^\d#]*[^\W\d]", cells[0], re.IGNORECASE))
-        )
+        starts_with_name = numbers == width and any(map(_NAME.fullmatch, cells[:1]))
         return (
             not starts_with_name
             and 2 * sum(found) >= numbers
@@ -124,12 +122,21 @@ def cut_to_width(line: str, layout: Layout) -> Iterator[list[str]]:
             yield [*cells, ""]
 
 
+def _without_numbers(lines: list[str], layout: Layout) -> list[str]:
+    """A damaged first row must not pass for a note under the header."""
+    for line in lines:
+        numbers, cells = _count_numbers(line, layout.separator)
+        if not is_comment(line) and cells == layout.width and numbers > 1:
+            raise InputError(f"the row {line.strip()!r:.80} has text where the other rows have numbers")
+    return lines
+
+
 def find_header(layout: Layout, is_header: HeaderTest) -> tuple[list[str], list[str]] | None:
     """Return the column names nearest above the data, and the lines between them and the data."""
     for position in reversed(range(len(layout.preamble))):
         for names in cut_to_width(layout.preamble[position], layout):
             if is_header(names):
-                return names, layout.preamble[position + 1 :]
+                return names, _without_numbers(layout.preamble[position + 1 :], layout)
     listed = [_LISTED_COLUMN.match(line.lstrip("#%!/ \t")) for line in layout.preamble]
     names = [match[2].strip() for match in listed if match]
     return (names, []) if len(names) == layout.width and is_header(names) else None

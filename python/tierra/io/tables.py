@@ -17,8 +17,10 @@ from tierra.io.documents import gunzipped
 from tierra.io.units import known_unit
 
 MAX_TABLE_BYTES = 64 << 20
+# Larger numbers stand for missing values, and would overflow when squared.
+_LARGEST_VALUE = 1e100
 _MISSING = {"", "-", "--", "---", "...", "na", "n/a", "#n/a", "null", "none", "masked"}
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_GROUPED = r"[-+]?[1-9]\d?\d?([{}]\d\d\d)+"
 
 
 @dataclass(frozen=True)
@@ -44,18 +46,27 @@ class Column:
 
     def numbers(self) -> FloatArray:
         """Return the values, with NaN for empty cells; refuse anything else that is not a number."""
-        if self.values.dtype.kind in "fiub":
-            return self.values.astype(np.float64)
-        return np.array([self._number(cell, row) for row, cell in enumerate(self.text())])
+        numeric = self.values.dtype.kind in "fiub"
+        values = np.array(
+            self.values if numeric else [self._number(cell, row) for row, cell in enumerate(self.text())],
+            np.float64,
+        )
+        return np.where(np.abs(values) > _LARGEST_VALUE, np.inf, values)
 
     def _number(self, cell: str, row: int) -> float:
         plain = unicodedata.normalize("NFKC", cell).replace("−", "-").lower()
         if plain in _MISSING:
             return np.nan
-        if "," in plain and _THOUSANDS.fullmatch(plain) and not self.decimal_comma:
-            if "." not in plain and plain.count(",") == 1:
-                raise self.refusal(row, "could have a decimal or a thousands comma; write it with a point")
-            plain = plain.replace(",", "")
+        if re.fullmatch(_GROUPED.format(" ") + r"([.,]\d*)?", plain):
+            plain = plain.replace(" ", "")
+        grouping, decimal = ".," if self.decimal_comma else ",."
+        if grouping in plain and re.fullmatch(_GROUPED.format(grouping) + rf"([{decimal}]\d*)?", plain):
+            if decimal not in plain and plain.count(grouping) == 1:
+                mark = "point" if self.decimal_comma else "comma"
+                raise self.refusal(
+                    row, f"could have a decimal or a thousands {mark}; use decimal points and no grouping"
+                )
+            plain = plain.replace(grouping, "")
         try:
             return float(plain.replace(",", ".").replace("d", "e").replace("_", "?"))
         except ValueError:
@@ -190,7 +201,8 @@ def _plain_table(lines: list[str], is_header: text.HeaderTest) -> Table:
     )
     cells = [np.asarray(column) for column in parsed.itercols()]
     decimal_comma = any(
-        re.fullmatch(r"\s*[-+−]?\d*,\d+([eE][-+]?\d+)?\s*", cell) and not _THOUSANDS.fullmatch(cell.strip())
+        re.fullmatch(r"\s*[-+−]?[\d.]*,\d+([eE][-+]?\d+)?\s*", cell)
+        and not re.fullmatch(_GROUPED.format(","), cell.strip())
         for values in cells
         for cell in values[np.char.find(values, ",") >= 0].tolist()
     )

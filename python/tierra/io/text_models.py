@@ -104,7 +104,7 @@ def parameter_name(header: str) -> tuple[str, str]:
 
 def _cell_values(column: Column) -> list[float] | list[str]:
     if not column.is_numeric():
-        return [cell.lower() or "none" for cell in column.text()]
+        return [unicodedata.normalize("NFKC", cell).lower() or "none" for cell in column.text()]
     numbers = column.numbers()
     if not np.isfinite(numbers).all():
         raise column.refusal(int(np.argmin(np.isfinite(numbers))), "is not a value; every model needs one")

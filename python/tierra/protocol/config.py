@@ -140,6 +140,11 @@ def split_states(config: Json, states: list[Json], stored: Any = None) -> dict[s
             raise InputError(
                 f"the split rule uses {absent}, but this grid has {axes}; give a --config with its own rule"
             )
+        for axis, values in rule.items():
+            if isinstance(states[0].get(axis), int | float) and (
+                texts := [v for v in values if isinstance(v, str)]
+            ):
+                raise InputError(f"split.{split}.{axis} has the text {texts[0]!r}, but that axis is numeric")
         chosen = [all(_matches(state.get(axis), rule[axis]) for axis in rule) for state in states]
         if not any(chosen):
             found = "; ".join(f"{axis} {', '.join(values)}" for axis, values in offered.items())
