@@ -12,16 +12,17 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+
 import tierra
+from benchmarks.common import ROOT, best_time, prism, prism_file, python, reference_data, row
 from tierra import example
 from tierra.grid import Bins
-
-from benchmarks.common import ROOT, best_time, prism, prism_file, python, reference_data, row
 
 SCRATCH = tempfile.TemporaryDirectory()
 _NAMES = count()
 _PEAK_MEMORY = (
-    "import resource, subprocess, sys; subprocess.run([sys.executable, '-m', 'tierra', *sys.argv[1:]], check=True); "
+    "import resource, subprocess, sys; subprocess.run([sys.executable, '-m', 'tierra', "
+    "*sys.argv[1:]], check=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 
@@ -110,7 +111,7 @@ def audit():
 
 
 def write_grid(models, points):
-    """Write PICASO files on five axes, by patching one file's bytes, with stand-in spectra stretched to fit."""
+    """Write PICASO files on five axes: the stand-in's four, and a stretch of its features."""
     source, folder = tierra.read_grid(example.EQUILIBRIUM), fresh()
     wavelength = np.geomspace(5.98, 0.51, points)
     base = [np.interp(wavelength, *source.model(at)) for at in range(len(source))]

@@ -6,10 +6,10 @@ It needs the reference data; see docs/performance.md. Each truth gets three draw
 import sys
 
 import numpy as np
-import tierra
-from tierra import kernels
 
+import tierra
 from benchmarks.common import ATMO_PATTERN, prism, reference_data
+from tierra import kernels
 
 DRAWS = 3
 
@@ -28,7 +28,8 @@ def report(label, grid, spectrum, wavelength, depths, truth, **options):
     among = f"{covered[found.accepted].mean():.2f}" if found.accepted.any() else "-"
     score = np.mean(found.upper - found.lower + 20 * miss)
     print(
-        f"| {label} | {truth.size} | {covered.mean():.2f} | {score:.3f} | {found.accepted.mean():.2f} | {among} |",
+        f"| {label} | {truth.size} | {covered.mean():.2f} | {score:.3f} | "
+        f"{found.accepted.mean():.2f} | {among} |",
         flush=True,
     )
     return found
@@ -80,7 +81,8 @@ def atmo(root):
 
 if __name__ == "__main__":
     print(
-        "| Truths | Spectra | Coverage | Interval score | Accepted | Coverage among accepted |\n|---|---|---|---|---|---|"
+        "| Truths | Spectra | Coverage | Interval score | Accepted | Coverage among accepted "
+        "|\n|---|---|---|---|---|---|"
     )
     for part in (stand_in, atmo, spotted):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:

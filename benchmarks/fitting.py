@@ -1,17 +1,17 @@
-"""The fit beside UltraNest, which samples a simpler model: multilinear, with an offset and error inflation."""
+"""The fit beside UltraNest, on a simpler model: multilinear, with an offset and error inflation."""
 
 import logging
 
 import numpy as np
-import tierra
 import ultranest
 from scipy.interpolate import RegularGridInterpolator
+
+import tierra
+from benchmarks.commands import command, fresh, stand_in
+from benchmarks.common import best_time, prism, reference_data, row
 from tierra import example, kernels
 from tierra.grid import Bins
 from tierra.lattice import Lattice
-
-from benchmarks.commands import command, fresh, stand_in
-from benchmarks.common import best_time, prism, reference_data, row
 
 
 def nested_sampling(grid, spectrum):

@@ -3,12 +3,12 @@
 import numpy as np
 import spectres
 import spectresc
+
 import tierra
+from benchmarks.common import best_time, duration, prism, row
 from reference.protocol import blocked_enumeration
 from tierra import example, kernels
 from tierra.grid import Bins
-
-from benchmarks.common import best_time, duration, prism, row
 
 RANDOM = np.random.default_rng(0)
 

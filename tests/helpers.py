@@ -58,7 +58,8 @@ def write_picaso(path, planet, depth=None, *, classic=False, wavelength=WAVELENG
 
 
 def archive_name(log_metallicity=1.0, relative_ratio=1.0, tint=100, heat=0.5):
-    return f"profile_eq_planet_{tint}_grav_4.5_mh_{log_metallicity:+.1f}_CO_{relative_ratio}_sm_0.0486_v_{heat}_.nc"
+    chemistry = f"mh_{log_metallicity:+.1f}_CO_{relative_ratio}"
+    return f"profile_eq_planet_{tint}_grav_4.5_{chemistry}_sm_0.0486_v_{heat}_.nc"
 
 
 def edit_json(path, change):

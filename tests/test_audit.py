@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import edit_json
 from hypothesis import given
 from hypothesis import strategies as st
-from reference.audit import audit as oracle
 
 import tierra
+from helpers import edit_json
+from reference.audit import audit as oracle
 from tierra import InputError
 
 ROLES = ("support", "calibration", "validation", "observation")

@@ -166,8 +166,10 @@ def test_a_stopped_command_leaves_no_output(demo, tmp_path, name, signal_name):
 @posix
 def test_a_signal_stops_a_kernel_that_would_run_for_many_minutes():
     code = (
-        "import signal, numpy as np; from tierra import kernels; x = 0.01 * kernels.standard_normal((300_000, 40), seed=0);"
-        "signal.signal(signal.SIGALRM, signal.default_int_handler); signal.setitimer(signal.ITIMER_REAL, 0.3);"
+        "import signal, numpy as np; from tierra import kernels; x = 0.01 * "
+        "kernels.standard_normal((300_000, 40), seed=0);"
+        "signal.signal(signal.SIGALRM, signal.default_int_handler); "
+        "signal.setitimer(signal.ITIMER_REAL, 0.3);"
         "kernels.enumerate_posterior(x, x, np.arange(len(x)), np.ones(40))"
     )
     assert (

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import psutil
 import pytest
-from helpers import observe, toy_depth, toy_grid, write_picaso
 
 import tierra
+from helpers import observe, toy_depth, toy_grid, write_picaso
 from tierra import example
 
 distributed = pytest.importorskip("distributed")

@@ -5,10 +5,10 @@ import itertools
 import emcee
 import numpy as np
 import pytest
-from helpers import LOWER, UPPER, WAVELENGTH, observe, toy_depth, toy_grid
 from scipy import special, stats
 
 import tierra
+from helpers import LOWER, UPPER, WAVELENGTH, observe, toy_depth, toy_grid
 from tierra import InputError, example, kernels
 from tierra.fitting import noise
 from tierra.fitting.axes import numeric_axis

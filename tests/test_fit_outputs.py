@@ -6,9 +6,9 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from helpers import LOWER, WAVELENGTH, edit_json, observe, toy_depth, toy_grid
 
 import tierra
+from helpers import LOWER, WAVELENGTH, edit_json, observe, toy_depth, toy_grid
 from tierra import example
 
 
@@ -41,7 +41,10 @@ def test_options_reach_the_settings_file_and_replay_checks_it(tmp_path, command,
             np.loadtxt(example.SPECTRUM, delimiter=",", skiprows=1)[rows]
             * [1, 1, *[1 if name == "red.csv" else 1e3] * 2],
         )
-    words = "--spectrum blue.csv --depth-unit ppt --spectrum red.csv --range 2.4: --mask 4:4.1 --no-cloud --no-self-test --no-figures"
+    words = (
+        "--spectrum blue.csv --depth-unit ppt --spectrum red.csv --range 2.4: --mask 4:4.1 --no-cloud "
+        "--no-self-test --no-figures"
+    )
     priors = "--prior tint=150 --prior dilution=0.02+-0.01 --prior log_metallicity=0:2 --prior inflation=1:2"
     status, printed = command(
         "fit", "--grid", example.EQUILIBRIUM, *words.split(), *priors.split(), "--output", "out"

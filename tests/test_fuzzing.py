@@ -1,4 +1,4 @@
-"""Damaged files give a result or a refusal, and never another exception. HYPOTHESIS_PROFILE=long runs more."""
+"""Damaged files give a result or a refusal, and no other exception. HYPOTHESIS_PROFILE=long runs more."""
 
 import contextlib
 import io
@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.table import Table
-from helpers import LOWER, UPPER, WAVELENGTH, archive_name, toy_depth, write_picaso
 from hypothesis import given
 from hypothesis import strategies as st
-from test_spectra import LAYOUTS, D, E, W
 
 import tierra
+from helpers import LOWER, UPPER, WAVELENGTH, archive_name, toy_depth, write_picaso
+from test_spectra import LAYOUTS, D, E, W
 from tierra import InputError
 from tierra.grid import Bins
 from tierra.io.fit_settings import read_description
@@ -65,7 +65,20 @@ SPECTRA = [
     text if isinstance(text, bytes) else text.encode()
     for text in (*LAYOUTS.values(), *map(astropy_file, ("fits", "ascii.ecsv", "ascii.ipac")))
 ]
-SETTINGS = b'level = 0.9\nrange = [2.3, inf]\nmask = [[1, 2]]\n[priors]\ntint = [1, 2]\n[[grid]]\npath = "g"\n[[spectrum]]\npath = "s"\nreduction = 1\n[star]\npath = "t"\ntemperature = 5300\n'
+SETTINGS = b"""level = 0.9
+range = [2.3, inf]
+mask = [[1, 2]]
+[priors]
+tint = [1, 2]
+[[grid]]
+path = "g"
+[[spectrum]]
+path = "s"
+reduction = 1
+[star]
+path = "t"
+temperature = 5300
+"""
 
 
 def survives(read, content, edits):

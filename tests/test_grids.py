@@ -7,11 +7,11 @@ import zipfile
 import h5py
 import numpy as np
 import pytest
-from helpers import LOWER, UPPER, WAVELENGTH, archive_name, toy_depth, write_picaso
-from reference import kernels as oracle
 from scipy.io import netcdf_file
 
 import tierra
+from helpers import LOWER, UPPER, WAVELENGTH, archive_name, toy_depth, write_picaso
+from reference import kernels as oracle
 from tierra import InputError, example, read_grid
 from tierra.grid import Bins
 from tierra.io.members import Members

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import kernels as oracle
 from scipy import integrate, stats
 
+from reference import kernels as oracle
 from tierra import kernels
 
 X = np.linspace(1, 3, 21)

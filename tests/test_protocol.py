@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
+import tierra
 from helpers import WAVELENGTH, archive_name, edit_json, toy_depth, write_picaso
 from reference import kernels as kernel_oracle
 from reference import protocol as oracle
-
-import tierra
 from tierra import InputError, example, kernels
 from tierra.calibration import conformal_radius, wilson_interval
 from tierra.io import published

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import h5py
 import pytest
-from helpers import edit_json
 
 import tierra
+from helpers import edit_json
 
 ROLES = ("support", "calibration", "validation", "observation")
 

@@ -35,5 +35,6 @@ def check_identities(bundles: dict[str, Bundle], minimum_states: int) -> None:
     for role in ("calibration", "validation"):
         if (count := len(bundles[role].manifest["state_ids"])) < minimum_states:
             raise InputError(
-                f"the {role} bundle has {count} states, but needs at least {minimum_states} (--minimum-states)"
+                f"the {role} bundle has {count} states, but needs at least "
+                f"{minimum_states} (--minimum-states)"
             )

@@ -67,7 +67,10 @@ def _act(name: str, call: Invocation, options: Json) -> list[str]:
             return [f"Verified {path}" for path in tierra.fetch(**options)]
         case "prepare":
             manifest = tierra.prepare(**options)
-            summary = f"{len(manifest['states'])} states, with a shift half-width of {manifest['shift_bound_um']:.6f} micron"
+            summary = (
+                f"{len(manifest['states'])} states, with a shift half-width of "
+                f"{manifest['shift_bound_um']:.6f} micron"
+            )
             return [
                 f"{Path(options['instrument']).name}: {manifest['instrument_reading']}",
                 summary,

@@ -21,8 +21,10 @@ def overview() -> str:
     commands = "\n".join(f"  {name:<10}{command.summary}" for name, command in COMMANDS.items())
     return (
         "tierra: an exoplanet's metallicity from its transmission spectrum and a grid of models\n\n"
-        f"usage: tierra COMMAND [options]\n       tierra COMMAND --help\n       tierra --version\n\ncommands:\n{commands}\n\n"
-        "Outputs are always new. The exit status is 0 for a result, abstentions included, and 2 for bad input."
+        "usage: tierra COMMAND [options]\n       tierra COMMAND --help\n       tierra "
+        f"--version\n\ncommands:\n{commands}\n\n"
+        "Outputs are always new. The exit status is 0 for a result, abstentions "
+        "included, and 2 for bad input."
     )
 
 

@@ -97,7 +97,8 @@ COMMANDS = {
             ),
             _SCHEDULER,
         ),
-        notes="An option that says how to read a file applies to the --grid or --spectrum before it,\nor to all of them if it comes first.",
+        notes="An option that says how to read a file applies to the --grid or --spectrum before it,\n"
+        "or to all of them if it comes first.",
     ),
     "inspect": Command(
         "say how a spectrum or a grid is read",

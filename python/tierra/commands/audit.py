@@ -80,7 +80,8 @@ def write_grid_bundles(
                 folder / role,
                 role,
                 dataset_id=f"{prepared.manifest['grid_sha256'][:12]}-{role}",
-                source=f"{split} split of {prepared.manifest.get('archive')} under {settings['name']}, noise seed {seed}",
+                source=f"{split} split of {prepared.manifest.get('archive')} "
+                f"under {settings['name']}, noise seed {seed}",
                 state_ids=ids[rows].tolist(),
                 state_fingerprints=[
                     prepared.states[row].get("sha256") or hash_values(prepared.spectra[row]) for row in rows

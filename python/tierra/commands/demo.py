@@ -85,10 +85,13 @@ def _audit_cases(folder: Path, equilibrium: Path, disequilibrium: Path) -> Json:
 def _design(outcomes: Json) -> Json:
     return {
         "version": 1,
-        "grids": "stand-ins that ship with tierra; every state and outcome is exposed, so none is fresh evidence",
+        "grids": (
+            "stand-ins that ship with tierra; every state and outcome is exposed, so none is fresh evidence"
+        ),
         "interior_panel": (
             "A software-path example, chosen for its outcome: its labels, away from the support's boundary, "
-            "and its noise seed were picked so that the accept path runs. It does not qualify the full support."
+            "and its noise seed were picked so that the accept path runs. It does not "
+            "qualify the full support."
         ),
         "interior_labels": _INTERIOR_LABELS,
         "full_panel": "Every calibration and validation state, under the same rule.",

@@ -57,7 +57,8 @@ def _replay_fit(folder: Path) -> Json:
     for kind, items in inputs.items():
         if [item["sha256"] for item in items] != recorded.get(kind):
             raise InputError(
-                f"{folder}: the input has changed: {', '.join(item['path'] for item in items)} no longer match the recorded hashes"
+                f"{folder}: the input has changed: {', '.join(item['path'] for item in items)} no longer "
+                "match the recorded hashes"
             )
     fresh = record.result_record(fit(grids if len(grids) > 1 else grids[0], spectra, **options))
     with about(folder / "result.json"), reading("a fit's result"):
@@ -115,7 +116,7 @@ def replay(
 ) -> Json:
     """Recompute a stored result, and raise `InputError` at the first difference.
 
-    `path` is a protocol run (which `figure` can draw), a fit's directory, or an audit report with its bundles.
+    `path` is a protocol run (which `figure` can draw), a fit's directory, or an audit report with bundles.
     """
     target, bundles = (
         Path(path),

@@ -49,7 +49,7 @@ def categorical_axis(count: int) -> Axis:
 
 
 def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
-    """Return straight lines, or a smooth cubic whose slope at a node is that of the parabola through three."""
+    """Return straight lines, or a smooth cubic with the slopes of parabolas through three nodes."""
     cells = len(nodes) - 1
     if not cubic or cells < 2:
         return Axis(nodes, nodes, list(range(cells)), np.tile([[1.0, -1, 0, 0], [0, 1, 0, 0]], (cells, 1, 1)))
@@ -87,7 +87,7 @@ def independent_axes(parameters: Mapping[str, AnyArray], target: str) -> dict[st
         raise InputError(
             f"the target {target!r} is not a numeric axis of this grid; choose one of {numeric} with --target"
         )
-    for name in sorted(list(kept)[::-1], key=lambda name: -len(set(kept[name].tolist()))):
+    for name in sorted(kept, key=lambda name: len(set(kept[name].tolist())))[::-1]:
         if name != target and _follows_the_rest(Lattice(kept, len(kept[target])), list(kept).index(name)):
             del kept[name]
     if len(kept) > MAX_AXES:

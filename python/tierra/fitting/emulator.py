@@ -23,13 +23,13 @@ _RMS_PARABOLA = math.sqrt(1 / 30)
 # Two nodes say nothing of curvature, so the error is taken as this share of their difference.
 _TWO_NODE_ERROR = 0.03
 _NEGLIGIBLE_CHI2 = 0.01
-# An error that slides the spectrum along its axis moves the answer but leaves no residual, so it counts extra.
+# An error that slides the spectrum along its axis moves the answer without a residual, so it counts extra.
 _ALONG_AXIS = 2.0
 
 
 @dataclass(frozen=True)
 class Compressed:
-    """Binned models as `coefficients @ basis[0]`; `basis[1]` and `basis[2]` multiply the shift and its square."""
+    """Binned models as `coefficients @ basis[0]`; the other two multiply the shift and its square."""
 
     coefficients: FloatArray
     basis: tuple[FloatArray, FloatArray, FloatArray]
@@ -45,7 +45,7 @@ class Emulator:
     table: FloatArray
     """`[*nodes, coefficients]`"""
     error_shapes: FloatArray
-    """`error_shapes.T @ error_shapes` is the covariance over bins of an interpolation error of unit chi-square."""
+    """`error_shapes.T @ error_shapes` is the covariance of an interpolation error of unit chi-square."""
     error_variance: FloatArray
     """`[*nodes]`: the chi-square of the error to expect around each node."""
 
@@ -171,7 +171,7 @@ def _axis_errors(
 
 
 def _error_shapes(errors: list[FloatArray], compressed: Compressed) -> FloatArray:
-    """Pool error vectors to a unit chi-square. Those far below the noise hardly count, and huge ones do not swamp."""
+    """Pool error vectors to a unit chi-square. Tiny ones hardly count, and huge ones do not swamp."""
     pooled = np.vstack([rows[spread_sample(len(rows), 4 * _SAMPLED_MODELS)] for rows in errors])
     sizes = np.linalg.norm(pooled @ compressed.metric, axis=1)[:, None]
     pooled = pooled / np.sqrt(1 + sizes**2 / 4)

@@ -46,7 +46,8 @@ def _distinct_models(grid: Grid, axes: dict[str, AnyArray], spectra: FloatArray,
         for copy in copies:
             if np.sum(data.whiten(data.centred(spectra[copy] - spectra[first])) ** 2) > 0.01:
                 raise InputError(
-                    f"models {grid.ids[first]} and {grid.ids[copy]} are duplicates in every parameter but differ in "
+                    f"models {grid.ids[first]} and {grid.ids[copy]} are duplicates in "
+                    "every parameter but differ in "
                     "their spectra; remove one, or name the parameter that tells them apart"
                 )
             keep[copy] = False
@@ -57,8 +58,10 @@ def _require_coverage(grid: Grid, data: Data) -> None:
     low, high = grid.coverage[:, 0].max(), grid.coverage[:, 1].min()
     if data.lower.min() < low or data.upper.max() > high:
         raise InputError(
-            f"the data cover {data.lower.min():.5g} to {data.upper.max():.5g} micron, outside the {low:.5g} to {high:.5g} "
-            f"of the models. Keep the bins inside with --range {low * 1.0001:.5g}:{high * 0.9999:.5g} (in Python, spectrum.between)."
+            f"the data cover {data.lower.min():.5g} to {data.upper.max():.5g} micron, outside "
+            f"the {low:.5g} to {high:.5g} "
+            f"of the models. Keep the bins inside with --range {low * 1.0001:.5g}:{high * 0.9999:.5g} (in "
+            "Python, spectrum.between)."
         )
 
 
@@ -83,7 +86,7 @@ def _shift_bounds(settings: Settings, data: Data, room: float) -> tuple[float, f
 
 
 class Problem:
-    """Everything that fits on one set of bins and errors share. Rival grids share their nuisance priors too."""
+    """What all fits on one set of bins and errors share. Rival grids share their nuisance priors too."""
 
     def __init__(
         self, grids: Sequence[Grid], data: Data, settings: Settings, executor: Executor | None

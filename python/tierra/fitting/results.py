@@ -51,7 +51,10 @@ class Verdict:
 
     def __repr__(self) -> str:
         reasons = f": {', '.join(self.reasons)}" if self.reasons else ""
-        return f"<{self.settings.target} = {self.estimate:.3f} [{self.lower:.3f}, {self.upper:.3f}], {self.decision}{reasons}>"
+        return (
+            f"<{self.settings.target} = {self.estimate:.3f} [{self.lower:.3f}, {self.upper:.3f}], "
+            f"{self.decision}{reasons}>"
+        )
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ class LogDensity:
         return self.model.core.log_likelihood(self.depth, rows).reshape(shape)
 
     def __call__(self, raw: ArrayLike) -> FloatArray:
-        """Return the log posterior at unbounded raw coordinates, in which the mode is at 0 and about 1 wide."""
+        """Return the log posterior at unbounded raw coordinates, where the mode is at 0 and about 1 wide."""
         values, log_prior = self._transform(raw)
         return log_prior + self.log_likelihood(values)
 

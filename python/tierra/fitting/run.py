@@ -183,8 +183,8 @@ def fit(
     """Estimate one grid parameter, by default `target="log_metallicity"` at `level=0.9` with `seed=0`.
 
     The result has `.estimate`, `.lower`, `.upper`, `.decision` and `.reasons`. A list of spectra is fitted
-    jointly. A list of grids gives each one's fit and their evidence-weighted average. `options` are the fields
-    of `tierra.Settings`: `priors`, `star`, and a switch for each nuisance.
+    jointly. A list of grids gives each one's fit and their evidence-weighted average. `options` are the
+    fields of `tierra.Settings`: `priors`, `star`, and a switch for each nuisance.
     """
     data, settings = Data(spectrum), _settings(options)
     with single_threaded_blas():

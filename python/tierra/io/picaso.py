@@ -151,7 +151,8 @@ def read_header(name: str, content: bytes) -> Json:
         missing = "transit depth (transit_depth)" if "transit_depth" not in variables else "wavelength"
         found = ", ".join(key for key in variables if len(key) > 5)[:200]
         raise InputError(
-            f"has no {missing}, so it is not a transmission model. Its parameters: {values}. It holds: {found}"
+            f"has no {missing}, so it is not a transmission model. Its parameters: "
+            f"{values}. It holds: {found}"
         )
     with reading("a model's parameters"):
         _label_from_name(name.rpartition("/")[2], values)

@@ -113,7 +113,8 @@ def _depths(
     too_large = typical > (0.01 if depth_unit else level)
     if error_unit is None and typical > 0 and (too_large or too_small):
         raise InputError(
-            f"read as {own}, the median error is {typical * 1e6:.3g} ppm beside a depth of {level * 1e6:.4g} ppm, "
+            f"read as {own}, the median error is {typical * 1e6:.3g} ppm beside a depth "
+            f"of {level * 1e6:.4g} ppm, "
             "which is implausible. Check the column order (--columns), or give the error's unit with "
             f"--error-unit (in Python, error_unit=): {', '.join(units.DEPTH_UNITS)}."
         )
@@ -136,7 +137,8 @@ def _flagged(roles: Roles, rule: str | None, rows: int) -> BoolArray:
         dropped = _is_set(item.column) != keeps
         if rule is None and 2 * dropped.sum() > rows:
             raise InputError(
-                f"the column {item.column.name!r} would drop {dropped.sum()} of {rows} rows. Say what it means "
+                f"the column {item.column.name!r} would drop {dropped.sum()} of "
+                f"{rows} rows. Say what it means "
                 "with --flags drop-nonzero, --flags keep-nonzero or --flags ignore (in Python, flags=)."
             )
         flagged |= dropped
@@ -294,7 +296,9 @@ def read_instrument(path: PathLike, *, shortest: float) -> Instrument:
         if np.any(np.abs(lower[1:] - upper[:-1])[first:] > 0.25 * np.diff(edges)[1:][first:]):
             raise InputError("has gaps or overlaps between its bins; the protocol needs bins that touch")
     summary = (
-        f"{sigma.size} bins, {edges[first]:.4g}-{edges[-1]:.4g} micron; edges {'as given' if roles.edges else 'at midpoints'}; "
-        f"error {roles.errors[0].column.name!r} as {unit}; depths unused; {first} rows dropped (below {shortest} micron)"
+        f"{sigma.size} bins, {edges[first]:.4g}-{edges[-1]:.4g} micron; edges "
+        f"{'as given' if roles.edges else 'at midpoints'}; "
+        f"error {roles.errors[0].column.name!r} as {unit}; depths unused; {first} rows dropped "
+        f"(below {shortest} micron)"
     )
     return Instrument(edges[first:], sigma, hashlib.sha256(content).hexdigest(), summary)

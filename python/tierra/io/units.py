@@ -77,7 +77,8 @@ def wavelength_unit(values: FloatArray, declared: str | None, option_prefix: str
         f"is implausible in {declared}, the declared unit" if declared in MICRONS_PER else "has no clear unit"
     )
     raise InputError(
-        f"a median wavelength of {median:.4g} {claim}. {_say_which('wavelength-unit', plausible or list(MICRONS_PER), option_prefix)}"
+        f"a median wavelength of {median:.4g} {claim}. "
+        f"{_say_which('wavelength-unit', plausible or list(MICRONS_PER), option_prefix)}"
     )
 
 
@@ -101,7 +102,7 @@ def depth_unit(values: FloatArray, declared: str | None, option_prefix: str = ""
     )
     if median < 1:
         plausible = list(dict.fromkeys([*(unit for unit in plausible if unit != "ppt"), "fraction"]))
-    raise InputError(
-        f"a median depth of {median:.3g} {claim}. "
-        f"{_say_which('depth-unit', plausible if median > 0 and plausible else list(DEPTH_UNITS), option_prefix)}"
+    advice = _say_which(
+        "depth-unit", plausible if median > 0 and plausible else list(DEPTH_UNITS), option_prefix
     )
+    raise InputError(f"a median depth of {median:.3g} {claim}. {advice}")

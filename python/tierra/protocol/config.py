@@ -90,9 +90,8 @@ def _checked(value: Any, schema: Any, place: str) -> Any:
                     f"{place or 'the configuration'} {problem} keys {sorted(keys)}; it takes {list(schema)}"
                 )
         return {key: _checked(value[key], schema[key], f"{place}.{key}".lstrip(".")) for key in schema}
-    raise InputError(
-        f"{place} must be {'text' if schema is str else 'a list of 1 to 1000 values' if isinstance(schema, list) else 'an object'}"
-    )
+    kinds: dict[type, str] = {list: "a list of 1 to 1000 values", dict: "an object"}
+    raise InputError(f"{place} must be {kinds.get(type(schema), 'text')}")
 
 
 def check_config(document: Json) -> Json:

@@ -69,7 +69,8 @@ def _experiment(config: Json, grid: PreparedGrid, external: PreparedGrid | None)
     values = max(map(len, ids.values())) * max(config["draws"].values()) * grid.sigma.size * cases
     if values > MAX_SIMULATED_VALUES:
         raise InputError(
-            f"a seed would simulate {values:,} depths, above the limit of {MAX_SIMULATED_VALUES:,}; lower the draws"
+            f"a seed would simulate {values:,} depths, above the limit of "
+            f"{MAX_SIMULATED_VALUES:,}; lower the draws"
         )
     states = {name: {"ids": ids[name], "labels": splits[name].labels.tolist()} for name in splits}
     return Experiment(config, grid.sigma, States(grid.spectra, labels), splits), states

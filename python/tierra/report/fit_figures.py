@@ -173,7 +173,8 @@ def _self_test(result: Fit | Comparison, *paths: Path) -> None:
         axes.plot(trial, test.truth, "_", color="black", ms=5, label="truth")
         axes.set(xlabel="Held-out trial", ylabel=name)
         axes.set_title(
-            f"Covered {words.proportion(int(test.covered.sum()), trial.size, test.wilson95)} at a level of {test.level:.0%}",
+            f"Covered {words.proportion(int(test.covered.sum()), trial.size, test.wilson95)} at a "
+            f"level of {test.level:.0%}",
             fontsize=9,
         )
         axes.legend(loc="upper left")

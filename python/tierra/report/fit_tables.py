@@ -96,7 +96,8 @@ def _latex_value(summary: Json, key: str = "median") -> str:
     if "probabilities" in summary:
         return _latex(category_text(summary))
     places, centre = words.decimals(summary["lower"], summary["upper"]), summary[key]
-    return f"${centre:.{places}f}^{{{summary['upper'] - centre:+.{places}f}}}_{{-{centre - summary['lower']:.{places}f}}}$"
+    above, below = summary["upper"] - centre, centre - summary["lower"]
+    return f"${centre:.{places}f}^{{+{above:.{places}f}}}_{{-{below:.{places}f}}}$"
 
 
 def summary_latex(record: Json) -> str:

@@ -53,5 +53,6 @@ def draw_summary(report: Json, path: Path) -> None:
         panels[0, 0].set_yticks(range(len(methods)), methods)
         figure.legend(*panels[0, 1].get_legend_handles_labels(), loc="outside lower center", ncols=8)
         figure.suptitle(
-            f"{label(report['config']['name'])} on {label(str(report['inputs']['grid']['archive']))}: {report['evidence']} evidence"
+            f"{label(report['config']['name'])} on {label(str(report['inputs']['grid']['archive']))}: "
+            f"{report['evidence']} evidence"
         )

@@ -52,13 +52,21 @@ def fit_lines(record: Json) -> list[str]:
 def audit_lines(report: Json) -> list[str]:
     seen, calibration = report["observation"], report["score_calibration"]
     counts = calibration["validation"]
+    covered = words.proportion(
+        counts["accepted_covered"], counts["accepted"], counts["accepted_coverage_wilson95"]
+    )
     return [
         *_decision(report),
-        f"Posterior mean {seen['mean']:.3f}; 90% interval on the labels [{seen['lower']:g}, {seen['upper']:g}], which spans the grid cell "
-        f"[{seen['grid_cell'][0]:g}, {seen['grid_cell'][1]:g}]. Labels are discrete: the cell is the resolution.",
-        f"Minimum chi-square {seen['minimum_chi2']:.1f}, against a threshold of {calibration['threshold']:.1f}",
-        f"Validation: accepted {words.proportion(counts['accepted'], counts['states'], counts['acceptance_wilson95'])}; "
-        f"covered {words.proportion(counts['accepted_covered'], counts['accepted'], counts['accepted_coverage_wilson95'])}",
+        f"Posterior mean {seen['mean']:.3f}; 90% interval on the labels [{seen['lower']:g}, "
+        f"{seen['upper']:g}], which spans the grid cell "
+        f"[{seen['grid_cell'][0]:g}, {seen['grid_cell'][1]:g}]. Labels are discrete: "
+        "the cell is the resolution.",
+        f"Minimum chi-square {seen['minimum_chi2']:.1f}, against a threshold of "
+        f"{calibration['threshold']:.1f}",
+        "Validation: accepted "
+        f"{words.proportion(counts['accepted'], counts['states'], counts['acceptance_wilson95'])}; "
+        "covered "
+        f"{covered}",
     ]
 
 
@@ -68,7 +76,8 @@ def protocol_lines(report: Json) -> list[str]:
         len(report["seeds"]),
     )
     lines = [
-        f"Evidence: {report['evidence']}. Means over {seeds} seed{'s' * (seeds > 1)} and the primary conditions."
+        f"Evidence: {report['evidence']}. Means over {seeds} seed{'s' * (seeds > 1)} "
+        "and the primary conditions."
     ]
     for family, methods in report["summary"].items():
         rows = [
@@ -111,7 +120,8 @@ def inspection_lines(facts: Json) -> list[str]:
     if facts["kind"] == "spectrum":
         return [
             f"Spectrum: {facts['summary']}",
-            f"Median depth {facts['median_depth'] * 1e6:.1f} ppm, error {facts['median_sigma'] * 1e6:.1f} ppm, resolving power {facts['median_resolving_power']:.0f}",
+            f"Median depth {facts['median_depth'] * 1e6:.1f} ppm, error {facts['median_sigma'] * 1e6:.1f} "
+            f"ppm, resolving power {facts['median_resolving_power']:.0f}",
             *(f"  {name}: {count} bins" for name, count in facts["segments"].items()),
         ]
     axes = [
@@ -127,7 +137,8 @@ def inspection_lines(facts: Json) -> list[str]:
     return [
         f"Grid: {facts['summary']}",
         *table(axes),
-        f"Wavelength coverage of every model: {low:.4g} to {high:.4g} micron, with {fewest}{f' to {most}' * (most > fewest)} points",
+        f"Wavelength coverage of every model: {low:.4g} to {high:.4g} micron, with "
+        f"{fewest}{f' to {most}' * (most > fewest)} points",
         *_listing(f"Missing nodes, of {facts['nodes']}", facts["missing_nodes"], missing),
         *_listing(
             "Duplicates",

@@ -24,7 +24,8 @@ REASONS = {
         "Extend the support past that end.",
     ),
     "self_test_failed": (
-        "Models held out of the grid were not recovered at the stated level, or there were too few to hold out.",
+        "Models held out of the grid were not recovered at the stated level, or there "
+        "were too few to hold out.",
         "Add nodes between the existing ones, and look for unconverged models with tierra inspect.",
     ),
     "interval_above_width_cap": (
@@ -37,7 +38,8 @@ REASONS = {
     ),
     "no_model_fits": (
         "No model fits, even with the discrepancy and error inflation that are allowed.",
-        "Check the units, outliers and errors; mark detectors with separate offsets; try a grid with other physics.",
+        "Check the units, outliers and errors; mark detectors with separate offsets; try "
+        "a grid with other physics.",
     ),
     "no_better_than_flat_line": (
         "The grid explains the data no better than a flat line with correlated noise does.",
@@ -74,7 +76,10 @@ def headline(record: Json) -> str:
         "lower": "lower limit",
         "unconstrained": "interval, unconstrained",
     }
-    text = f"{record['target']} = {interval_text(record)} (median and {record['level'] * 100:g}% {kinds[record['limit']]})"
+    text = (
+        f"{record['target']} = {interval_text(record)} (median and {record['level'] * 100:g}% "
+        f"{kinds[record['limit']]})"
+    )
     if record["target"] == "log_metallicity" and abs(record["upper"]) < 99:
         text += f", or {10 ** record['lower']:.3g} to {10 ** record['upper']:.3g} times solar"
     return text
@@ -93,7 +98,10 @@ def self_test_text(test: Json | None) -> str:
         return "switched off"
     weight = test["interpolation_error_weight"]
     widened = f", with the interpolation error's variance raised {weight:g} times" if weight != 1 else ""
-    return f"{'passed' if test['passed'] else 'failed'}: covered {proportion(test['covered'], test['trials'], test['coverage_wilson95'])}{widened}"
+    return (
+        f"{'passed' if test['passed'] else 'failed'}: covered "
+        f"{proportion(test['covered'], test['trials'], test['coverage_wilson95'])}{widened}"
+    )
 
 
 def disagreement_text(record: Json) -> str:
