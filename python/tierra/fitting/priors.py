@@ -14,7 +14,8 @@ from tierra.fitting.settings import Normal, Prior, Settings, Star
 from tierra.lattice import is_categorical
 
 _DISCREPANCY_IN_FEATURES = 0.7
-_CLOUD_LEVEL = (-8.5, 6.0)
+# The lower half of this range leaves a spectrum clear, and the top makes it flat.
+_CLOUD_LEVEL = (-14.0, 6.0)
 _CLOUD_SOFTNESS = 1.0
 # Rayleigh scattering is the steepest usual haze; data beyond this wavelength do not see one.
 _RAYLEIGH_SLOPE, _HAZE_MICRONS = 4.0, 2.0

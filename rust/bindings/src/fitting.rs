@@ -38,16 +38,24 @@ fn priors_of(parts: &[PriorParts]) -> Vec<Prior> {
     parts.iter().map(prior).collect()
 }
 
-#[derive(FromPyObject)]
-pub struct Effort {
-    rungs: usize,
-    tempered_rounds: usize,
-    mixture_rounds: usize,
-    components: usize,
-    ladder_interval: usize,
-    effective_samples: f64,
-    r_hat: f64,
-    max_steps: usize,
+fn settings_of(effort: &Bound<'_, PyAny>, watched: Vec<usize>) -> Outcome<Settings> {
+    let count = |name: &str| effort.getattr(name)?.extract::<usize>();
+    let settings = Settings {
+        rungs: count("rungs")?,
+        tempered_rounds: count("tempered_rounds")?,
+        mixture_rounds: count("mixture_rounds")?,
+        components: count("components")?,
+        ladder_interval: count("ladder_interval")?,
+        effective_samples: effort.getattr("effective_samples")?.extract()?,
+        r_hat: effort.getattr("r_hat")?.extract()?,
+        max_steps: count("max_steps")?,
+        watched,
+    };
+    ensure!(
+        settings.rungs > 0 && settings.tempered_rounds > 0 && settings.max_steps >= 8,
+        "the sampler's effort is too small"
+    );
+    Ok(settings)
 }
 
 #[pyclass(frozen, module = "tierra._core")]
@@ -138,7 +146,7 @@ impl Model {
         depths: PyReadonlyArray2<f64>,
         priors: Vec<PriorParts>,
         starts: PyReadonlyArray2<f64>,
-        effort: Effort,
+        effort: &Bound<'_, PyAny>,
         watched: Vec<usize>,
         seed: u64,
         streams: Vec<u64>,
@@ -152,31 +160,7 @@ impl Model {
                 && streams.len() * model.bins() == depths.len(),
             "the priors and streams do not match the model"
         );
-        let Effort {
-            rungs,
-            tempered_rounds,
-            mixture_rounds,
-            components,
-            ladder_interval,
-            effective_samples,
-            r_hat,
-            max_steps,
-        } = effort;
-        ensure!(
-            rungs > 0 && tempered_rounds > 0 && components > 0 && max_steps >= 8,
-            "the sampler's effort is too small"
-        );
-        let settings = Settings {
-            rungs,
-            tempered_rounds,
-            mixture_rounds,
-            components,
-            ladder_interval,
-            effective_samples,
-            r_hat,
-            max_steps,
-            watched,
-        };
+        let settings = settings_of(effort, watched)?;
         let mut runs: Vec<Option<Run>> = streams.iter().map(|_| None).collect();
         py.detach(|| {
             parallel::for_each(depths.chunks(model.bins()).zip(streams).zip(&mut runs), |((depth, stream), run)| {

@@ -130,8 +130,7 @@ fn through_response(
         knots.extend(knots_between(axis, lower + shift, upper + shift).iter().map(|x| x - shift));
     }
     let nodes = quadrature(lower, upper, knots, step);
-    let spread =
-        |x: f64| response.resolving_power.as_ref().map(|power| Gaussian::new(x, shift, power.at(x)));
+    let spread = |x: f64| response.resolving_power.as_ref().map(|power| Gaussian::new(x, shift, power.at(x)));
     let (mut start, mut end) = (f64::INFINITY, f64::NEG_INFINITY);
     for &(x, _) in &nodes {
         let (left, right) = spread(x).map_or((x + shift, x + shift), |gaussian| gaussian.span());
