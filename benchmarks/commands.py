@@ -21,9 +21,8 @@ from tierra.grid import Bins
 SCRATCH = tempfile.TemporaryDirectory()
 _NAMES = count()
 _PEAK_MEMORY = (
-    "import resource, subprocess, sys; subprocess.run([sys.executable, '-m', 'tierra', "
-    "*sys.argv[1:]], check=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    "import resource, subprocess, sys; subprocess.run([sys.executable, '-m', 'tierra', *sys.argv[1:]], "
+    "check=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 
 
@@ -94,10 +93,8 @@ def protocol():
 
 
 def audit():
-    bundles, red = (
-        tierra.write_grid_bundles(prepared("equilibrium"), fresh()),
-        np.load(prepared("equilibrium") / "grid.npz"),
-    )
+    bundles = tierra.write_grid_bundles(prepared("equilibrium"), fresh())
+    red = np.load(prepared("equilibrium") / "grid.npz")
     arrays = {
         "wavelength_microns": (red["edges"][1:] + red["edges"][:-1]) / 2,
         "observation": prism(2.3).depth,

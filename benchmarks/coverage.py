@@ -49,10 +49,8 @@ def stand_in(root):
 
 def spotted(root):
     grid, truths = tierra.read_grid(root / "standin/equilibrium.zip"), np.load(root / "standin/off_grid.npz")
-    star, wavelength = (
-        tierra.read_star(root / "published/bt_settl_r200.csv", photosphere=5300),
-        truths["wavelength"],
-    )
+    star = tierra.read_star(root / "published/bt_settl_r200.csv", photosphere=5300)
+    wavelength = truths["wavelength"]
     flux = {
         kelvin: np.interp(wavelength, star.wavelength, row)
         for kelvin, row in zip(star.temperatures, star.flux, strict=True)

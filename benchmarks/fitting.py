@@ -18,10 +18,8 @@ def nested_sampling(grid, spectrum):
     lattice, weights = Lattice(grid.parameters, len(grid)), spectrum.sigma**-2
     table = np.empty((*lattice.shape, len(spectrum)))
     table[tuple(lattice.index.T)] = grid.binned(Bins(spectrum.lower, spectrum.upper))[:, 0]
-    interpolate, level = (
-        RegularGridInterpolator(lattice.nodes, table),
-        np.average(spectrum.depth - table.mean(), weights=weights),
-    )
+    interpolate = RegularGridInterpolator(lattice.nodes, table)
+    level = np.average(spectrum.depth - table.mean(), weights=weights)
     low, high = np.array(
         [*(nodes[[0, -1]] for nodes in lattice.nodes), (level - 2e-3, level + 2e-3), (1, 3)]
     ).T
@@ -39,11 +37,9 @@ def nested_sampling(grid, spectrum):
 
 
 def fit():
-    grid, red, truths = (
-        tierra.read_grid(stand_in("equilibrium")),
-        prism(2.3),
-        np.load(reference_data() / "standin/off_grid.npz"),
-    )
+    grid = tierra.read_grid(stand_in("equilibrium"))
+    red = prism(2.3)
+    truths = np.load(reference_data() / "standin/off_grid.npz")
     depths = np.resize(
         kernels.bin_shifted(truths["wavelength"], truths["clear_depth"], red.lower, red.upper, [0.0])[:, 0],
         (1000, len(red)),

@@ -96,10 +96,8 @@ def binning_case(count, points, target):
         ],
     }
     times = {name: best_time(peer, 3) for name, peer in peers.items()}
-    fastest, used = (
-        min(times, key=times.get),
-        depth[:, np.searchsorted(wavelength, 2.3) : np.searchsorted(wavelength, 5.38)],
-    )
+    fastest = min(times, key=times.get)
+    used = depth[:, np.searchsorted(wavelength, 2.3) : np.searchsorted(wavelength, 5.38)]
     limit = f"one core reading the points once, {duration(best_time(lambda: used.max(axis=1)))}"
     row(
         f"Binning, {count:,} x {points:,} points",
@@ -119,10 +117,8 @@ def binning():
 
 def normals():
     count = 4_000_000
-    ours, theirs = (
-        best_time(lambda: kernels.standard_normal(count, seed=1), 20),
-        best_time(lambda: RANDOM.standard_normal(count)),
-    )
+    ours = best_time(lambda: kernels.standard_normal(count, seed=1), 20)
+    theirs = best_time(lambda: RANDOM.standard_normal(count))
     row(
         "4 million normals",
         ours,

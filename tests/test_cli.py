@@ -218,10 +218,8 @@ def test_fetch_verifies_what_it_downloads(mirror, tmp_path, command, monkeypatch
         b"photochemical",
         b"prism",
     ]
-    served, words = (
-        tmp_path / "site/7236759/files/photochem_cloud_free.zip",
-        ("fetch", "--base-url", mirror, "--output", tmp_path / "bad"),
-    )
+    served = tmp_path / "site/7236759/files/photochem_cloud_free.zip"
+    words = ("fetch", "--base-url", mirror, "--output", tmp_path / "bad")
     monkeypatch.setattr(published, "PRISM_SHA256", "0" * 64)
     assert "pinned SHA-256" in command(*words)[1]
     served.write_bytes(b"photochemicaL")

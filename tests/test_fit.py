@@ -145,10 +145,8 @@ def test_an_outside_sampler_agrees_on_the_same_density(example_fit):
     sampler = emcee.EnsembleSampler(64, width, density, vectorize=True, moves=emcee.moves.DEMove())
     sampler.random_state = np.random.RandomState(0).get_state()
     sampler.run_mcmc(0.1 * np.random.default_rng(0).standard_normal((64, width)), 4000)
-    theirs, ours = (
-        density.parameters(sampler.get_chain(discard=1000, flat=True)),
-        example_fit.chains.reshape(-1, width),
-    )
+    theirs = density.parameters(sampler.get_chain(discard=1000, flat=True))
+    ours = example_fit.chains.reshape(-1, width)
     difference = np.quantile(theirs, [0.1, 0.5, 0.9], axis=0) - np.quantile(ours, [0.1, 0.5, 0.9], axis=0)
     assert np.all(np.abs(difference) < 0.2 * ours.std(axis=0))
 
@@ -353,10 +351,8 @@ def test_evidence_picks_the_cloudy_grid_for_a_cloudy_truth(grid, spectrum):
 
 
 def test_rival_grids_have_equal_prior_mass_and_may_disagree():
-    dense, relabelled = (
-        toy_grid(np.linspace(-1, 2, 31)),
-        toy_grid(depth=lambda z, other: toy_depth(z - 1, other)),
-    )
+    dense = toy_grid(np.linspace(-1, 2, 31))
+    relabelled = toy_grid(depth=lambda z, other: toy_depth(z - 1, other))
     found = tierra.fit([dense, relabelled], observe(toy_depth(0, 1)), **BARE)
     assert list(found.weights.values()) == pytest.approx([0.5, 0.5], abs=0.03) and found.disagreements == [
         ("grid 1", "grid 2")

@@ -14,10 +14,8 @@ from tierra import example
 
 def test_the_files_agree_with_one_another(demo):
     arviz, folder = pytest.importorskip("arviz"), demo[0] / "fit"
-    result, samples = (
-        json.loads((folder / "result.json").read_text()),
-        arviz.from_netcdf(folder / "samples.nc"),
-    )
+    result = json.loads((folder / "result.json").read_text())
+    samples = arviz.from_netcdf(folder / "samples.nc")
     assert float(samples.posterior["log_metallicity"].quantile(0.95)) == pytest.approx(result["upper"])
     assert float(arviz.ess(samples)["log_metallicity"]) == pytest.approx(
         result["grids"]["equilibrium"]["effective_samples"], rel=0.2

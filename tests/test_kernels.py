@@ -44,10 +44,8 @@ def assert_same_posterior(found, expected):
 def test_binning_matches_trapezoids(seed, points, count, descending):
     rng = np.random.default_rng(seed)
     x = np.concatenate([[1], np.sort(rng.uniform(1, 3, points - 2)), [3]])[:: -1 if descending else 1]
-    depth, (lower, upper) = (
-        rng.standard_normal((count, points)),
-        np.sort(rng.uniform(1.1, 2.9, (2, 11)), axis=0),
-    )
+    depth = rng.standard_normal((count, points))
+    (lower, upper) = np.sort(rng.uniform(1.1, 2.9, (2, 11)), axis=0)
     expected = [oracle.bin_shifted(x, row, lower, upper, [-0.1, 0, 0.05]) for row in depth]
     np.testing.assert_allclose(
         kernels.bin_shifted(x, depth, lower, upper, [-0.1, 0, 0.05]), expected, atol=1e-11

@@ -208,10 +208,8 @@ def test_refusals_name_the_cause(tmp_path, content, message):
 
 def test_no_inferred_bin_spans_a_gap_or_a_dropped_row(tmp_path):
     centres, depth = W + 0.3 * (W > 3.13), np.where(W == W[9], np.nan, D)
-    found, keep = (
-        read(tmp_path, table("wl depth err quality", centres, depth, E, 1.0 * (W == W[2]))),
-        ~np.isin(W, W[[2, 9]]),
-    )
+    found = read(tmp_path, table("wl depth err quality", centres, depth, E, 1.0 * (W == W[2])))
+    keep = ~np.isin(W, W[[2, 9]])
     np.testing.assert_allclose([found.lower, found.upper], [centres[keep] - 0.01, centres[keep] + 0.01])
     assert "2 rows dropped (1 flagged, 1 without a value)" in found.reading.summary
 

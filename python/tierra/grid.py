@@ -131,7 +131,8 @@ def _blocks_from_arrays(wavelength: Any, depth: Any) -> list[Block]:
         raise InputError(f"there are {len(wavelength)} wavelength axes for {len(depth)} models")
     blocks = []
     for axis, values in [(wavelength, depth)] if shared else zip(wavelength, depth, strict=True):
-        axis, values = in_unit("wavelength", axis, "micron"), np.atleast_2d(in_unit("depth", values, ""))
+        axis = in_unit("wavelength", axis, "micron")
+        values = np.atleast_2d(in_unit("depth", values, ""))
         if axis.ndim != 1 or values.shape[1:] != axis.shape:
             raise InputError(f"depth has shape {values.shape}, but needs [models, {axis.size} wavelengths]")
         blocks.append((axis, values))

@@ -58,7 +58,8 @@ class Binner:
         resolving_power: Curve | None = None,
         throughput: Curve | None = None,
     ) -> None:
-        lower, shifts = as_floats("lower", lower), np.atleast_1d(as_floats("shifts", shifts))
+        lower = as_floats("lower", lower)
+        shifts = np.atleast_1d(as_floats("shifts", shifts))
         self._shape = (shifts.size, lower.size)
         self._weights = _core.Binner(
             as_floats("wavelength", wavelength),

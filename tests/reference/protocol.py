@@ -110,10 +110,8 @@ def run_seed(grid, splits, sigma, draws):
             estimate, worst = model(projected), radii[name].max()
             rules = {name: worst} if "aug" in name else {name: radii[name][0], f"{name}_worst_group": worst}
             methods |= {key: (estimate, estimate - r, estimate + r) for key, r in rules.items()}
-        full, plain = (
-            blocked_enumeration(x, noiseless(grid[0], KNOWN), grid[1], sigma),
-            blocked_enumeration(x, *nominal),
-        )
+        full = blocked_enumeration(x, noiseless(grid[0], KNOWN), grid[1], sigma)
+        plain = blocked_enumeration(x, *nominal)
         methods |= {
             "grid_marginal": full[:3],
             "grid_envelope": full[[0, 3, 4]],

@@ -39,7 +39,9 @@ def _grid_cell(labels: FloatArray, lower: float, upper: float) -> list[float]:
 
 
 def _counts(accepted: BoolArray, covered: BoolArray) -> Json:
-    states, kept, right = accepted.size, int(accepted.sum()), int((accepted & covered).sum())
+    states = accepted.size
+    kept = int(accepted.sum())
+    right = int((accepted & covered).sum())
     return {
         "states": states,
         "accepted": kept,

@@ -60,7 +60,8 @@ def write_grid_bundles(
     """
     prepared, settings = read_prepared(grid), read_config(config)
     splits = split_states(settings, prepared.states, prepared.manifest.get("splits"))
-    truth, ids = prepared.labels(settings["target"]), np.array([state["id"] for state in prepared.states])
+    truth = prepared.labels(settings["target"])
+    ids = np.array([state["id"] for state in prepared.states])
     wanted = (np.isin(truth, labels) if labels is not None else True) & ~np.isin(ids, list(exclude))
     roles = {"support": "train", "calibration": "calibration", "validation": "test"}
     with new_directory(output) as folder:

@@ -39,10 +39,8 @@ def _noisy_state(grid: PreparedGrid, wanted: Json) -> tuple[Json, FloatArray]:
 def _audit_cases(folder: Path, equilibrium: Path, disequilibrium: Path) -> Json:
     grid = read_prepared(equilibrium)
     centres = (grid.edges[1:] + grid.edges[:-1]) / 2
-    (state, on_grid), (wrong_state, wrong_family) = (
-        _noisy_state(grid, _OBSERVED_STATE),
-        _noisy_state(read_prepared(disequilibrium), _WRONG_FAMILY_STATE),
-    )
+    (state, on_grid) = _noisy_state(grid, _OBSERVED_STATE)
+    (wrong_state, wrong_family) = _noisy_state(read_prepared(disequilibrium), _WRONG_FAMILY_STATE)
     interior = write_grid_bundles(
         equilibrium,
         folder / "interior-panel",
@@ -89,9 +87,9 @@ def _design(outcomes: Json) -> Json:
             "stand-ins that ship with tierra; every state and outcome is exposed, so none is fresh evidence"
         ),
         "interior_panel": (
-            "A software-path example, chosen for its outcome: its labels, away from the support's boundary, "
-            "and its noise seed were picked so that the accept path runs. It does not "
-            "qualify the full support."
+            "A software-path example, chosen for its outcome: its labels, away from the support's "
+            "boundary, and its noise seed were picked so that the accept path runs. It does not qualify "
+            "the full support."
         ),
         "interior_labels": _INTERIOR_LABELS,
         "full_panel": "Every calibration and validation state, under the same rule.",

@@ -85,10 +85,8 @@ def prepare(
         bound = float(np.median(np.diff(bins.edges))) / 2
         shifts = bound * np.array(SHIFTS_IN_HALF_WIDTHS)
         with about(archive):
-            spectra, states = (
-                grid.binned(Bins(bins.edges[:-1], bins.edges[1:], shifts), executor=executor),
-                _states(grid),
-            )
+            spectra = grid.binned(Bins(bins.edges[:-1], bins.edges[1:], shifts), executor=executor)
+            states = _states(grid)
         fields = {
             "family": family,
             "archive": Path(archive).resolve().name,

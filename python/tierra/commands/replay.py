@@ -118,10 +118,8 @@ def replay(
 
     `path` is a protocol run (which `figure` can draw), a fit's directory, or an audit report with bundles.
     """
-    target, bundles = (
-        Path(path),
-        [item for item in (support, calibration, validation, observation) if item is not None],
-    )
+    target = Path(path)
+    bundles = [item for item in (support, calibration, validation, observation) if item is not None]
     if not target.exists():
         raise InputError(f"{path}: no such file or directory")
     folder = target.parent if target.name in ("report.json", "result.json", "fit.toml") else target

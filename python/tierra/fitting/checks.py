@@ -104,10 +104,8 @@ def _fits(model: Model, depth: FloatArray, samples: FloatArray, best: FloatArray
 
 
 def _is_another_planet(model: Model, depth: FloatArray, feature_size: float) -> bool:
-    observed, expected = (
-        float(np.median(model.data.levels(depth)[model.data.segment])),
-        float(np.median(model.level)),
-    )
+    observed = float(np.median(model.data.levels(depth)[model.data.segment]))
+    expected = float(np.median(model.level))
     relative = min(abs(observed), abs(expected)) < max(float(np.std(model.data.centred(depth))), feature_size)
     # Spectra with their mean removed say nothing of the planet.
     if relative or abs(observed - expected) < _DEPTH_FEATURES * feature_size:

@@ -78,11 +78,9 @@ def compress(binned: FloatArray, shift_bound: float, data: Data) -> Compressed:
     directions = rows[:rank] / np.sqrt(power[:rank, None])
     coefficients = np.ones((len(binned), rank + 1))
     coefficients[:, 1:] = binned[:, 0] @ (directions / data.sigma).T - directions @ (mean / data.sigma)
-    plain, slope, curvature = (
-        np.vstack([mean, directions * data.sigma]),
-        np.empty((0, mean.size)),
-        np.empty((0, mean.size)),
-    )
+    plain = np.vstack([mean, directions * data.sigma])
+    slope = np.empty((0, mean.size))
+    curvature = np.empty((0, mean.size))
     if binned.shape[1] > 1:
         design = coefficients[spread_sample(len(binned), _SAMPLED_MODELS)]
         slope = np.linalg.lstsq(design, (sample[:, 2] - sample[:, 1]) / (2 * shift_bound))[0]

@@ -48,10 +48,8 @@ def pointwise(model: Model, depth: FloatArray, points: FloatArray, seed: int) ->
     column = (
         (band * precision) @ noise.modes / np.sqrt(1 + np.sum(band**2 * precision, axis=1, keepdims=True))
     )
-    rows, shares = (
-        np.vstack([noise.removed, noise.modes]),
-        np.column_stack([np.ones((len(points), len(noise.removed))), 1 - precision]),
-    )
+    rows = np.vstack([noise.removed, noise.modes])
+    shares = np.column_stack([np.ones((len(points), len(noise.removed))), 1 - precision])
     explained = (shares * (white @ rows.T)) @ rows + column * np.sum(column * white, axis=1, keepdims=True)
     gradient, own = white - explained, np.ones(len(data))
     if data.decorrelation is not None:

@@ -137,7 +137,9 @@ def axis_parameter(name: str, values: AnyArray, unit: str) -> Parameter:
 
 
 def _stellar(star: Star) -> list[Parameter]:
-    coolest, hottest, own = float(star.temperatures[0]), float(star.temperatures[-1]), star.photosphere
+    coolest = float(star.temperatures[0])
+    hottest = float(star.temperatures[-1])
+    own = star.photosphere
     spans = {
         "spot": (max(coolest, own - _SPOT_SPAN), own - _SMALLEST_CONTRAST),
         "facula": (own + _SMALLEST_CONTRAST, min(hottest, own + _FACULA_SPAN)),

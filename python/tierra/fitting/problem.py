@@ -1,6 +1,5 @@
 """From grids, bins and settings to models. No observed depth enters here."""
 
-import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -8,26 +7,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from tierra import _core
-from tierra.arrays import AnyArray, FloatArray, IndexArray
+from tierra.arrays import AnyArray, FloatArray
 from tierra.errors import InputError, about
 from tierra.fitting.axes import independent_axes
 from tierra.fitting.data import Data, distinct_names
-from tierra.fitting.emulator import Compressed, Emulator, compress, emulate, spread_sample
+from tierra.fitting.emulator import Compressed, Emulator, compress, spread_sample
 from tierra.fitting.model import Forward, Model, stellar_contrast
 from tierra.fitting.noise import Discrepancy, build_noise, discrepancy_of
-from tierra.fitting.priors import Parameter, apply_priors, axis_parameter, nuisance_parameters, slot_names
+from tierra.fitting.priors import Parameter, apply_priors, nuisance_parameters, slot_names
 from tierra.fitting.settings import Normal, Settings
 from tierra.grid import Grid
 from tierra.lattice import Lattice
 
 # The default shift is half a bin, but coarse bins do not make the wavelengths less certain than this.
 _LARGEST_RELATIVE_SHIFT = 0.003
-_STARTING_NODES = 384
+STARTING_NODES = 384
 _SHAPE_SAMPLE = 400
 _PRIOR_REACH_IN_SD = 4
 _ROUNDING = 1e-9
-_ERROR_STEP, _LOWEST_ERROR_STEP = 4.0, -3
-_SMALLEST_ERROR_VARIANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,9 +43,8 @@ def _distinct_models(grid: Grid, axes: dict[str, AnyArray], spectra: FloatArray,
         for copy in copies:
             if np.sum(data.whiten(data.centred(spectra[copy] - spectra[first])) ** 2) > 0.01:
                 raise InputError(
-                    f"models {grid.ids[first]} and {grid.ids[copy]} are duplicates in "
-                    "every parameter but differ in "
-                    "their spectra; remove one, or name the parameter that tells them apart"
+                    f"models {grid.ids[first]} and {grid.ids[copy]} are duplicates in every parameter but "
+                    "differ in their spectra; remove one, or name the parameter that tells them apart"
                 )
             keep[copy] = False
     return keep
@@ -58,10 +54,9 @@ def _require_coverage(grid: Grid, data: Data) -> None:
     low, high = grid.coverage[:, 0].max(), grid.coverage[:, 1].min()
     if data.lower.min() < low or data.upper.max() > high:
         raise InputError(
-            f"the data cover {data.lower.min():.5g} to {data.upper.max():.5g} micron, outside "
-            f"the {low:.5g} to {high:.5g} "
-            f"of the models. Keep the bins inside with --range {low * 1.0001:.5g}:{high * 0.9999:.5g} (in "
-            "Python, spectrum.between)."
+            f"the data cover {data.lower.min():.5g} to {data.upper.max():.5g} micron, outside the {low:.5g} "
+            f"to {high:.5g} of the models. Keep the bins inside with --range "
+            f"{low * 1.0001:.5g}:{high * 0.9999:.5g} (in Python, spectrum.between)."
         )
 
 
@@ -129,10 +124,8 @@ class Problem:
                     *self.data.bins(np.array([0.0, -bound, bound] if bound else [0.0])), executor=executor
                 )
                 keep = _distinct_models(grid, axes, binned[:, 0], self.data)
-            binned, axes = (
-                binned if keep.all() else binned[keep],
-                {key: values[keep] for key, values in axes.items()},
-            )
+            binned = binned if keep.all() else binned[keep]
+            axes = {key: values[keep] for key, values in axes.items()}
             self.grids.append(
                 BinnedGrid(name, axes, grid.units, binned[:, 0].copy(), compress(binned, bound, self.data))
             )
@@ -177,10 +170,8 @@ class Problem:
         # A shift does nothing to a flat line; it keeps the sampler from running out of parameters.
         if not any(parameter.is_free for parameter in parameters.values()):
             parameters["shift"] = Parameter("shift", 0, 1, (0, 1))
-        line, nothing = (
-            np.full((1, len(self.data)), np.mean([grid.spectra.mean() for grid in self.grids])),
-            np.empty((0, len(self.data))),
-        )
+        line = np.full((1, len(self.data)), np.mean([grid.spectra.mean() for grid in self.grids]))
+        nothing = np.empty((0, len(self.data)))
         return self.assemble(
             Emulator([], np.ones(1), nothing, np.zeros(())), [line, nothing, nothing], nothing, parameters
         )
@@ -189,7 +180,7 @@ class Problem:
 def _starts(parameters: dict[str, Parameter], emulator: Emulator) -> FloatArray:
     """Return some of the grid's nodes, with each nuisance at an ordinary value."""
     variance = emulator.error_variance
-    places = np.unravel_index(spread_sample(variance.size, _STARTING_NODES), variance.shape or (1,))
+    places = np.unravel_index(spread_sample(variance.size, STARTING_NODES), variance.shape or (1,))
     on_axes = {
         name: axis.nodes[place] for name, axis, place in zip(parameters, emulator.axes, places, strict=False)
     }
@@ -204,62 +195,3 @@ def _starts(parameters: dict[str, Parameter], emulator: Emulator) -> FloatArray:
         if p.is_free
     ]
     return np.column_stack(columns)
-
-
-class GridModels:
-    """One grid's models, which differ only in the size of the interpolation error.
-
-    Each spectrum gets the size that holds around the nodes that it resembles, and keeps it while it is
-    sampled: an error that varied with position would repel the posterior from wherever it was overstated.
-    """
-
-    def __init__(
-        self,
-        problem: Problem,
-        grid: BinnedGrid,
-        *,
-        error_weight: float = 1.0,
-        without: AnyArray | None = None,
-    ) -> None:
-        """Models `without` part of the grid are for the self-test, and have the default priors."""
-        kept = np.arange(len(grid.spectra)) if without is None else np.flatnonzero(~without)
-        parameters = {
-            name: axis_parameter(name, values[kept], grid.units.get(name, ""))
-            for name, values in grid.axes.items()
-        } | problem.nuisances
-        self._parameters = apply_priors(parameters, problem.settings) if without is None else parameters
-        self._problem, self._compressed = problem, grid.compressed
-        self._emulator = emulate(grid.axes, grid.compressed, kept)
-        variance = self._emulator.error_variance.ravel() * error_weight + _SMALLEST_ERROR_VARIANCE
-        self._typical, self._at_starts = (
-            float(variance.mean()),
-            variance[spread_sample(variance.size, _STARTING_NODES)],
-        )
-        self._built: dict[int, Model] = {}
-
-    def at(self, step: int) -> Model:
-        """Return the model whose error variance is the grid's mean times `_ERROR_STEP ** step`."""
-        if step not in self._built:
-            errors = np.vstack(
-                [
-                    self._emulator.error_shapes * np.sqrt(self._typical * _ERROR_STEP**step),
-                    self._compressed.lost,
-                ]
-            )
-            errors = errors if self._problem.settings.interpolation_error else errors[:0]
-            self._built[step] = self._problem.assemble(
-                self._emulator, self._compressed.basis, errors, self._parameters
-            )
-        return self._built[step]
-
-    def step_for(self, depth: FloatArray) -> int:
-        model = self.at(0)
-        log_likelihood = model.core.log_likelihood(model.levelled(depth), model.starts)
-        # Halving the log likelihood lets the nodes on every side of the spectrum count.
-        local = np.average(self._at_starts, weights=np.exp((log_likelihood - log_likelihood.max()) / 2))
-        return max(round(math.log(local / self._typical, _ERROR_STEP)), _LOWEST_ERROR_STEP)
-
-    def grouped(self, depths: FloatArray) -> list[tuple[Model, IndexArray]]:
-        """Return each model that some of `depths[n, bins]` need, with those rows."""
-        steps = np.array([self.step_for(depth) for depth in depths])
-        return [(self.at(step), np.flatnonzero(steps == step)) for step in sorted(set(steps.tolist()))]

@@ -82,7 +82,8 @@ class LogDensity:
         return array.reshape(-1, len(self.scales)), array.shape[:-1]
 
     def _transform(self, raw: ArrayLike) -> tuple[FloatArray, FloatArray]:
-        (rows, shape), priors = self._rows(raw), [parameter.sampler_prior() for parameter in self.model.free]
+        (rows, shape) = self._rows(raw)
+        priors = [parameter.sampler_prior() for parameter in self.model.free]
         values, log_prior = _core.transform(rows, priors, self.anchors, self.scales)
         return values.reshape(*shape, -1), log_prior.reshape(shape) - self.model.log_prior_mass
 

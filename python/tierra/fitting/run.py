@@ -15,8 +15,9 @@ from tierra.arrays import FloatArray, in_unit
 from tierra.errors import InputError
 from tierra.fitting import checks
 from tierra.fitting.data import Data
+from tierra.fitting.grid_models import GridModels
 from tierra.fitting.model import EVIDENCE_ONLY, QUICK, THOROUGH, Model
-from tierra.fitting.problem import BinnedGrid, GridModels, Problem
+from tierra.fitting.problem import BinnedGrid, Problem
 from tierra.fitting.results import Comparison, Fit, LogDensity, ManyFits
 from tierra.fitting.self_test import SelfTest, run_self_test
 from tierra.fitting.settings import Settings
@@ -197,10 +198,8 @@ def _fit_rows(
     rule: checks.Rule, flat: Model, seed: int, task: tuple[Model, list[int], FloatArray]
 ) -> list[tuple[checks.Interval, list[str], float]]:
     (model, streams, depths), found = task, []
-    runs, baselines = (
-        model.sample(depths, QUICK, [0], seed, streams),
-        flat.sample(depths, EVIDENCE_ONLY, [], seed, streams),
-    )
+    runs = model.sample(depths, QUICK, [0], seed, streams)
+    baselines = flat.sample(depths, EVIDENCE_ONLY, [], seed, streams)
     for depth, run, baseline in zip(depths, runs, baselines, strict=True):
         best = run["samples"].reshape(-1, len(model.free))[np.argmax(run["log_likelihood"])]
         found.append(

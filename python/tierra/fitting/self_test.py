@@ -8,8 +8,9 @@ from tierra import kernels
 from tierra.arrays import BoolArray, FloatArray, Json
 from tierra.calibration import covers, wilson_interval
 from tierra.fitting.checks import interval_of
+from tierra.fitting.grid_models import GridModels
 from tierra.fitting.model import QUICK
-from tierra.fitting.problem import BinnedGrid, GridModels, Problem
+from tierra.fitting.problem import BinnedGrid, Problem
 from tierra.lattice import is_categorical
 from tierra.tasks import run_tasks
 
@@ -96,10 +97,8 @@ def _attempt(problem: Problem, grid: BinnedGrid, attempt: int) -> SelfTest:
     def recover(fold: int) -> FloatArray:
         count, stream = -(-TRIALS // len(folds)), _FIRST_STREAM + ((attempt * _MAX_FOLDS + fold) << 16)
         held = np.flatnonzero(folds[fold])
-        cumulative, uniform = (
-            np.cumsum(volumes[held]),
-            kernels.standard_uniform(count, seed=settings.seed, stream=stream),
-        )
+        cumulative = np.cumsum(volumes[held])
+        uniform = kernels.standard_uniform(count, seed=settings.seed, stream=stream)
         chosen = held[np.searchsorted(cumulative, (np.arange(count) + uniform) / count * cumulative[-1])]
         noise = problem.data.colour(
             kernels.standard_normal((count, len(problem.data)), seed=settings.seed, stream=stream + 1)

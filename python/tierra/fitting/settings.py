@@ -39,11 +39,9 @@ class Star:
     def __init__(
         self, wavelength: ArrayLike, temperatures: ArrayLike, flux: ArrayLike, *, photosphere: float
     ) -> None:
-        axis, kelvins, table = (
-            in_unit("wavelength", wavelength, "micron"),
-            in_unit("temperatures", temperatures, "K"),
-            as_floats("flux", flux),
-        )
+        axis = in_unit("wavelength", wavelength, "micron")
+        kelvins = in_unit("temperatures", temperatures, "K")
+        table = as_floats("flux", flux)
         if (
             kelvins.ndim != 1
             or table.shape != (kelvins.size, axis.size)
@@ -53,11 +51,9 @@ class Star:
                 "a star needs flux[temperatures, wavelength] at two or more distinct temperatures"
             )
         rows, columns = np.argsort(kelvins), np.argsort(axis)
-        self.wavelength, self.temperatures, self.flux = (
-            axis[columns],
-            kelvins[rows],
-            table[np.ix_(rows, columns)],
-        )
+        self.wavelength = axis[columns]
+        self.temperatures = kelvins[rows]
+        self.flux = table[np.ix_(rows, columns)]
         self.photosphere = as_number(
             "the star's temperature", photosphere, self.temperatures[0], self.temperatures[-1]
         )

@@ -43,7 +43,8 @@ def _check_manifest(manifest: Json, role: str) -> None:
     for key, expected in {"role": role, **_FIXED_FIELDS}.items():
         if field(manifest, key, str) != expected:
             raise InputError(f"{key} must be {expected!r}, not {manifest[key]!r:.60}")
-    ids, fingerprints = field(manifest, "state_ids", list), field(manifest, "state_fingerprints", list)
+    ids = field(manifest, "state_ids", list)
+    fingerprints = field(manifest, "state_fingerprints", list)
     if not 1 <= len(ids) <= MAX_STATES or len(ids) != len(fingerprints):
         raise InputError(
             f"has {len(ids)} state_ids and {len(fingerprints)} state_fingerprints; "

@@ -56,7 +56,8 @@ class Variable:
         fills = [self.attributes[key] for key in ("_FillValue", "missing_value") if key in self.attributes]
         for fill in fills or [_NETCDF_DEFAULT_FILL]:
             values[np.isin(values, fill)] = np.nan
-        scale, offset = self.attributes.get("scale_factor", 1.0), self.attributes.get("add_offset", 0.0)
+        scale = self.attributes.get("scale_factor", 1.0)
+        offset = self.attributes.get("add_offset", 0.0)
         return np.asarray(values * np.asarray(scale).item() + np.asarray(offset).item())
 
 

@@ -22,10 +22,8 @@ _VALUES_PER_READ = 1 << 21
 
 def _slabs(variable: Variable, spectral: int, wanted: list[int] | None) -> Iterator[tuple[int, FloatArray]]:
     """Yield runs of consecutive models, by the flat index of the first, that hold any of `wanted`."""
-    shape, points = (
-        [size for at, size in enumerate(variable.shape) if at != spectral],
-        variable.shape[spectral],
-    )
+    shape = [size for at, size in enumerate(variable.shape) if at != spectral]
+    points = variable.shape[spectral]
     outer = next(
         (n for n in range(len(shape)) if math.prod(shape[n + 1 :]) * points <= _VALUES_PER_READ),
         len(shape) - 1,

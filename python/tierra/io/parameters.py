@@ -63,9 +63,8 @@ def _log_metallicity(name: str, values: FloatArray, unit: str, signed: bool, sca
             scale = "linear"
         else:
             raise InputError(
-                f"{name} runs from {values.min():g} to {values.max():g}, which could "
-                "be linear (times solar) or "
-                "logarithmic (dex). Say which with --metallicity linear or --metallicity log (in "
+                f"{name} runs from {values.min():g} to {values.max():g}, which could be linear (times "
+                "solar) or logarithmic (dex). Say which with --metallicity linear or --metallicity log (in "
                 "Python, metallicity='log')."
             )
     if scale == "linear" and values.min() <= 0:
@@ -77,9 +76,8 @@ def _absolute_ratio(name: str, values: FloatArray, unit: str, scale: str | None)
     scale = scale or ("solar" if "solar" in unit.lower() else None)
     if scale is None and 1 in values and values.max() >= 2 and not np.any(values % 0.25):
         raise InputError(
-            f"{name} takes the values {np.unique(values).tolist()}, which look like "
-            "multiples of the solar C/O "
-            f"({SOLAR_CARBON_TO_OXYGEN}). Say which they are with --carbon-to-oxygen solar or "
+            f"{name} takes the values {np.unique(values).tolist()}, which look like multiples of the solar "
+            f"C/O ({SOLAR_CARBON_TO_OXYGEN}). Say which they are with --carbon-to-oxygen solar or "
             "--carbon-to-oxygen absolute (in Python, carbon_to_oxygen='solar')."
         )
     return np.round(values * SOLAR_CARBON_TO_OXYGEN, 9) if scale == "solar" else values

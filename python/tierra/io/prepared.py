@@ -53,7 +53,8 @@ def read_prepared(path: PathLike) -> PreparedGrid:
         manifest = parse_json(read_bytes(folder / "manifest.json"))
         for key in ("version", "schema_version"):
             require_version(manifest, key, VERSION, default=1)
-        states, digest = field(manifest, "states", list), field(manifest, "grid_sha256", str)
+        states = field(manifest, "states", list)
+        digest = field(manifest, "grid_sha256", str)
         if not states or not all(
             isinstance(state, dict) and isinstance(state.get("id"), str) for state in states
         ):
@@ -72,7 +73,8 @@ def read_prepared(path: PathLike) -> PreparedGrid:
                 raise InputError(
                     f"{name} has shape {archive.shapes.get(name)}, but the manifest and sigma need {shape}"
                 )
-        spectra, edges = as_floats("spectra", archive["spectra"]), as_floats("edges", archive["edges"])
+        spectra = as_floats("spectra", archive["spectra"])
+        edges = as_floats("edges", archive["edges"])
         if sigma.size < 2 or np.any(sigma <= 0) or np.any(np.diff(edges) <= 0):
             raise InputError("needs two or more bins, a positive sigma and increasing edges")
     return PreparedGrid(spectra, sigma, edges, manifest, hash_file(folder / "manifest.json"))

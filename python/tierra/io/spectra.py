@@ -107,16 +107,16 @@ def _depths(
     own = error_unit or (declared if declared in units.DEPTH_UNITS and declared != roles.depth.unit else unit)
     depth, error = units.as_fraction(raw, unit), _raw_error(roles, raw)
     sigma = 2 * np.sqrt(np.abs(depth)) * error if own == units.RADIUS_RATIO else units.as_fraction(error, own)
-    typical, level = units.finite_median(sigma, "error"), abs(units.finite_median(depth, "depth"))
+    typical = units.finite_median(sigma, "error")
+    level = abs(units.finite_median(depth, "depth"))
     scatter = np.abs(np.diff(depth[np.isfinite(depth)]))
     too_small = typical < 2e-6 and scatter.size and np.median(scatter) > 10 * typical
     too_large = typical > (0.01 if depth_unit else level)
     if error_unit is None and typical > 0 and (too_large or too_small):
         raise InputError(
-            f"read as {own}, the median error is {typical * 1e6:.3g} ppm beside a depth "
-            f"of {level * 1e6:.4g} ppm, "
-            "which is implausible. Check the column order (--columns), or give the error's unit with "
-            f"--error-unit (in Python, error_unit=): {', '.join(units.DEPTH_UNITS)}."
+            f"read as {own}, the median error is {typical * 1e6:.3g} ppm beside a depth of "
+            f"{level * 1e6:.4g} ppm, which is implausible. Check the column order (--columns), or give the "
+            f"error's unit with --error-unit (in Python, error_unit=): {', '.join(units.DEPTH_UNITS)}."
         )
     return depth, sigma, unit, own
 
@@ -137,9 +137,9 @@ def _flagged(roles: Roles, rule: str | None, rows: int) -> BoolArray:
         dropped = _is_set(item.column) != keeps
         if rule is None and 2 * dropped.sum() > rows:
             raise InputError(
-                f"the column {item.column.name!r} would drop {dropped.sum()} of "
-                f"{rows} rows. Say what it means "
-                "with --flags drop-nonzero, --flags keep-nonzero or --flags ignore (in Python, flags=)."
+                f"the column {item.column.name!r} would drop {dropped.sum()} of {rows} rows. Say what it "
+                "means with --flags drop-nonzero, --flags keep-nonzero or --flags ignore (in Python, "
+                "flags=)."
             )
         flagged |= dropped
     return flagged
@@ -297,8 +297,7 @@ def read_instrument(path: PathLike, *, shortest: float) -> Instrument:
             raise InputError("has gaps or overlaps between its bins; the protocol needs bins that touch")
     summary = (
         f"{sigma.size} bins, {edges[first]:.4g}-{edges[-1]:.4g} micron; edges "
-        f"{'as given' if roles.edges else 'at midpoints'}; "
-        f"error {roles.errors[0].column.name!r} as {unit}; depths unused; {first} rows dropped "
-        f"(below {shortest} micron)"
+        f"{'as given' if roles.edges else 'at midpoints'}; error {roles.errors[0].column.name!r} as {unit}; "
+        f"depths unused; {first} rows dropped (below {shortest} micron)"
     )
     return Instrument(edges[first:], sigma, hashlib.sha256(content).hexdigest(), summary)

@@ -91,12 +91,10 @@ def learned_arrays(experiment: Experiment, seed: int) -> Arrays:
 
 
 def reference_arrays(experiment: Experiment, seed: int) -> Arrays:
-    config, sigma, grid, train = (
-        experiment.config,
-        experiment.sigma,
-        experiment.grid,
-        experiment.splits["train"],
-    )
+    config = experiment.config
+    sigma = experiment.sigma
+    grid = experiment.grid
+    train = experiment.splits["train"]
     draws, known = Draws(config, seed, sigma.size), nuisance_support(config)
     arrays: Arrays = {}
     supports = {

@@ -36,7 +36,8 @@ def _neural_components(metrics: Json, gates: Json) -> Json:
     }
     components = {}
     for name, (key, conditions, rival, ratio, slack) in comparisons.items():
-        value, limit = mean(NEURAL, key, conditions), ratio * mean(rival, key, conditions) + slack
+        value = mean(NEURAL, key, conditions)
+        limit = ratio * mean(rival, key, conditions) + slack
         components[name] = {"value": value, "limit": limit, "passed": value <= limit}
     return components
 

@@ -97,10 +97,8 @@ def fit_networks(data: TrainingSet, settings: Json, draws: Draws) -> list[Regres
     initial = kernels.standard_normal((bins + 1, units), seed=draws.seed, stream=STREAMS["initial_weights"])
     first[:, :bins], second[..., 0] = initial[:bins] / np.sqrt(bins), initial[bins] / np.sqrt(units)
 
-    batch, hidden = (
-        np.empty((versions, size, bins + 1), np.float32),
-        np.empty((versions, size, units), np.float32),
-    )
+    batch = np.empty((versions, size, bins + 1), np.float32)
+    hidden = np.empty((versions, size, units), np.float32)
     for step, chosen in enumerate(batches, start=1):
         inputs.take(chosen, axis=1, out=batch, mode="clip")
         np.tanh(np.matmul(batch, first, out=hidden), out=hidden)

@@ -34,10 +34,8 @@ def intervals(config: Json, arrays: Arrays, calibration: Json, family: str, meth
     source, rule = (LEARNED | REFERENCES)[method]
     estimate = arrays[f"{family}.{source}.estimate"]
     if method in LEARNED:
-        lower, upper = (
-            estimate - calibration["radii"][source][rule],
-            estimate + calibration["radii"][source][rule],
-        )
+        lower = estimate - calibration["radii"][source][rule]
+        upper = estimate + calibration["radii"][source][rule]
     else:
         lower, upper = arrays[f"{family}.{rule}.lower"], arrays[f"{family}.{rule}.upper"]
     accepted = narrow_enough(lower, upper, config["maximum_width_dex"])
@@ -79,7 +77,8 @@ def seed_metrics(config: Json, arrays: Arrays, labels: dict[str, FloatArray]) ->
         truth = labels[family][:, None]
         for method in METHODS:
             found = intervals(config, arrays, calibration, family, method)
-            squared, covered = np.square(found.estimate - truth), covers(found.lower, found.upper, truth)
+            squared = np.square(found.estimate - truth)
+            covered = covers(found.lower, found.upper, truth)
             metrics[family][method] = _by_condition(found, squared, covered)
             by_state[f"{family}.{method}.state_rmse_dex"] = np.sqrt(squared.mean(axis=2))
             by_state[f"{family}.{method}.state_coverage"] = covered.mean(axis=2)

@@ -118,10 +118,8 @@ def _corner(result: Fit | Comparison, *paths: Path) -> None:
             hspace=0.07,
         )
         for row, column in np.argwhere(np.tri(count)).tolist():
-            axes, parameter = (
-                figure.add_subplot(cells[row, column], xlim=edges[column][[0, -1]]),
-                shown[column][1],
-            )
+            axes = figure.add_subplot(cells[row, column], xlim=edges[column][[0, -1]])
+            parameter = shown[column][1]
             if row == column:
                 axes.stairs(
                     np.histogram(draws[row], edges[row])[0],

@@ -161,10 +161,8 @@ def _provenance(record: Json) -> str:
 
 
 def page(record: Json, figures: dict[str, bytes]) -> str:
-    title, grids = (
-        "tierra fit of " + ", ".join(item["name"] for item in record["inputs"]["spectra"]),
-        record["grids"].items(),
-    )
+    title = "tierra fit of " + ", ".join(item["name"] for item in record["inputs"]["spectra"])
+    grids = record["grids"].items()
     sections = {
         "Parameters": "".join(_parameters(record, name, grid) for name, grid in grids)
         + _figure("corner", figures),

@@ -58,23 +58,19 @@ def audit_lines(report: Json) -> list[str]:
     return [
         *_decision(report),
         f"Posterior mean {seen['mean']:.3f}; 90% interval on the labels [{seen['lower']:g}, "
-        f"{seen['upper']:g}], which spans the grid cell "
-        f"[{seen['grid_cell'][0]:g}, {seen['grid_cell'][1]:g}]. Labels are discrete: "
-        "the cell is the resolution.",
+        f"{seen['upper']:g}], which spans the grid cell [{seen['grid_cell'][0]:g}, "
+        f"{seen['grid_cell'][1]:g}]. Labels are discrete: the cell is the resolution.",
         f"Minimum chi-square {seen['minimum_chi2']:.1f}, against a threshold of "
         f"{calibration['threshold']:.1f}",
         "Validation: accepted "
-        f"{words.proportion(counts['accepted'], counts['states'], counts['acceptance_wilson95'])}; "
-        "covered "
+        f"{words.proportion(counts['accepted'], counts['states'], counts['acceptance_wilson95'])}; covered "
         f"{covered}",
     ]
 
 
 def protocol_lines(report: Json) -> list[str]:
-    keys, seeds = (
-        ("rmse_dex", "coverage", "mean_width_dex", "acceptance", "accepted_coverage"),
-        len(report["seeds"]),
-    )
+    keys = ("rmse_dex", "coverage", "mean_width_dex", "acceptance", "accepted_coverage")
+    seeds = len(report["seeds"])
     lines = [
         f"Evidence: {report['evidence']}. Means over {seeds} seed{'s' * (seeds > 1)} "
         "and the primary conditions."
