@@ -221,7 +221,10 @@ def nodes_of(kind):
                 strict=True,
             )
         )
-    axes = {"log_metallicity": [-1.0, 2.0] if kind == "two values" else [-1.0, 0, 1, 2]}
+    if kind == "staggered":
+        z, idle = np.indices((7, 7)).reshape(2, -1)
+        return {"log_metallicity": z / 2 - 1, "idle": idle / 1, "other": (z + 2 * idle) % 5 / 2}
+    axes = {"log_metallicity": [-1.0, 0, 1, 2]}
     axes |= {"other": [0.0, 1, 2]} if kind != "one axis" else {}
     axes |= {f"idle{at}": [0.0, 1.0] for at in range(4 * (kind == "six axes"))}
     parameters = dict(zip(axes, np.array(list(itertools.product(*axes.values()))).T, strict=True))
@@ -233,7 +236,7 @@ def nodes_of(kind):
 
 
 @pytest.mark.parametrize(
-    "kind", ["one axis", "two values", "six axes", "scattered", "dependent", "categorical"]
+    "kind", ["one axis", "six axes", "scattered", "staggered", "dependent", "categorical"]
 )
 def test_any_kind_of_grid(kind):
     parameters = nodes_of(kind)
@@ -279,6 +282,22 @@ def test_a_grid_that_cannot_be_interpolated_fails_its_self_test():
         "self_test_failed"
         in tierra.fit(zigzag, observe(toy_depth(0.5, 1)), interpolation_error=False).reasons
     )
+
+
+def test_a_target_with_two_values_cannot_be_tested():
+    found = tierra.fit(toy_grid((-1, 2)), observe(toy_depth(0.4, 1)))
+    assert "self_test_failed" in found.reasons and found.estimate == pytest.approx(0.4, abs=0.3)
+
+
+def test_one_bad_data_set_spoils_a_joint_fit():
+    good = observe(toy_depth(0.4, 1))
+    for reason, bad in {
+        "depth_level_far_from_grid": observe(toy_depth(0.4, 1) - 0.01),
+        "no_model_fits": observe(toy_depth(0.4, 1), 1e-3).replace(sigma=1e-4),
+    }.items():
+        assert reason in tierra.fit(toy_grid(), [good, bad.between(3, 4.5)], self_test=False).reasons
+    with pytest.raises(InputError, match="given twice"):
+        tierra.fit(toy_grid(), [good, good])
 
 
 def test_chains_that_disagree_are_a_reason(example_fit, spectrum):

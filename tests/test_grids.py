@@ -166,6 +166,15 @@ def test_a_repeat_reads_nothing_and_a_changed_file_is_noticed(tmp_path, monkeypa
         np.testing.assert_allclose((grid.binned(BINS) - before)[:, 0, 0], [0, 1e-3], atol=1e-12)
 
 
+def test_spelled_signs_in_names_and_radii_in_place_of_depths(tmp_path):
+    for name in ("z_m1p5.txt", "z_p0.5.txt"):
+        np.savetxt(tmp_path / name, np.column_stack([WAVELENGTH, toy_depth(0)]))
+    assert read_grid(tmp_path, pattern="z_{mh}.txt").parameters["log_metallicity"].tolist() == [-1.5, 0.5]
+    (tmp_path / "z_m1p5.txt").write_text("Wavelength (um),Transit radius (RJup)\n1,1.3\n2,1.31\n")
+    with pytest.raises(InputError, match="convert it to a depth"):
+        read_grid(tmp_path, pattern="z_{mh}.txt")
+
+
 def test_bad_members_are_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.nc", bytes(20 << 20))

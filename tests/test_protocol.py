@@ -172,6 +172,12 @@ def test_prepare_ignores_the_observed_depths(pinned, tmp_path):
     assert manifest["grid_sha256"] == pinned["grid_sha256"] and "splits" not in manifest
 
 
+def test_errors_that_could_be_percent_are_refused(pinned, tmp_path):
+    np.savetxt(tmp_path / "percent.txt", [[x, 2.1, 0.0025] for x in (3, 3.1, 3.2, 3.3)])
+    with pytest.raises(InputError, match="depth_error_ppm"):
+        tierra.prepare(tmp_path / "models", tmp_path / "percent.txt", tmp_path / "out", family="custom")
+
+
 def test_main_evidence_needs_pins_the_frozen_configuration_and_clean_source(pinned, tmp_path, monkeypatch):
     source = {"kind": "checkout", "clean": False}
     monkeypatch.setattr(run, "source_state", lambda: source)

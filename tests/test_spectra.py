@@ -59,6 +59,13 @@ LAYOUTS = {
     ),
     "decimal commas": CSV.replace(",", ";").replace(".", ","),
     "Windows": ("\ufeff" + CSV + ",,\n\n").replace("\n", "\r\n"),
+    "squares written first": table("wave,rp2rs2,err", W, D, E, separator=","),
+    "power of ten": table("wave,depth (10^-3),err", W, D * 1e3, E * 1e3, separator=","),
+    "e and E": table("Wave Depth e_Depth E_Depth", W, D, 0.5 * E, 1.5 * E),
+    "plus-minus sign": table("", W, D, ["±"] * 14, E),
+    "two sigma": table("wave depth err_2sigma", W, D, 2 * E),
+    "ratio with a depth error": table("wave rprs depth_err_ppm", W, RATIO, E * 1e6),
+    "the ratio's error before a depth": table("wave rprs err depth", W, RATIO, RATIO_ERROR, D),
     "grouped digits": table(
         "wl;depth;err", W, [f"{d:,.1f}".replace(",", "\xa0") for d in D * 1e6], E * 1e6, separator=";"
     ).replace(".", ","),
@@ -119,7 +126,7 @@ def test_each_layout_gives_the_clean_reading(tmp_path, layout):
 
 
 @pytest.mark.filterwarnings("ignore:table contains column")
-@pytest.mark.parametrize("kind", ["ascii.ecsv", "ascii.ipac", "fits", "hdf5"])
+@pytest.mark.parametrize("kind", ["ascii.ecsv", "ascii.ipac", "ascii.mrt", "fits", "hdf5"])
 def test_astropy_formats_carry_their_units(tmp_path, kind):
     options, unit = ({"path": "spectrum"}, u.um) if kind == "hdf5" else ({}, u.nm)
     Table({"WAVELENGTH": (W * u.um).to(unit), "DEPTH": D * 100 * u.percent, "DEPTH_ERR": E * 100}).write(
@@ -153,6 +160,18 @@ def test_containers(tmp_path):
         (table("wl depth err pipeline", *np.tile([W, D, E], 2), ["x"] * 14 + ["y"] * 14), "reduction", 2),
         (table("", W, D, E, ZERO, ZERO), "columns", "wavelength,depth,error,-,flag"),
         (table("wl foo bar", W, D, E).replace("bar", "err"), "columns", "wavelength=wl,depth=foo,error=err"),
+        (table("wave rprs depth_err", W, RATIO, E), "error_unit", "fraction"),
+        (
+            table("wl rprs_1 rprs_1_err rprs_2 rprs_2_err", W, RATIO * 1.01, E, RATIO, RATIO_ERROR),
+            "reduction",
+            2,
+        ),
+        (
+            table("wave_one depth_one err_one wave_two depth_two err_two", W + 1e-3, D + E, E, W, D, E),
+            "reduction",
+            "two",
+        ),
+        (table("# first\nwl depth err", W, D + E, E) + table("# second", W, D, E), "reduction", 2),
         (table("wl depth err mask", W, D, E, ZERO + 1), "flags", "keep-nonzero"),
     ],
 )
@@ -160,6 +179,17 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(tmp_path, content, o
     with pytest.raises(InputError, match=f"--{option.replace('_', '-')}"):
         read(tmp_path, content)
     assert_clean(read(tmp_path, content, **{option: value}))
+
+
+def test_the_exoplanet_archive_s_small_depths_are_percent_and_a_removed_mean_is_kept(tmp_path):
+    found = read(
+        tmp_path,
+        table("CENTRALWAVELNG,PL_TRANDEP,PL_TRANDEPERR1,PL_TRANDEPERR2", W, D, E * 9, -E * 9, separator=","),
+    )
+    np.testing.assert_allclose([found.depth, found.sigma], [D / 100, E * 0.09])
+    np.testing.assert_allclose(
+        read(tmp_path, table("wl depth_ppm err", W, (D - 0.021) * 1e6, E * 1e6)).depth, D - 0.021, atol=1e-12
+    )
 
 
 def test_widths_of_bins_that_do_not_touch_need_a_word(tmp_path):
@@ -174,6 +204,17 @@ def test_widths_of_bins_that_do_not_touch_need_a_word(tmp_path):
     [
         (table("wavelength fp_value fp_errorneg fp_errorpos", W, D, E, E), "eclipse"),
         (table("# Secondary eclipse\nwavelength depth error", W, D, E), "eclipse"),
+        (table("wavenumber depth error", 1e4 / W, D, E), "convert them to wavelengths"),
+        (table("log_wavelength depth error", np.log10(W), D, E), "convert them to wavelengths"),
+        (table("wave,Rp [Rjup],err", W, RATIO, E, separator=","), "convert it to a depth"),
+        (table("wave,depth x 10^4,err", W, D * 1e4, E * 1e4, separator=","), "convert it to a depth"),
+        (table("wave,depth_x1000,err_x1000", W, D * 1e3, E * 1e3, separator=","), "convert it to a depth"),
+        (table("wave depth rel_err", W, D, E / D), "unit of 'rel_err' is not clear"),
+        (
+            table("# wave depth_ppm err", W, D * 1e6, E * 1e6)
+            + table("# wave depth(%) err", W + 1, D * 100, E * 100),
+            "second, different header",
+        ),
         (table("wavelength depth", W, D), "no error column"),
         (CSV.replace("3.04,", "3.04x,"), "line 4, column 'wavelength': '3.04x' is not a number"),
         (CSV.replace("3,", "3x,", 1), "line 2"),

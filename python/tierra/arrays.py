@@ -58,7 +58,8 @@ def as_integer(name: str, value: Any, low: int = 0, high: int = 2**64 - 1) -> in
 
 def as_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """Return `value` if it is a finite number from `low` to `high`."""
-    is_real = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+    value = value.item() if isinstance(value, np.generic) else value
+    is_real = isinstance(value, int | float) and not isinstance(value, bool)
     if not (is_real and low <= value <= high and abs(value) < 1e308):
         span = "" if (low, high) == (-math.inf, math.inf) else f" from {low:g} to {high:g}"
         raise InputError(f"{name} must be a finite number{span}, not {value!r:.60}")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tierra.arrays import AnyArray, FloatArray, Json, in_unit
-from tierra.errors import InputError, about
+from tierra.errors import InputError, about, reading
 from tierra.kernels import Binner
 from tierra.provenance import hash_values
 from tierra.tasks import run_tasks
@@ -140,7 +140,8 @@ def _blocks_from_arrays(wavelength: Any, depth: Any) -> list[Block]:
 
 
 def _checked_parameter(name: str, given: Any, count: int) -> AnyArray:
-    values = np.asarray(given)
+    with about(f"parameter {name}"), reading("an array"):
+        values = np.asarray(given)
     if values.shape != (count,):
         raise InputError(f"parameter {name} has shape {values.shape}, but there are {count} models")
     if values.dtype.kind not in "fiu":

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tierra import _core
-from tierra.arrays import FloatArray, as_floats, as_integer, as_number
+from tierra.arrays import FloatArray, as_floats, as_integer, as_number, in_unit
 from tierra.errors import InputError
 
 __all__ = [
@@ -58,13 +58,13 @@ class Binner:
         resolving_power: Curve | None = None,
         throughput: Curve | None = None,
     ) -> None:
-        lower = as_floats("lower", lower)
-        shifts = np.atleast_1d(as_floats("shifts", shifts))
+        lower = in_unit("lower", lower, "micron")
+        shifts = np.atleast_1d(in_unit("shifts", shifts, "micron"))
         self._shape = (shifts.size, lower.size)
         self._weights = _core.Binner(
-            as_floats("wavelength", wavelength),
+            in_unit("wavelength", wavelength, "micron"),
             lower,
-            as_floats("upper", upper),
+            in_unit("upper", upper, "micron"),
             shifts,
             as_knots("resolving_power", resolving_power),
             as_knots("throughput", throughput),

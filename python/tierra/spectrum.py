@@ -127,6 +127,8 @@ class Spectrum:
 
 
 def _limits(low: Any, high: Any) -> tuple[float, float]:
+    if np.ndim(low) or np.ndim(high):
+        raise InputError("a wavelength range is two separate values, low and high")
     start = -np.inf if low is None else float(in_unit("low", low, "micron"))
     end = np.inf if high is None else float(in_unit("high", high, "micron"))
     if not start < end:

@@ -55,6 +55,7 @@ def _start_worker(parent: int) -> None:
             threading.Event().wait(0.2)
         os._exit(1)
 
+    signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     kernels.set_threads(1)

@@ -1,16 +1,16 @@
 """The command line."""
 
 import os
-import signal
 import sys
 from typing import NoReturn
 
 import tierra
+from tierra.cli.interrupts import exit_interrupted, stop_promptly_on_signals
 from tierra.cli.parsing import command_help, overview, parse
 from tierra.cli.table import COMMANDS
 from tierra.errors import InputError
 
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_BAD_INPUT = 2
 
 
 def _printable(text: str) -> str:
@@ -69,12 +69,9 @@ def main() -> NoReturn:
     # Set before NumPy loads: tierra's own threads do the work, and BLAS's would only compete.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
-    # A scheduler's SIGTERM then cleans up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    stop_promptly_on_signals()
     try:
         sys.exit(run(sys.argv[1:]))
     except KeyboardInterrupt:
-        print("tierra: interrupted", file=sys.stderr, flush=True)
-        # Partial output is already gone; a normal exit would wait for the worker threads.
-        os._exit(_INTERRUPTED)
+        exit_interrupted()

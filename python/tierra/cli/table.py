@@ -98,7 +98,7 @@ COMMANDS = {
             _SCHEDULER,
         ),
         notes="An option that says how to read a file applies to the --grid or --spectrum before it,\n"
-        "or to all of them if it comes first.",
+        "or to all of them if it comes first. --range and --mask apply to every spectrum.",
     ),
     "inspect": Command(
         "say how a spectrum or a grid is read",

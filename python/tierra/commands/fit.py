@@ -34,10 +34,7 @@ def read_star(path: PathLike, *, photosphere: float) -> Star:
         return Star(*table, photosphere=photosphere)
 
 
-def _spectrum(entry: Json, description: Json) -> Spectrum:
-    spectrum = read_spectrum(
-        entry["path"], **{key: entry[key] for key in fit_settings.SPECTRUM_OPTIONS if key in entry}
-    )
+def _trimmed(spectrum: Spectrum, entry: Json, description: Json) -> Spectrum:
     for source in (description, entry):
         spectrum = spectrum.between(*source["range"]) if "range" in source else spectrum
         for low, high in source.get("mask", []):
@@ -76,10 +73,17 @@ def read_inputs(
             raise InputError(
                 f"a fit needs a {name}: give --{name}, or a [[{name}]] table in the settings file"
             )
-    spectra = [_spectrum(entry, description) for entry in description["spectrum"]]
-    digests = [_spectrum_record(spectrum)["data_sha256"] for spectrum in spectra]
-    if len(set(digests)) < len(digests):
-        raise InputError("the same spectrum is given twice, which would count its data twice")
+    entries = description["spectrum"]
+    whole = [
+        read_spectrum(
+            entry["path"], **{key: entry[key] for key in fit_settings.SPECTRUM_OPTIONS if key in entry}
+        )
+        for entry in entries
+    ]
+    spectra = [_trimmed(spectrum, entry, description) for spectrum, entry in zip(whole, entries, strict=True)]
+    for low, high in description.get("mask", []):
+        if not any(low < spectrum.upper.max() and high > spectrum.lower.min() for spectrum in whole):
+            raise InputError(f"the mask {low:g}:{high:g} lies outside the data; masks are in microns")
     grids = [read_grid(**entry, executor=executor) for entry in description["grid"]]
     options = {
         key: value for key, value in description.items() if key not in ("grid", "spectrum", "range", "mask")

@@ -130,4 +130,7 @@ def inspect(path: PathLike, *, figure: PathLike | None = None, **options: Any) -
         outliers = {} if problem else lattice.outliers(spectra)
         if staged:
             input_figures.draw_grid(grid, wavelength, spectra, list(outliers), staged)
-        return _grid_facts(grid, lattice, outliers) | {"not_compared": problem}
+        return _grid_facts(grid, lattice, outliers) | {
+            "not_compared": problem,
+            "median_depth": None if problem else float(np.median(spectra)),
+        }

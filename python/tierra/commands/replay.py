@@ -40,7 +40,7 @@ def _replay_fit(folder: Path) -> Json:
     from tierra.fitting import record
     from tierra.fitting.run import fit
     from tierra.io.fit_settings import read_description
-    from tierra.provenance import versions
+    from tierra.provenance import source_state, versions
 
     stored = _document(folder / "result.json")
     with about(folder / "result.json"), reading("a fit's result"):
@@ -67,7 +67,12 @@ def _replay_fit(folder: Path) -> Json:
         ]
         if not same_data or stored["settings"] != fresh["settings"]:
             raise InputError(f"its settings or bins are not those of {SETTINGS_FILE}")
-        exact = (stored["model_sha256"], stored["versions"]) == (fresh["model_sha256"], versions())
+        environment = {
+            "model_sha256": fresh["model_sha256"],
+            "versions": versions(),
+            "source": source_state(),
+        }
+        exact = all(stored[key] == value for key, value in environment.items())
         for name, grid in fresh["grids"].items():
             grid["samples"] = stored["grids"][name]["samples"]
         slack = _MONTE_CARLO_TOLERANCE * (fresh["upper"] - fresh["lower"])

@@ -14,6 +14,8 @@ MAX_AXES = 8
 MAX_NODES_PER_MODEL = 8
 """A lattice with more nodes than this for each model is treated as scattered points."""
 
+_UNEXPLAINED_VARIANCE = 0.2
+
 # Hermite's basis: rows are value and slope at each end, columns are powers of the fraction through a cell.
 _HERMITE = np.array([[1, 0, -3, 2], [0, 1, -2, 1], [0, 0, 3, -2], [0, 0, -1, 1]], dtype=np.float64)
 
@@ -67,15 +69,21 @@ def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
 
 
 def _follows_the_rest(lattice: Lattice, axis: int) -> bool:
+    """Return whether an axis is ranked as another is, or is a smooth function of a lattice of the others."""
     own, rest = lattice.index[:, axis], np.delete(lattice.index, axis, axis=1)
     if any(np.array_equal(own, other) or np.array_equal(own, other.max() - other) for other in rest.T):
         return True
     count, sizes = len(own), [size for at, size in enumerate(lattice.shape) if at != axis]
     on_a_lattice = bool(sizes) and max(sizes) <= count / 2 and math.prod(sizes) <= MAX_NODES_PER_MODEL * count
-    return (
-        on_a_lattice
-        and lattice.shape[axis] > 3
-        and len(np.unique(rest, axis=0)) == len(np.unique(lattice.index, axis=0))
+    if not on_a_lattice or is_categorical(lattice.nodes[axis]) or lattice.shape[axis] <= 3:
+        return False
+    if len(np.unique(rest, axis=0)) < len(np.unique(lattice.index, axis=0)):
+        return False
+    # A staggered design also gives each node one value, but not one that the other axes predict.
+    design = np.column_stack([np.ones(count), rest, rest**2, rest**3])
+    values = lattice.nodes[axis][own]
+    return bool(
+        np.var(values - design @ np.linalg.lstsq(design, values)[0]) < _UNEXPLAINED_VARIANCE * np.var(values)
     )
 
 

@@ -22,7 +22,7 @@ METALLICITY_WIDTH_DEX = 0.6
 _WIDTH_SHARE_OF_RANGE = 0.3
 _EDGE_DENSITY = 0.25
 _LARGEST_R_HAT, _FEWEST_SAMPLES = 1.1, 50
-_LARGEST_INFLATION = 2.0
+_LARGEST_INFLATION, _LARGEST_SEGMENT_INFLATION = 2.0, 3.5
 _CHI2_SIGMAS = 5.0
 _DISCREPANCY_SATURATED = 0.75
 LOG_ODDS_OVER_FLAT = 3.0
@@ -90,7 +90,8 @@ def _fits(model: Model, depth: FloatArray, samples: FloatArray, best: FloatArray
         np.log(model.values_of(name, samples)).mean() - floor
         for name, floor in zip(names, floors, strict=True)
     ]
-    if np.average(excess, weights=data.members.sum(axis=1)) > np.log(_LARGEST_INFLATION):
+    on_average = np.average(excess, weights=data.members.sum(axis=1))
+    if on_average > np.log(_LARGEST_INFLATION) or max(excess) > np.log(_LARGEST_SEGMENT_INFLATION):
         return False
     term = model.parameters.get("discrepancy")
     if term is None or not term.is_free:
@@ -104,13 +105,13 @@ def _fits(model: Model, depth: FloatArray, samples: FloatArray, best: FloatArray
 
 
 def _is_another_planet(model: Model, depth: FloatArray, feature_size: float) -> bool:
-    observed = float(np.median(model.data.levels(depth)[model.data.segment]))
-    expected = float(np.median(model.level))
-    relative = min(abs(observed), abs(expected)) < max(float(np.std(model.data.centred(depth))), feature_size)
-    # Spectra with their mean removed say nothing of the planet.
-    if relative or abs(observed - expected) < _DEPTH_FEATURES * feature_size:
-        return False
-    return not 1 / _DEPTH_RATIO < observed / expected < _DEPTH_RATIO
+    """Any segment may be from another planet. One with its mean removed says nothing of that."""
+    observed, expected = model.data.levels(depth), model.data.levels(model.level)
+    larger, smaller = np.maximum(observed, expected), np.minimum(observed, expected)
+    uncertainty = (model.data.members @ model.data.sigma**-2) ** -0.5
+    mean_removed = np.minimum(np.abs(observed), np.abs(expected)) < feature_size
+    far = larger - smaller > _DEPTH_FEATURES * feature_size + _CHI2_SIGMAS * uncertainty
+    return bool(np.any(far & (larger > _DEPTH_RATIO * smaller) & ~mean_removed))
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class Data:
             raise InputError(
                 "spectrum must be a tierra.Spectrum, as read_spectrum returns, or a list of them"
             )
+        if len({(item.lower.tobytes(), item.depth.tobytes()) for item in self.spectra}) < len(self.spectra):
+            raise InputError("the same spectrum is given twice, which would count its data twice")
         self.names = distinct_names([spectrum.name for spectrum in self.spectra])
         self.lower, self.upper, self.wavelength, self.depth, self.sigma = (
             np.concatenate([getattr(spectrum, key) for spectrum in self.spectra])
@@ -69,18 +71,21 @@ class Data:
         return [Bins(s.lower, s.upper, shifts, s.resolving_power, s.throughput) for s in self.spectra]
 
     @cached_property
-    def decorrelation(self) -> FloatArray | None:
-        """The inverse Cholesky factor of the error correlations, or None if there are none."""
+    def _correlation_root(self) -> FloatArray | None:
         if all(spectrum.covariance is None for spectrum in self.spectra):
             return None
         matrix = np.eye(len(self))
         for at, spectrum in enumerate(self.spectra):
             if spectrum.covariance is not None:
                 correlation = spectrum.covariance / np.outer(spectrum.sigma, spectrum.sigma)
-                matrix[np.ix_(self.source == at, self.source == at)] = np.linalg.inv(
-                    np.linalg.cholesky(correlation)
-                )
+                matrix[np.ix_(self.source == at, self.source == at)] = np.linalg.cholesky(correlation)
         return matrix
+
+    @cached_property
+    def decorrelation(self) -> FloatArray | None:
+        """The inverse Cholesky factor of the error correlations, or None if there are none."""
+        root = self._correlation_root
+        return None if root is None else np.asarray(np.linalg.inv(root), np.float64)
 
     def whiten(self, rows: FloatArray) -> FloatArray:
         """Map `[..., bins]` so that the errors become independent with unit variance."""
@@ -89,8 +94,7 @@ class Data:
         )
 
     def colour(self, rows: FloatArray) -> FloatArray:
-        """The inverse of `whiten`, for `[n, bins]`."""
+        """The inverse of `whiten`."""
         return np.asarray(
-            (rows if self.decorrelation is None else np.linalg.solve(self.decorrelation, rows.T).T)
-            * self.sigma
+            (rows if self._correlation_root is None else rows @ self._correlation_root.T) * self.sigma
         )

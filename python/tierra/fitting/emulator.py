@@ -20,8 +20,9 @@ _SAMPLED_MODELS = 600
 # An error goes as ((x - a)(b - x))^p between nodes a and b: p is 1 if the grid is smooth, 1/2 at a kink.
 _SMOOTH, _KINKED = 1.0, 0.5
 _RMS_PARABOLA = math.sqrt(1 / 30)
-# Two nodes say nothing of curvature, so the error is taken as this share of their difference.
-_TWO_NODE_ERROR = 0.03
+# Two nodes say nothing of curvature. The error is taken as a share of their difference, which grows as that
+# nears the size of the features themselves.
+_TWO_NODE_ERROR, _TWO_NODE_GROWTH = 0.03, 0.15
 _NEGLIGIBLE_CHI2 = 0.01
 # An error that slides the spectrum along its axis moves the answer without a residual, so it counts extra.
 _ALONG_AXIS = 2.0
@@ -146,7 +147,11 @@ def _axis_errors(
 
     changes, steps = np.diff(lines, axis=0), np.diff(nodes)
     if len(nodes) == 2:
-        return False, (_TWO_NODE_ERROR * size(changes)) ** 2, _TWO_NODE_ERROR * changes
+        nearness = np.minimum(size(changes) / size(lines).mean(), 1)
+        error = size(changes) * (_TWO_NODE_ERROR + _TWO_NODE_GROWTH * nearness**2)
+        # Its direction is unknown too, so it takes those in which the models differ.
+        guesses = np.concatenate([changes, lines - lines.mean(axis=tuple(range(lines.ndim - 1)))])
+        return False, error**2, guesses * (error / size(guesses))[..., None]
     curved, straight = (
         np.array([_left_out(nodes, lines, node, cubic=cubic) for node in range(1, len(nodes) - 1)])
         for cubic in (True, False)
@@ -173,7 +178,10 @@ def _error_shapes(errors: list[FloatArray], compressed: Compressed) -> FloatArra
     pooled = np.vstack([rows[spread_sample(len(rows), 4 * _SAMPLED_MODELS)] for rows in errors])
     sizes = np.linalg.norm(pooled @ compressed.metric, axis=1)[:, None]
     pooled = pooled / np.sqrt(1 + sizes**2 / 4)
-    return principal_rows(pooled / (np.linalg.norm(pooled @ compressed.metric) or 1.0)) @ compressed.basis[0]
+    return (
+        principal_rows(pooled / max(float(np.linalg.norm(pooled @ compressed.metric)), 1e-3))
+        @ compressed.basis[0]
+    )
 
 
 def emulate(parameters: Mapping[str, AnyArray], compressed: Compressed, models: AnyArray) -> Emulator:

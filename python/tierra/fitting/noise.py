@@ -50,7 +50,9 @@ def discrepancy_of(samples: list[FloatArray], data: Data) -> Discrepancy:
     )
     centred = [sample - sample.mean(axis=1, keepdims=True) for sample in samples]
     varying = np.vstack([(rows - rows.mean(axis=0)) / np.sqrt(len(rows)) for rows in centred])
-    own = principal_rows(varying * np.sqrt(len(data) * GRID_SHARE) / (np.linalg.norm(varying) or 1.0))[:32]
+    own = principal_rows(
+        varying * np.sqrt(len(data) * GRID_SHARE) / max(float(np.linalg.norm(varying)), 1e-12)
+    )[:32]
     size = float(np.mean([np.median(rows.std(axis=1)) for rows in centred]))
     return Discrepancy(max(size, 1e-3 * float(np.median(data.sigma))), np.vstack([smooth, own]) * PPM)
 

@@ -118,6 +118,7 @@ class Parameter:
         ends = list(prior) if isinstance(prior, tuple | list) else [prior, prior]
         if len(ends) != 2:
             raise InputError(f"{label} must be a value, a (low, high) range or a Normal(mean, sd)")
+        label += ", within what the grid or the model allows,"
         low = as_number(label, ends[0], *self.limits)
         return replace(
             self,

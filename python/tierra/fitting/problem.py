@@ -35,6 +35,8 @@ class BinnedGrid:
     spectra: FloatArray
     """Unshifted `[models, bins]`."""
     compressed: Compressed
+    followers: list[str]
+    """Parameters that vary, but only with the axes."""
 
 
 def _distinct_models(grid: Grid, axes: dict[str, AnyArray], spectra: FloatArray, data: Data) -> AnyArray:
@@ -127,7 +129,14 @@ class Problem:
             binned = binned if keep.all() else binned[keep]
             axes = {key: values[keep] for key, values in axes.items()}
             self.grids.append(
-                BinnedGrid(name, axes, grid.units, binned[:, 0].copy(), compress(binned, bound, self.data))
+                BinnedGrid(
+                    name,
+                    axes,
+                    grid.units,
+                    binned[:, 0].copy(),
+                    compress(binned, bound, self.data),
+                    [key for key in grid.parameters if key not in axes],
+                )
             )
 
     def assemble(

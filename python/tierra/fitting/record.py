@@ -69,7 +69,8 @@ def _grid_record(fit: Fit) -> Json:
             name: parameter.describe()
             for name, parameter in fit.model.parameters.items()
             if not parameter.is_free
-        },
+        }
+        | dict.fromkeys(fit.followers, "set by the other axes"),
         "band": _band(fit),
         "self_test": fit.self_test.summary() if fit.self_test else None,
         "best_model": {

@@ -127,6 +127,7 @@ class Fit(Verdict):
     """One grid's fit."""
 
     name: str
+    followers: list[str]
     model: Model
     chains: FloatArray
     """`[steps, chains, free parameters]`, within `log_density.bounds`."""

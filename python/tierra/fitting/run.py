@@ -92,6 +92,7 @@ def _fit_grid(problem: Problem, grid: BinnedGrid, flat_log_evidence: float) -> F
         maximum_width=rule.maximum_width,
         without={},
         name=grid.name,
+        followers=grid.followers,
         model=model,
         chains=chains,
         chain_log_likelihood=likelihood,

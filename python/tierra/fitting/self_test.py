@@ -59,20 +59,11 @@ class SelfTest:
         }
 
 
-def _folds(grid: BinnedGrid) -> list[BoolArray]:
-    """Hold out whole inner values of the target, so that no neighbour gives the answer away.
-
-    Where the target has only its two ends, inner values of another axis go, or failing that single models.
-    """
-    numeric = [values for values in grid.axes.values() if not is_categorical(values)]
-    for values in numeric:
-        nodes, place = np.unique(values, return_inverse=True)
-        count = min(len(nodes) - 2, _MAX_FOLDS)
-        if count > 0:
-            inner = (place > 0) & (place < len(nodes) - 1)
-            return [inner & (place % count == fold) for fold in range(count)]
-    models = np.arange(len(grid.spectra))
-    return [models == model for model in models[:: -(-len(models) // _MAX_FOLDS)]] if len(models) > 2 else []
+def _folds(target: FloatArray) -> list[BoolArray]:
+    """Hold out whole inner values of the target, so that no neighbour gives the answer away."""
+    nodes, place = np.unique(target, return_inverse=True)
+    count, inner = min(len(nodes) - 2, _MAX_FOLDS), (place > 0) & (place < len(nodes) - 1)
+    return [inner & (place % count == fold) for fold in range(count)]
 
 
 def _prior_volumes(grid: BinnedGrid) -> FloatArray:
@@ -88,7 +79,7 @@ def _attempt(problem: Problem, grid: BinnedGrid, attempt: int) -> SelfTest:
     settings, weight = problem.settings, ERROR_WEIGHTS[attempt]
     folds = [
         held
-        for held in _folds(grid)
+        for held in _folds(grid.axes[settings.target])
         if all(len(set(values[~held].tolist())) > 1 for values in grid.axes.values())
     ]
 

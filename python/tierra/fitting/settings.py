@@ -80,11 +80,14 @@ class Settings:
     effective_samples: int = 2000
 
     def __post_init__(self) -> None:
-        as_number("level", self.level, 0.01, 0.999)
-        as_integer("seed", self.seed, high=2**63 - 1)
-        as_integer("effective_samples", self.effective_samples, 100, 100_000)
+        plain = {
+            "level": as_number("level", self.level, 0.01, 0.999),
+            "seed": as_integer("seed", self.seed, high=2**63 - 1),
+            "effective_samples": as_integer("effective_samples", self.effective_samples, 100, 100_000),
+        }
         if self.maximum_width is not None:
-            as_number("maximum_width", self.maximum_width, 0)
+            plain["maximum_width"] = as_number("maximum_width", self.maximum_width, 0)
+        vars(self).update(plain)
         for name in SWITCHES:
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise InputError(f"{name} must be true or false, not {getattr(self, name)!r}")

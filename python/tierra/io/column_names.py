@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
-from tierra.io.units import RADIUS_RATIO, known_unit
+from tierra.io.units import FOREIGN, RADIUS_RATIO, known_unit
 
 Quantity = Literal[
     "wavelength", "width", "depth", "eclipse", "bad", "good", "segment", "reduction", "none", "other"
@@ -14,14 +14,14 @@ Side = Literal["low", "high", ""]
 
 # Runs of these words are written without separators, as in CENTRALWAVELNG or yerrLow.
 _WORDS = re.compile(
-    r"wavelengths?|wavelng|wavelen|waves?|lambda|central|band|width|half|full|transit|trandep|especlipdep"
+    r"wavelengths?|wavelng|wavelen|waves?|lambda|central|band|width|half|full|transit|trandep|transdep|especlipdep"
     r"|depth|dppm|ratror|errors?|err|sigma|lower|upper|low|upp|high"
     r"|negative|positive|neg|pos|minus|minimum|maximum|min|max|plus|lim$"
 )
-_WAVELENGTH = re.compile(r"wave(length|lng|len)?s?|wav|wl[sc]?|wvl?|wvs|wlen|w|lam(bda|b|da)?|λ|x")
+_WAVELENGTH = re.compile(r"wave(length|lng|len)?s?|wn|wav|wl[sc]?|wvl?|wvs|wlen|w|lam(bda|b|da)?|λ|x")
 _WIDTH = re.compile(r"widths?|wdth|wid|[hfb]w|binsize|size|d(wl|wv|w|wave|lam(bda)?|λ|x)|delta|δλ?")
 _DEPTH = re.compile(
-    r"depths?|dep|dppm|td|transit|trandep|tran|trans|transmission|tr|spectrum|spec|yval|y|d|δ"
+    r"depths?|dep|dppm|td|transit|trans?dep|tran|trans|transmission|tr|spectrum|spec|yval|y|d|δ"
 )
 _ERROR = re.compile(
     r"err(or)?s?|unc(ert|ertainty|ertainties)?|sig(ma)?|σ|std(dev|ev)?|sd|e|dy|errorbars?|ebar"
@@ -29,9 +29,20 @@ _ERROR = re.compile(
 _LOW = re.compile(r"low(er)?|lo|min(imum|us)?|neg(ative)?|left|start|down|blue|l|m|n|16")
 _HIGH = re.compile(r"upp(er)?|up|high(er)?|hi[gh]?|max(imum)?|pos(itive)?|plus|right|end|stop|red|u|p|h|84")
 _RATIO = re.compile(
-    r"r_?p(lanet|l)?[\s_]*(/|over|_)?[\s_]*r_?(star|s|\*|⋆|★)|ratror|radius[\s_]*ratio|^(rp|ror|k)(?![a-z])"
+    r"r_?p(lanet|l)?[\s_]*(/|over|_)?[\s_]*r_?(star|s|\*|⋆|★)|ratror|radius[\s_]*ratio"
+    r"|^(rp|ror|k)(?![a-z])"
 )
 _SQUARED = re.compile(r"^\)?[\s_]*(\^|\*\*)?[\s_]*(2|sq(uared?)?)(?![0-9a-z])")
+_SQUARED_FIRST = re.compile(
+    r"r_?p[\s^*]*2[\s_/]*r_?(?:star|s|\*)[\s^*]*2|squared?[\s_]*(?=\(?r_?p|radius)", re.IGNORECASE
+)
+_SCALE = re.compile(r"([x×*]\s*)?(10\s*(\^|\*\*|-)-?|1e[-+]?)\d+|[x×*]\s*10+|cm\W*-1", re.IGNORECASE)
+_FOREIGN = re.compile(
+    rf"{_SCALE.pattern}|mag\b|\bkm\b|1\s*/\s*cm|wave_?n(um|o)|^wno?$"
+    r"|(?<![a-z])(log(10)?|ln)(?![a-z])|[(\[_\s]r_?(jup|earth|sun|j\b|e\b)|radius(?![\s_]*ratio)|radii"
+    r"|(?<![a-z])(rel(ative)?|frac(tional)?)[\s_]*(err|unc)",
+    re.IGNORECASE,
+)
 _NAMED: dict[Quantity, re.Pattern[str]] = {
     "eclipse": re.compile(r"ecl(ipse)?|especlipdep|fp|fpfs|fpfstar|emission|occultation|secondary|dayside"),
     "other": re.compile(r"model|fit|bestfit|resid(uals?)?|authors?|url|time|mid|duration|index|i|ld|u[1-4]"),
@@ -42,9 +53,25 @@ _NAMED: dict[Quantity, re.Pattern[str]] = {
     "segment": re.compile(
         r"order|detector|det|instrument|instr?|instrname|channel|grating|segment|mode|dataset|visit"
     ),
-    "reduction": re.compile(r"reduction|pipeline"),
+    "reduction": re.compile(r"reduction|pipeline|planet|target|plnname|plntname"),
 }
-_FILLER = {"bin", "bins", "edge", "edges", "value", "val", "bar", "in", "of", "on", "the", "pl", "1", "2"}
+_FILLER = {
+    "bin",
+    "bins",
+    "edge",
+    "edges",
+    "value",
+    "val",
+    "bar",
+    "in",
+    "of",
+    "on",
+    "the",
+    "pl",
+    "pln",
+    "1",
+    "2",
+}
 _CENTRE = {"central", "center", "centre", "centers", "centres", "cen", "mid", "middle"}
 
 
@@ -58,6 +85,8 @@ class Meaning:
     stem: frozenset[str] = frozenset()
     """The words that tell one reduction's columns from another's."""
     extent: Literal["full", "half", ""] = ""
+    sigmas: int = 1
+    """How many standard deviations an error column holds."""
 
     @property
     def depth_unit(self) -> str | None:
@@ -88,16 +117,27 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", _WORDS.sub(r" \g<0> ", spaced))
 
 
-def meaning_of(name: str, declared_unit: str = "") -> Meaning:
+def meaning_of(name: str, declared_unit: str = "", *, numbered: bool = False) -> Meaning:
+    """With `numbered`, the 2 of `rprs_2` counts a visit and does not square."""
     text, unit = _split_unit(unicodedata.normalize("NFKC", name[:200]).replace("−", "-").strip())
     unit = known_unit(declared_unit) or unit
-    text = re.sub(r"[{}$\\]", "", text)
+    text = _SQUARED_FIRST.sub(" depth ", re.sub(r"\\(rm|mathrm|text)\s*|[{}$\\]", "", text)).strip()
+    # Containers often carry a ratio of radii as the unit of a plain fraction.
+    if _FOREIGN.search(text) or (
+        unit is None and _FOREIGN.search(f" {declared_unit}") and ")/(" not in declared_unit
+    ):
+        unit, text = FOREIGN, _SCALE.sub(" ", text)
+    # The NASA Exoplanet Archive's depths are in percent, which its CSV files do not say.
+    unit = unit or ("percent" if re.fullmatch(r"pl_trandep|plntransdep", text.lower()) else None)
+    multiple = re.search(r"(?<![\d^*s])([23])[\s_-]?(?=sig|σ)", text, re.IGNORECASE)
+    text, sigmas = (text.replace(multiple[0], " ", 1), int(multiple[1])) if multiple else (text, 1)
     is_ratio = False
     if ratio := _RATIO.search(text.lower()):
-        rest, squares = _SQUARED.subn(" ", text.lower()[ratio.end() :])
+        rest = text.lower()[ratio.end() :]
+        rest, squares = (rest, 0) if numbered and re.match(r"_?2", rest) else _SQUARED.subn(" ", rest)
         is_ratio = not squares and (unit is None or "depth" not in text.lower())
         text = f"{text.lower()[: ratio.start()]} depth {rest}"
-    words = _words(text)
+    words = ["planet"] if text.lower() == "pl_name" else _words(text)
 
     def has(pattern: re.Pattern[str]) -> bool:
         return any(pattern.fullmatch(word) for word in words)
@@ -108,6 +148,8 @@ def meaning_of(name: str, declared_unit: str = "") -> Meaning:
     side: Side = (
         "low" if has(_LOW) or (archive and archive[1] == "2") else "high" if has(_HIGH) or archive else ""
     )
+    # In machine-readable tables, E_ is the upper error and e_ the lower or only one.
+    side = side or ("high" if name.startswith("E_") else "low" if name.startswith("e_") else "")
     stem = frozenset(
         word for word in words if not any(p.fullmatch(word) for p in (_DEPTH, _ERROR, _LOW, _HIGH))
     )
@@ -127,14 +169,23 @@ def meaning_of(name: str, declared_unit: str = "") -> Meaning:
     ):
         half = is_error or "half" in words or "hw" in words
         return Meaning(
-            "width", False, side, unit, extent="half" if half else "full" if {"full", "fw"} & stem else ""
+            "width",
+            False,
+            side,
+            unit,
+            stem=stem,
+            extent="half" if half else "full" if {"full", "fw"} & stem else "",
         )
     is_bare_edge = side and not is_error and not has(_DEPTH) and not plain and len(text.strip()) > 2
     if is_wavelength or (plain and plain <= _CENTRE) or is_bare_edge:
         return Meaning("wavelength", False, side, unit, stem=stem)
-    if has(_DEPTH) or (unit in ("ppm", "percent") and not is_error and not plain):
-        return Meaning("depth", is_error, side, unit, is_ratio, stem)
-    return Meaning("none" if is_error else "other", is_error, side, unit, stem=stem)
+    if has(_DEPTH) or "radius" in words or (unit in ("ppm", "percent") and not is_error and not plain):
+        return Meaning("depth", is_error, side, unit, is_ratio, stem, sigmas=sigmas)
+    return Meaning("none" if is_error else "other", is_error, side, unit, stem=stem, sigmas=sigmas)
+
+
+def numbers_its_ratios(names: list[str]) -> bool:
+    return any(re.match(rf"(?:{_RATIO.pattern})_?1(?!\d)", name.lower()) for name in names)
 
 
 def names_a_spectrum(names: list[str]) -> bool:

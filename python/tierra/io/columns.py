@@ -8,7 +8,7 @@ import numpy as np
 
 from tierra.errors import InputError
 from tierra.io.bin_edges import width_extent
-from tierra.io.column_names import Meaning, meaning_of
+from tierra.io.column_names import Meaning, meaning_of, numbers_its_ratios
 from tierra.io.tables import Column, Table
 from tierra.io.units import known_unit
 
@@ -77,7 +77,7 @@ def _named_by_user(table: Table, wanted: str | Sequence[str]) -> list[Meaning]:
             raise InputError(f"has no column {name or item!r}; it has {_listing(table.columns)}")
         position = names.index(name) if name else position
         own = meaning_of(table.columns[position].name, table.columns[position].unit)
-        meanings[position] = replace(_ROLES[role], unit=own.unit, is_ratio=own.is_ratio)
+        meanings[position] = replace(_ROLES[role], unit=own.unit, is_ratio=own.is_ratio, sigmas=own.sigmas)
     return meanings
 
 
@@ -85,6 +85,8 @@ def _without_header(table: Table) -> list[Meaning]:
     """Three columns are wavelength, depth and error. A fourth is taken only if the numbers prove its role."""
     count = len(table.columns)
     doubt = re.search(r"r_?p\s*/\s*r(?!\w*\*?\)?\s*(\^|\*\*|²))|radius ratio", " ".join(table.notes), re.I)
+    if re.search(r"wave_?number|cm\W*-1", " ".join(table.notes), re.IGNORECASE):
+        raise InputError("seems to give wavenumbers; convert them to wavelengths")
     if count == 3 and not doubt:
         return _named_by_user(table, "wavelength,depth,error")
     if count == 4 and not doubt:
@@ -111,6 +113,9 @@ def _errors_of(depth: Tagged, depths: list[Tagged], tagged: list[Tagged]) -> lis
         if (item.meaning.is_error and item.meaning.quantity in ("depth", "none"))
         or (item.meaning.quantity == "depth" and item.meaning.side)
     ]
+    # An error that names no quantity belongs to the depth column before it.
+    rivals = {item.position for item in depths if item is not depth}
+    errors = [item for item in errors if item.meaning.quantity == "depth" or item.position - 1 not in rivals]
     alike = [item for item in errors if item.meaning.stem == depth.meaning.stem]
     same_kind = [item for item in alike if item.meaning.is_ratio == depth.meaning.is_ratio]
     alike = same_kind if len(depths) > 1 else same_kind or alike
@@ -153,7 +158,7 @@ def _same_measurement(first: Tagged, second: Tagged) -> bool:
     return converted and bool(np.allclose(ratios, 10.0**decades, rtol=3e-3, atol=0))
 
 
-def choose_reduction(names: list[str], reduction: str | int | None) -> int:
+def choose_reduction(names: list[str], reduction: str | int | None, advice: str = "") -> int:
     """Return the index of the reduction that the user asked for, by name, part of a name, or number."""
     asked = str(reduction).strip().lower()
     matches = [at for at, name in enumerate(names) if name.lower() == asked]
@@ -166,7 +171,7 @@ def choose_reduction(names: list[str], reduction: str | int | None) -> int:
     problem = "" if reduction is None else f", and {reduction!r} does not single one out"
     raise InputError(
         f"holds {len(names)} reductions ({listing}){problem}. "
-        "Choose one by number or name, as in --reduction 1 (in Python, reduction=1)."
+        f"Choose one by number or name, as in --reduction 1 (in Python, reduction=1).{advice}"
     )
 
 
@@ -192,11 +197,10 @@ def _depth_and_errors(
             options.append((depth, errors))
     if not options:
         raise InputError(f"has no error column for the depth among {_listing(table.columns)}. {_NAME_THEM}")
-    if len(options) == 1 and (
-        reduction is None or any(item.meaning.quantity == "reduction" for item in tagged)
-    ):
-        return options[0]
-    return options[choose_reduction([depth.column.name for depth, _ in options], reduction)]
+    options.sort(key=lambda option: option[0].position)
+    return options[
+        choose_reduction([d.column.name for d, _ in options], reduction) if len(options) > 1 else 0
+    ]
 
 
 def _refuse_eclipse_notes(table: Table, depth: Column) -> None:
@@ -230,7 +234,7 @@ def _one(candidates: list[Tagged], what: str) -> list[Tagged]:
     candidates = [item for item in candidates if np.nan_to_num(item.column.numbers()).any()]
     for other in candidates[1:]:
         first, second = candidates[0].column.numbers(), other.column.numbers()
-        if not np.allclose(first / np.nanmax(first), second / np.nanmax(second), rtol=1e-3, equal_nan=True):
+        if not np.allclose(first / np.nanmax(first), second / np.nanmax(second), rtol=1e-5, equal_nan=True):
             raise InputError(
                 f"has several {what} columns: {_listing([c.column for c in candidates])}. {_NAME_THEM}"
             )
@@ -241,7 +245,8 @@ def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: s
     if columns is not None:
         meanings = _named_by_user(table, columns)
     elif table.has_header:
-        meanings = [meaning_of(column.name, column.unit) for column in table.columns]
+        numbered = numbers_its_ratios([column.name for column in table.columns])
+        meanings = [meaning_of(column.name, column.unit, numbered=numbered) for column in table.columns]
     else:
         meanings = _without_header(table)
     tagged = [Tagged(*pair, at) for at, pair in enumerate(zip(table.columns, meanings, strict=True))]
@@ -250,6 +255,14 @@ def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: s
         _refuse_eclipse_notes(table, depth.column)
     if depth.unit is None:
         depth = replace(depth, meaning=replace(depth.meaning, unit=_directive_unit(table.notes)))
+    # Where each reduction has its own bins, their columns share the depth's name.
+    for quantity in ("wavelength", "width"):
+        if own := [
+            item
+            for item in _pick(tagged, quantity)
+            if depth.meaning.stem and depth.meaning.stem <= item.meaning.stem
+        ]:
+            tagged = [item for item in tagged if item.meaning.quantity != quantity] + own
     roles = Roles(depth, errors, next(iter(_one(_pick(tagged, "wavelength", ""), "wavelength")), None))
     edges = [_one(_pick(tagged, "wavelength", side), "bin edge") for side in ("low", "high")]
     sides = [_one(_pick(tagged, "width", side), "width") for side in ("low", "high")]

@@ -35,12 +35,16 @@ class Layout:
     preamble: list[str]
     rows: list[str]
     line_numbers: list[int]
+    comments: list[str]
+    """Those between the rows."""
 
 
 def text_lines(content: bytes) -> list[str]:
     text = content.decode("utf-8-sig", errors="replace")
     if "\0" in text[:8] or content.startswith(b"PK\x03\x04"):
         raise InputError("is not a UTF-8 text table (UTF-16, a spreadsheet or binary?); save it as UTF-8 CSV")
+    if text.lstrip().startswith("<") or content[257:262] == b"ustar":
+        raise InputError("is XML, HTML or a tar archive; save a table as CSV, and unpack a grid")
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     if max(map(len, lines)) > MAX_LINE_LENGTH:
         raise InputError(f"has a line longer than the limit of {MAX_LINE_LENGTH} characters")
@@ -93,8 +97,13 @@ def find_layout(lines: list[str]) -> Layout:
     while not _count_numbers(rows[kept[last - 1]], separator)[0] and len(kept) - last < _SAMPLED_LINES:
         last -= 1
     preamble = [line for line in lines[: kept[first]] if line.strip(_BLANK)][-_MAX_PREAMBLE_LINES:]
+    comments = [line for line in lines[kept[first] : kept[last - 1]] if is_comment(line)][
+        :_MAX_PREAMBLE_LINES
+    ]
     data = [index for index in kept[first:last] if not preamble or lines[index] != preamble[-1]]
-    return Layout(separator, width, preamble, [rows[index] for index in data], [index + 1 for index in data])
+    return Layout(
+        separator, width, preamble, [rows[index] for index in data], [index + 1 for index in data], comments
+    )
 
 
 def _readings(line: str, separator: str) -> Iterator[list[str]]:
@@ -131,11 +140,21 @@ def _without_numbers(lines: list[str], layout: Layout) -> list[str]:
     return lines
 
 
+def _require_one_header(names: list[str], layout: Layout, is_header: HeaderTest) -> None:
+    for comment in layout.comments:
+        later = next(filter(is_header, cut_to_width(comment, layout)), names)
+        if [name.lower() for name in later] != [name.lower() for name in names]:
+            raise InputError(
+                f"has a second, different header ({comment.strip()!r:.80}); save each table on its own"
+            )
+
+
 def find_header(layout: Layout, is_header: HeaderTest) -> tuple[list[str], list[str]] | None:
     """Return the column names nearest above the data, and the lines between them and the data."""
     for position in reversed(range(len(layout.preamble))):
         for names in cut_to_width(layout.preamble[position], layout):
             if is_header(names):
+                _require_one_header(names, layout, is_header)
                 return names, _without_numbers(layout.preamble[position + 1 :], layout)
     listed = [_LISTED_COLUMN.match(line.lstrip("#%!/ \t")) for line in layout.preamble]
     names = [match[2].strip() for match in listed if match]

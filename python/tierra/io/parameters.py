@@ -22,6 +22,7 @@ _ALIASES = {
 }
 # No grid reaches 10,000 times solar, so a larger value is not a logarithm.
 _LARGEST_LOG_METALLICITY = 4.0
+_LARGEST_RATIO = 10.0
 
 
 def _typed(values: Sequence[Any]) -> AnyArray:
@@ -57,9 +58,10 @@ def _in_one_unit(name: str, values: FloatArray, given: Sequence[str | None]) -> 
 
 def _log_metallicity(name: str, values: FloatArray, unit: str, signed: bool, scale: str | None) -> FloatArray:
     if scale is None:
-        if values.min() <= 0 or signed or re.search("dex|log", unit, re.IGNORECASE):
+        too_large = values.max() > _LARGEST_LOG_METALLICITY
+        if (values.min() <= 0 and not too_large) or signed or re.search("dex|log", unit, re.IGNORECASE):
             scale = "log"
-        elif values.max() > _LARGEST_LOG_METALLICITY or re.search("x|×|times", unit, re.IGNORECASE):
+        elif (too_large and values.min() > 0) or re.search("x|×|times", unit, re.IGNORECASE):
             scale = "linear"
         else:
             raise InputError(
@@ -73,6 +75,11 @@ def _log_metallicity(name: str, values: FloatArray, unit: str, signed: bool, sca
 
 
 def _absolute_ratio(name: str, values: FloatArray, unit: str, scale: str | None) -> FloatArray:
+    if values.min() < 0 or values.max() > _LARGEST_RATIO:
+        raise InputError(
+            f"{name} runs from {values.min():g} to {values.max():g}, which is no C/O "
+            "ratio; give it another name"
+        )
     scale = scale or ("solar" if "solar" in unit.lower() else None)
     if scale is None and 1 in values and values.max() >= 2 and not np.any(values % 0.25):
         raise InputError(
@@ -126,6 +133,7 @@ def reconcile(
         raise InputError("some models have no numeric metallicity; select the others with --pattern")
     if METALLICITY in parameters and np.abs(parameters[METALLICITY]).max() > 2 * _LARGEST_LOG_METALLICITY:
         raise InputError(
-            f"{METALLICITY} reaches {parameters[METALLICITY].max():g}; name a linear value metallicity"
+            f"{METALLICITY} reaches {parameters[METALLICITY].max():g}, which is not in dex; name a linear "
+            "value metallicity, and give scaled ones in a parameter table"
         )
     return parameters, {key: unit for key, unit in merged_units.items() if unit}

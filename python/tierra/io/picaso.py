@@ -146,6 +146,10 @@ def read_header(name: str, content: bytes) -> Json:
                 key: as_text(container.attributes[key]) for key in _ATTRIBUTES if key in container.attributes
             }
             variables = list(container.variables)
+            if "transit_depth" in variables and len(container.variables["transit_depth"].shape) > 1:
+                raise InputError(
+                    "holds many spectra, but is not a netCDF cube with a dimension for each parameter"
+                )
     values, given_units = _parameters(attributes)
     if places is None and not set(_ARRAYS) <= set(variables):
         missing = "transit depth (transit_depth)" if "transit_depth" not in variables else "wavelength"

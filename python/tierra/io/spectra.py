@@ -1,6 +1,7 @@
 """Observed spectra, as their authors saved them."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +54,40 @@ def _labels(items: list[Tagged], rows: int) -> AnyArray:
     return np.array([" ".join(cells) for cells in zip(*parts, strict=True)] if parts else [""] * rows)
 
 
+def _origins(roles: Roles, segment: AnyArray) -> AnyArray:
+    """Name each row's reduction: by a column, or by its turn if the file goes through the same bins again."""
+    named = _labels(roles.reductions, len(segment))
+    places = list(
+        zip(
+            named,
+            segment,
+            *(_measured(item) for item in ([roles.centre] if roles.centre else roles.edges)),
+            strict=True,
+        )
+    )
+    seen, turns, first_rows = Counter[Any](), [], dict[Any, int]()
+    for row, (place, depth) in enumerate(zip(places, _measured(roles.depth), strict=True)):
+        seen[place] += 1
+        turns.append(seen[place])
+        if (first := first_rows.setdefault((place, depth), row)) != row:
+            raise roles.depth.column.refusal(
+                row, f"repeats the wavelength and depth of row {first + 1}; remove the duplicate"
+            )
+    repeated = sum(turn > 1 for turn in turns) > len(seen) / 2
+    return np.char.strip(np.char.add(named, [f" pass {turn}" for turn in turns])) if repeated else named
+
+
+def _chosen_rows(
+    origin: AnyArray, segment: AnyArray, reduction: str | int | None
+) -> tuple[BoolArray, AnyArray]:
+    """Return the rows of the chosen reduction, and their segments; with `all`, each becomes a segment."""
+    origins = list(dict.fromkeys(origin.tolist()))
+    if len(origins) == 1 or reduction == "all":
+        return np.ones(len(origin), bool), np.char.strip(np.char.add(np.char.add(origin, " "), segment))
+    advice = " If they are independent observations, --reduction all keeps them as segments."
+    return origin == origins[choose_reduction(origins, reduction, advice)], segment
+
+
 def _bins(roles: Roles, groups: AnyArray, wavelength_unit: str | None, width: str | None) -> _Bins:
     leading = roles.centre or roles.edges[0]
     unit = wavelength_unit or units.wavelength_unit(_measured(leading), leading.unit)
@@ -98,20 +133,39 @@ def _raw_error(roles: Roles, depth: FloatArray) -> FloatArray:
     return np.asarray(np.abs(errors - depth if are_bounds else errors).mean(axis=0))
 
 
+def _error_unit(roles: Roles, depth_unit: str) -> str:
+    """Errors share the depth's unit, unless they name another unit or the other of depth and radius ratio."""
+    error, depth = roles.errors[0], roles.depth
+    declared = error.unit if error.unit != depth.unit else None
+    depth_error_of_ratio = (
+        depth.meaning.is_ratio and error.meaning.quantity == "depth" and not error.meaning.is_ratio
+    )
+    scaled_error_of_ratio = depth_unit == units.RADIUS_RATIO and declared and not depth_error_of_ratio
+    if (
+        declared == units.FOREIGN
+        or (depth_error_of_ratio and not declared)
+        or (scaled_error_of_ratio and declared != depth_unit)
+    ):
+        raise InputError(
+            f"the unit of {error.column.name!r} is not clear beside {depth.column.name!r}. Give it with "
+            f"--error-unit (in Python, error_unit=), if it is one of {', '.join(units.DEPTH_UNITS)}."
+        )
+    return declared if declared in units.DEPTH_UNITS else depth_unit
+
+
 def _depths(
     roles: Roles, depth_unit: str | None, error_unit: str | None
 ) -> tuple[FloatArray, FloatArray, str, str]:
     raw = _measured(roles.depth)
     unit = depth_unit or units.depth_unit(raw, roles.depth.unit)
-    declared = roles.errors[0].unit
-    own = error_unit or (declared if declared in units.DEPTH_UNITS and declared != roles.depth.unit else unit)
-    depth, error = units.as_fraction(raw, unit), _raw_error(roles, raw)
+    own = error_unit or _error_unit(roles, unit)
+    depth, error = units.as_fraction(raw, unit), _raw_error(roles, raw) / roles.errors[0].meaning.sigmas
     sigma = 2 * np.sqrt(np.abs(depth)) * error if own == units.RADIUS_RATIO else units.as_fraction(error, own)
     typical = units.finite_median(sigma, "error")
     level = abs(units.finite_median(depth, "depth"))
     scatter = np.abs(np.diff(depth[np.isfinite(depth)]))
     too_small = typical < 2e-6 and scatter.size and np.median(scatter) > 10 * typical
-    too_large = typical > (0.01 if depth_unit else level)
+    too_large = typical > (0.01 if depth_unit or units.has_mean_removed(raw) else level)
     if error_unit is None and typical > 0 and (too_large or too_small):
         raise InputError(
             f"read as {own}, the median error is {typical * 1e6:.3g} ppm beside a depth of "
@@ -210,13 +264,9 @@ def read_spectrum(
         content = read_bytes(Path(path), MAX_TABLE_BYTES)
         roles = assign_roles(read_table(content, names_a_spectrum), columns, reduction)
         rows = len(roles.depth.column.values)
-        segment, origin = _labels(roles.segments, rows), _labels(roles.reductions, rows)
-        origins = list(dict.fromkeys(origin.tolist()))
-        chosen = (
-            origin == origins[choose_reduction(origins, reduction)]
-            if len(origins) > 1
-            else np.ones(rows, bool)
-        )
+        segment = _labels(roles.segments, rows)
+        origin = _origins(roles, segment)
+        chosen, segment = _chosen_rows(origin, segment, reduction)
         depth, sigma, unit, error_unit = _depths(
             roles,
             units.chosen_unit("depth-unit", depth_unit, units.DEPTH_UNITS),
@@ -279,11 +329,12 @@ def read_instrument(path: PathLike, *, shortest: float) -> Instrument:
         unit = (
             roles.errors[0].unit
             or roles.depth.unit
-            or ("fraction" if typical < 3e-3 else "ppm" if typical > 1 else None)
+            or ("fraction" if typical < 1e-3 else "ppm" if typical > 1 else None)
         )
         if unit not in units.FRACTION_PER or not 1e-7 < typical * units.FRACTION_PER[unit] < 1e-2:
             raise InputError(
-                f"a median error of {typical:.3g} has no clear unit; give the errors as fractional depths"
+                f"a median error of {typical:.3g} is not clearly a depth in fraction, percent or ppm; "
+                "put the unit in the column's name, as in depth_error_ppm"
             )
         bins = _bins(roles, np.zeros(error.size), None, None)
         order = np.argsort(bins.centre)

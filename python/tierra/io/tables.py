@@ -211,13 +211,13 @@ def _plain_table(lines: list[str], is_header: text.HeaderTest) -> Table:
     columns = [
         Column(name, unit, values, layout.line_numbers, decimal_comma)
         for name, unit, values in zip(names, units, cells, strict=True)
-        if any(cell.strip() for cell in values.tolist())
+        if any(cell.strip() not in ("", "±", "+/-", "+-") for cell in values.tolist())
     ]
     return Table(columns, header is not None, layout.preamble)
 
 
 def read_table(content: bytes, is_header: text.HeaderTest) -> Table:
-    """Read CSV, whitespace, ECSV, IPAC, FITS, HDF5 or netCDF, told apart by content and not by name.
+    """Read CSV, whitespace, ECSV, IPAC, MRT, FITS, HDF5 or netCDF, told apart by content and not by name.
 
     `is_header` recognises the wanted columns' names.
     """
@@ -230,6 +230,8 @@ def read_table(content: bytes, is_header: text.HeaderTest) -> Table:
     filled = [line for line in lines if line.strip()]
     if filled and re.match(r"#\s*%ECSV", filled[0]):
         return _from_astropy(_read_with_astropy([*filled, ""], "ecsv", "ECSV"))
+    if any(line.startswith("Byte-by-byte Description") for line in filled[:200]):
+        return _from_astropy(_read_with_astropy([*filled, ""], "mrt", "a machine-readable table"))
     body = [line for line in filled if not line.startswith("\\")]
     if body and body[0].startswith("|") and "|" not in body[-1]:
         return _from_astropy(_read_with_astropy([*filled, ""], "ipac", "an IPAC table"))

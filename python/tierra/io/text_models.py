@@ -44,6 +44,8 @@ def read_text_model(
         declared = [meanings[positions[0]].unit, meanings[positions[1]].depth_unit]
     elif layout.width - layout.rows[0].rstrip(" ").endswith(layout.separator) != 2:
         raise InputError(f"has {layout.width} columns and no header; a model needs two, wavelength and depth")
+    elif re.search(r"wave_?number|cm\W*-1", " ".join(layout.preamble[-1:]), re.IGNORECASE):
+        declared[0] = units.FOREIGN
     rows = layout.rows
     if layout.separator != "," and any("," in row for row in rows[:3]):
         rows = [row.replace(",", ".") for row in rows]
@@ -60,6 +62,14 @@ def read_text_model(
     return wavelength * units.MICRONS_PER[wavelength_unit], units.as_fraction(values[order], depth_unit)
 
 
+def _spelled_numbers(texts: tuple[str, ...]) -> list[str]:
+    """Read m1.0, p0.5 and 1p5, the usual ways to keep signs and points out of a name."""
+    spelled = [re.fullmatch(r"([mp]?)(\d+)(?:[.p](\d+))?", text) for text in texts]
+    signs = {"m": "-", "p": "+", "": ""}
+    numbers = [f"{signs[match[1]]}{match[2]}.{match[3] or 0}" for match in spelled if match]
+    return numbers if len(numbers) == len(texts) else list(texts)
+
+
 def match_pattern(pattern: str, names: list[str]) -> dict[str, Json]:
     """Return the `{field}` values of each name that fits. `*` is any text, and `.gz` is optional."""
     pieces = re.split(r"\{([^{}:]*)(?::[^{}]*)?\}", pattern.removesuffix(".gz"))
@@ -74,7 +84,13 @@ def match_pattern(pattern: str, names: list[str]) -> dict[str, Json]:
     }
     if not matches:
         raise InputError(f"no file matches the pattern {pattern!r}. {pattern_advice(names)}")
-    return {name: dict(zip(fields, match.groups(), strict=True)) for name, match in matches.items()}
+    columns = [
+        _spelled_numbers(texts) for texts in zip(*(match.groups() for match in matches.values()), strict=True)
+    ]
+    return {
+        name: {field: column[row] for field, column in zip(fields, columns, strict=True)}
+        for row, name in enumerate(matches)
+    }
 
 
 def pattern_advice(names: list[str]) -> str:

@@ -11,6 +11,8 @@ from tierra.errors import InputError
 MICRONS_PER = {"um": 1.0, "nm": 1e-3, "angstrom": 1e-4, "mm": 1e3, "cm": 1e4, "m": 1e6}
 FRACTION_PER = {"fraction": 1.0, "percent": 1e-2, "ppt": 1e-3, "ppm": 1e-6}
 RADIUS_RATIO = "radius-ratio"
+FOREIGN = "foreign"
+"""A unit or scale that is declared, but that tierra does not convert."""
 DEPTH_UNITS = (*FRACTION_PER, RADIUS_RATIO)
 
 _SPELLINGS = {
@@ -21,8 +23,8 @@ _SPELLINGS = {
     "cm": r"cm",
     "m": r"m|met(er|re)s?",
     "fraction": r"frac(tion(al)?)?",
-    "percent": r"%|per ?cent(age)?|pct|perc",
-    "ppt": r"ppt|parts per thousand",
+    "percent": r"%|per ?cent(age)?|pct|perc|1e-0?2|10(\*\*|\^)?-2",
+    "ppt": r"ppt|‰|parts per thousand|1e-0?3|10(\*\*|\^)?-3",
     "ppm": r"ppm|parts per million|1e-0?6|10(\*\*|\^)?-6",
     RADIUS_RATIO: r"radius[-_ ]ratio|r_?p ?/ ?r_?(s|\*|star)",
 }
@@ -63,6 +65,8 @@ def _say_which(option: str, units: list[str], prefix: str) -> str:
 
 def wavelength_unit(values: FloatArray, declared: str | None, option_prefix: str = "") -> str:
     """Return the declared unit if it makes sense, or else the only usual unit that does."""
+    if declared == FOREIGN:
+        raise InputError("gives wavenumbers, logarithms or scaled values; convert them to wavelengths")
     median = finite_median(values, "wavelength")
     low, high = _PLAUSIBLE_MICRONS
     plausible = [unit for unit, scale in MICRONS_PER.items() if low <= median * scale <= high]
@@ -86,12 +90,21 @@ def as_fraction(values: FloatArray, unit: str) -> FloatArray:
     return values * np.abs(values) if unit == RADIUS_RATIO else values * FRACTION_PER[unit]
 
 
+def has_mean_removed(depths: FloatArray) -> bool:
+    return bool(min(np.mean(depths < 0), np.mean(depths > 0)) > 0.1)
+
+
 def depth_unit(values: FloatArray, declared: str | None, option_prefix: str = "") -> str:
     """Return the declared unit if it makes sense, or else the one that the magnitude leaves no doubt of."""
+    if declared == FOREIGN:
+        raise InputError(
+            "declares a radius, a magnitude or a scale that tierra does not convert; convert it to a depth. "
+            f"If it is one already, give --{option_prefix}depth-unit: {', '.join(DEPTH_UNITS)}."
+        )
     median = finite_median(values, "depth")
     low, high = _PLAUSIBLE_DEPTH
     plausible = [unit for unit in DEPTH_UNITS if low <= as_fraction(np.array(median), unit) <= high]
-    if declared in plausible:
+    if declared in plausible or (declared in FRACTION_PER and has_mean_removed(values)):
         return declared
     if declared not in DEPTH_UNITS:
         for unit, start, end in (("fraction", low, 0.05), ("percent", 0.4, 5.0), ("ppm", 50.0, 1e5)):
@@ -103,6 +116,8 @@ def depth_unit(values: FloatArray, declared: str | None, option_prefix: str = ""
     if median < 1:
         plausible = list(dict.fromkeys([*(unit for unit in plausible if unit != "ppt"), "fraction"]))
     advice = _say_which(
-        "depth-unit", plausible if median > 0 and plausible else list(DEPTH_UNITS), option_prefix
+        "depth-unit",
+        plausible if plausible and not has_mean_removed(values) else list(DEPTH_UNITS),
+        option_prefix,
     )
     raise InputError(f"a median depth of {median:.3g} {claim}. {advice}")

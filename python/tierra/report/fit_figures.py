@@ -33,7 +33,8 @@ def _unbroken_runs(fit: Fit) -> list[IndexArray]:
     data, runs = fit.model.data, []
     for segment in range(len(data.segments)):
         bins = np.flatnonzero(data.segment == segment)
-        gaps = data.lower[bins[1:]] - data.upper[bins[:-1]] > 3 * (data.upper - data.lower)[bins[1:]]
+        widths = (data.upper - data.lower)[bins]
+        gaps = data.lower[bins[1:]] - data.upper[bins[:-1]] > 3 * np.minimum(widths[1:], widths[:-1])
         runs += np.split(bins, np.flatnonzero(gaps) + 1)
     return runs
 
@@ -57,19 +58,21 @@ def _spectrum(result: Fit | Comparison, *paths: Path) -> None:
             top.plot(x[bins], corrected[bins], color="black", lw=0.7, ls="--", label=names[2], zorder=5)
         colours = cycle(COLOURS[1:] if len(data.segments) > 1 else ["0.4"])
         for (at, segment), colour in zip(enumerate(data.segments), colours, strict=False):
-            bins = data.segment == at
+            bins, marker = data.segment == at, "os^D"[at // (len(COLOURS) - 1)]
             top.errorbar(
                 x[bins],
                 (data.depth - offsets)[bins] * 1e6,
                 data.sigma[bins] * 1e6,
-                fmt="o",
+                fmt=marker,
                 ms=2,
                 lw=0.5,
                 alpha=0.8,
                 color=colour,
                 label=label(segment, 34),
             )
-            bottom.plot(x[bins], ((data.depth - fit.best_model) / data.sigma)[bins], "o", ms=2, color=colour)
+            bottom.plot(
+                x[bins], ((data.depth - fit.best_model) / data.sigma)[bins], marker, ms=2, color=colour
+            )
         bottom.axhspan(-1, 1, color="0.9", zorder=0)
         bottom.axhline(0, color=COLOURS[0], lw=0.8)
         bottom.set_ylabel("Residual (σ)")

@@ -87,10 +87,7 @@ def _parameters(record: Json, name: str, grid: Json) -> str:
         for key, row in parameter_rows(record, grid)
     ]
     best, band = grid["best_model"], grid["band"]
-    notes = [
-        f"Best model: chi-square {best['chi2']:.1f} for {best['bins']} bins, with the errors as "
-        "given and no discrepancy."
-    ]
+    notes = [f"{words.fit_quality(grid)}."]
     notes += [
         "Offsets in ppm: "
         + "; ".join(f"{segment} {offset:+.0f}" for segment, offset in best["offsets_ppm"].items())

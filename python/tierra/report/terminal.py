@@ -28,8 +28,19 @@ def fit_lines(record: Json) -> list[str]:
     for item in record["inputs"]["spectra"]:
         lines.append(f"{item['name']}: {item['reading']}; {item['bins_fitted']} bins fitted")
     lines += [words.headline(record), *_decision(record)]
+    leading = next(iter(record["grids"].values()))
+    lines.append(words.fit_quality(leading))
+    given = [
+        name
+        for name in leading["parameters"] | leading["fixed"]
+        if name.partition("[")[0] in record["settings"]["priors"] or name in record["settings"]["priors"]
+    ]
+    lines += [
+        f"Your prior for {name}: {leading['fixed'].get(name) or leading['parameters'][name]['prior']}"
+        for name in given
+    ]
     if len(record["grids"]) == 1:
-        lines.append(f"Self-test {words.self_test_text(next(iter(record['grids'].values()))['self_test'])}")
+        lines.append(f"Self-test {words.self_test_text(leading['self_test'])}")
     else:
         rows = [["grid", record["target"], "ln(Z / flat line)", "weight", "decision"]]
         for name, grid in record["grids"].items():
@@ -87,7 +98,7 @@ def protocol_lines(report: Json) -> list[str]:
             ),
         ]
     verdicts = [
-        [method, "passed" if gate["passed"] else "failed", f"{gate['seed_passes']} of {seeds} seeds"]
+        [method, "passed" if gate["passed"] else "failed", f"{gate['seed_passes']} of {seeds} seeds pass"]
         for method, gate in report["gates"].items()
     ]
     return [
@@ -133,6 +144,7 @@ def inspection_lines(facts: Json) -> list[str]:
     return [
         f"Grid: {facts['summary']}",
         *table(axes),
+        *([] if facts["not_compared"] else [f"Median depth {facts['median_depth'] * 1e6:.1f} ppm"]),
         f"Wavelength coverage of every model: {low:.4g} to {high:.4g} micron, with "
         f"{fewest}{f' to {most}' * (most > fewest)} points",
         *_listing(f"Missing nodes, of {facts['nodes']}", facts["missing_nodes"], missing),

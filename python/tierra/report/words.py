@@ -24,8 +24,8 @@ REASONS = {
         "Extend the support past that end.",
     ),
     "self_test_failed": (
-        "Models held out of the grid were not recovered at the stated level, or there "
-        "were too few to hold out.",
+        "Models held out of the grid were not recovered at the stated level, "
+        "or the target has too few values to hold any out.",
         "Add nodes between the existing ones, and look for unconverged models with tierra inspect.",
     ),
     "interval_above_width_cap": (
@@ -102,6 +102,15 @@ def self_test_text(test: Json | None) -> str:
         f"{'passed' if test['passed'] else 'failed'}: covered "
         f"{proportion(test['covered'], test['trials'], test['coverage_wilson95'])}{widened}"
     )
+
+
+def fit_quality(grid: Json) -> str:
+    best, summaries = grid["best_model"], grid["parameters"]
+    text = f"Best model: chi-square {best['chi2']:.1f} for {best['bins']} bins, with the errors as given"
+    if "discrepancy" in summaries:
+        text += f"; discrepancy {summaries['discrepancy']['median']:.3g} ppm"
+    inflations = [row["median"] for name, row in summaries.items() if name.partition("[")[0] == "inflation"]
+    return text + (f"; errors inflated by up to {max(inflations):.2f}" if inflations else "")
 
 
 def disagreement_text(record: Json) -> str:

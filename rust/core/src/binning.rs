@@ -98,7 +98,8 @@ fn require_sampled(axis: &[f64], power: &Curve, lower: f64, upper: f64) -> Resul
         ensure!(
             found >= needed * (1.0 - 1e-2),
             "needs models sampled at a resolving power of {needed:.0} or more to carry the \
-             line-spread function; they have {found:.0} there"
+             line-spread function; they have {found:.0} there. Use finer models or a narrower range, or \
+             leave the resolving power out if the models are already smoother than the instrument"
         );
     }
     Ok(())
