@@ -22,7 +22,7 @@ _SMOOTH, _KINKED = 1.0, 0.5
 _RMS_PARABOLA = math.sqrt(1 / 30)
 # Two nodes say nothing of curvature. The error is taken as a share of their difference, which grows as that
 # nears the size of the features themselves.
-_TWO_NODE_ERROR, _TWO_NODE_GROWTH = 0.03, 0.15
+_TWO_NODE_ERROR, _TWO_NODE_GROWTH = 0.03, 0.2
 _NEGLIGIBLE_CHI2 = 0.01
 # An error that slides the spectrum along its axis moves the answer without a residual, so it counts extra.
 _ALONG_AXIS = 2.0
