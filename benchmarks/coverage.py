@@ -47,6 +47,32 @@ def stand_in(root):
     report("Clear, all bins above 0.6 micron", grid, wide, *clear)
 
 
+def distorted(root):
+    """The clear truths with physics added by formula, which neither the grid nor its truths have."""
+    grid, truths = tierra.read_grid(root / "standin/equilibrium.zip"), np.load(root / "standin/off_grid.npz")
+    wavelength, clear = truths["wavelength"], truths["clear_depth"][:150].astype(float)
+    seen, rng = (wavelength > 2.3) & (wavelength < 5.4), np.random.default_rng(0)
+    mean, spread = clear[:, seen].mean(1, keepdims=True), clear[:, seen].std(1, keepdims=True)
+    shape, x = (clear - mean) / spread, np.log(wavelength / 3.5)
+
+    def between(low, high):
+        return rng.uniform(low, high, (len(clear), 1))
+
+    def with_opacity(level):
+        return 0.7 * np.logaddexp(shape / 0.7, level / 0.7)
+
+    share = between(0.3, 0.7)
+    families = {
+        "Haze": with_opacity(between(-2, 0) - between(1.5, 3) * x),
+        "Patchy cloud": share * shape + (1 - share) * with_opacity(between(0, 2)),
+        "An unknown absorber": with_opacity(between(0, 2) - 0.5 * ((x - between(-0.3, 0.3)) / 0.03) ** 2),
+        "Features scaled by 0.8 to 1.2": shape * between(0.8, 1.2),
+        "Features scaled by 1.3": shape * 1.3,
+    }
+    for label, changed in families.items():
+        report(label, grid, prism(2.3), wavelength, mean + spread * changed, truths["clear_log_mh"][:150])
+
+
 def spotted(root):
     grid, truths = tierra.read_grid(root / "standin/equilibrium.zip"), np.load(root / "standin/off_grid.npz")
     star = tierra.read_star(root / "published/bt_settl_r200.csv", photosphere=5300)
@@ -82,6 +108,6 @@ if __name__ == "__main__":
         "| Truths | Spectra | Coverage | Interval score | Accepted | Coverage among accepted "
         "|\n|---|---|---|---|---|---|"
     )
-    for part in (stand_in, atmo, spotted):
+    for part in (stand_in, atmo, spotted, distorted):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part(reference_data())

@@ -105,7 +105,9 @@ def _design(outcomes: Json) -> Json:
 def demo(output: PathLike) -> Json:
     """Run a fit, the protocol and four audits into the new directory `output`, and return their reports."""
     with new_directory(output) as folder:
-        shutil.copytree(example.FOLDER, folder / "example", ignore=shutil.ignore_patterns("__*"))
+        (folder / "example").mkdir()
+        for path in example.FOLDER.glob("[!_]*"):
+            shutil.copyfile(path, folder / "example" / path.name)
         fitted = run_fit({"grid": example.EQUILIBRIUM, "spectrum": example.SPECTRUM}, folder / "fit")
         prepared = [folder / "prepared" / grid.stem for grid in (example.EQUILIBRIUM, example.DISEQUILIBRIUM)]
         for path in prepared:
