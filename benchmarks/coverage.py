@@ -6,10 +6,16 @@ It needs the reference data; see docs/performance.md. Each truth gets three draw
 import sys
 
 import numpy as np
+from scipy.interpolate import RegularGridInterpolator
+from scipy.stats import qmc
 
 import tierra
 from benchmarks.common import ATMO_PATTERN, prism, reference_data
+from benchmarks.kernels import stand_in_support
+from reference.kernels import project
 from tierra import kernels
+from tierra.grid import Bins
+from tierra.lattice import Lattice
 
 DRAWS = 3
 
@@ -20,19 +26,59 @@ def observe(wavelength, depths, spectrum, seed):
     return binned + kernels.standard_normal(binned.shape, seed=seed) * spectrum.sigma
 
 
-def report(label, grid, spectrum, wavelength, depths, truth, **options):
-    found = tierra.fit_many(grid, spectrum, observe(wavelength, depths, spectrum, seed=len(label)), **options)
+def print_row(label, lower, upper, accepted, truth):
     truth = np.tile(truth, DRAWS)
-    covered = (found.lower <= truth) & (truth <= found.upper)
-    miss = np.maximum(found.lower - truth, 0) + np.maximum(truth - found.upper, 0)
-    among = f"{covered[found.accepted].mean():.2f}" if found.accepted.any() else "-"
-    score = np.mean(found.upper - found.lower + 20 * miss)
+    covered = (lower <= truth) & (truth <= upper)
+    score = np.mean(upper - lower + 20 * (np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)))
+    among = f"{covered[accepted].mean():.2f}" if accepted.any() else "-"
     print(
-        f"| {label} | {truth.size} | {covered.mean():.2f} | {score:.3f} | "
-        f"{found.accepted.mean():.2f} | {among} |",
+        f"| {label} | {truth.size} | {covered.mean():.2f} | {score:.3f} | {accepted.mean():.2f} | {among} |",
         flush=True,
     )
-    return found
+
+
+def report(label, grid, spectrum, wavelength, depths, truth, **options):
+    found = tierra.fit_many(grid, spectrum, observe(wavelength, depths, spectrum, seed=len(label)), **options)
+    print_row(label, found.lower, found.upper, found.accepted, truth)
+
+
+def multilinear_intervals(grid, spectrum, observed):
+    """The usual grid fit: multilinear, with a free offset and a log-uniform error inflation."""
+    lattice = Lattice(grid.parameters, len(grid))
+    table = np.empty((*lattice.shape, len(spectrum)))
+    table[tuple(lattice.index.T)] = grid.binned(Bins(spectrum.lower, spectrum.upper))[:, 0]
+    points = qmc.scale(
+        qmc.Sobol(table.ndim - 1, seed=0).random_base2(16),
+        *np.array([nodes[[0, -1]] for nodes in lattice.nodes]).T,
+    )
+    models = project(RegularGridInterpolator(lattice.nodes, table)(points), spectrum.sigma)
+    target, lengths, ends = points[:, lattice.names.index("log_metallicity")], np.sum(models**2, axis=1), []
+    order = np.argsort(target)
+    for y in project(observed, spectrum.sigma):
+        chi2 = (lengths - 2 * (models @ y) + y @ y)[order]
+        cumulative = np.cumsum((chi2 / chi2.min()) ** (-(len(spectrum) - 1) / 2))
+        ends.append(target[order[np.searchsorted(cumulative, np.array([0.05, 0.95]) * cumulative[-1])]])
+    return np.transpose(ends)
+
+
+def baselines(root):
+    grid, truths = tierra.read_grid(root / "standin/equilibrium.zip"), np.load(root / "standin/off_grid.npz")
+    red = prism(2.3)
+    support = stand_in_support(len(red))
+    for family in ("Clear", "Disequilibrium", "Cloudy"):
+        observed = observe(truths["wavelength"], truths[f"{family.lower()}_depth"], red, seed=len(family))
+        methods = {
+            "exact enumeration": kernels.enumerate_posterior(observed, *support)[1:3],
+            "multilinear with inflation": multilinear_intervals(grid, red, observed),
+        }
+        for method, (lower, upper) in methods.items():
+            print_row(
+                f"*{family}, {method}*",
+                lower,
+                upper,
+                upper - lower <= 0.6,
+                truths[f"{family.lower()}_log_mh"],
+            )
 
 
 def stand_in(root):
@@ -108,6 +154,6 @@ if __name__ == "__main__":
         "| Truths | Spectra | Coverage | Interval score | Accepted | Coverage among accepted "
         "|\n|---|---|---|---|---|---|"
     )
-    for part in (stand_in, atmo, spotted, distorted):
+    for part in (stand_in, baselines, atmo, spotted, distorted):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part(reference_data())

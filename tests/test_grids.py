@@ -175,6 +175,11 @@ def test_spelled_signs_in_names_and_radii_in_place_of_depths(tmp_path):
         read_grid(tmp_path, pattern="z_{mh}.txt")
 
 
+def test_attributes_that_are_empty_or_in_an_array(tmp_path):
+    write_picaso(tmp_path / "a.nc", {}, planet_params=np.array([b'{"mh": 100}']), code=h5py.Empty("S1"))
+    assert read_grid(tmp_path).parameters["log_metallicity"].tolist() == [2]
+
+
 def test_bad_members_are_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.nc", bytes(20 << 20))

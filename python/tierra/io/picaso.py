@@ -38,13 +38,12 @@ def _hdf5_header(content: bytes) -> tuple[dict[str, str], list[list[int]] | None
     for name in _ATTRIBUTES:
         if h5a.exists(file, name.encode()):
             attribute = h5a.open(file, name.encode())
-            kind = attribute.get_type()
+            kind, shape = attribute.get_type(), attribute.shape
             fixed = isinstance(kind, h5t.TypeStringID) and not kind.is_variable_str()
-            if attribute.get_storage_size() > _MAX_ATTRIBUTE_LENGTH or attribute.shape not in ((), (1,)):
-                continue
-            value = np.zeros(1, f"S{kind.get_size()}" if fixed else attribute.dtype)
-            attribute.read(value.reshape(attribute.shape), kind if fixed else None)
-            attributes[name] = as_text(value)
+            if shape in ((), (1,)) and kind.get_size() <= _MAX_ATTRIBUTE_LENGTH:
+                value = np.zeros(shape, f"S{kind.get_size()}" if fixed else attribute.dtype)
+                attribute.read(value, kind if fixed else None)
+                attributes[name] = as_text(value)
     for name in _ARRAYS:
         if not file.links.exists(name.encode()):
             return attributes, None

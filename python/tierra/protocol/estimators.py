@@ -1,5 +1,6 @@
 """Every method's estimates and intervals for one seed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,7 @@ REFERENCES = {
 """Each exact method's source of estimates and of intervals."""
 METHODS = (*LEARNED, *REFERENCES)
 FAMILIES = ("test", "external")
+_BUFFERED_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,14 @@ def _training_set(experiment: Experiment, draws: Draws) -> TrainingSet:
     """Return a clean and an augmented version, with the same states and noise."""
     train, sigma = experiment.splits["train"], experiment.sigma
     known = project(templates(train.spectra, nuisance_support(experiment.config)) / sigma, sigma)
-    noise = project(draws.noise("train", len(known)), sigma)
+    noise = draws.noise("train", len(known))
     picks = draws.indices("train_nuisance", noise.shape[:2], known.shape[1])
     inputs = np.empty((2, *noise.shape))
-    np.add(known[:, :1], noise, out=inputs[0])
-    np.add(known[np.arange(len(known))[:, None], picks], noise, out=inputs[1])
+    # A few states at a time keep the temporaries in cache.
+    for states in np.array_split(np.arange(len(known)), 16):
+        projected = project(noise[states], sigma)
+        inputs[0, states] = known[states, :1] + projected
+        inputs[1, states] = known[states[:, None], picks[states]] + projected
     return TrainingSet.standardising(
         inputs.reshape(2, -1, sigma.size), np.repeat(train.labels, noise.shape[1])
     )
@@ -90,6 +95,17 @@ def learned_arrays(experiment: Experiment, seed: int) -> Arrays:
     return arrays
 
 
+def _observations(signal: FloatArray, noise: FloatArray) -> Iterator[FloatArray]:
+    """Yield `[cases, some states, draws, bins]` in one buffer, small enough to stay in cache."""
+    cases, (states, draws, bins) = signal.shape[1], noise.shape
+    step = max(1, _BUFFERED_VALUES // (cases * draws * bins))
+    buffer = np.empty(cases * step * draws * bins)
+    for start in range(0, states, step):
+        part = noise[start : start + step]
+        out = buffer[: cases * part.size].reshape(cases, *part.shape)
+        yield np.add(signal[start : start + step].swapaxes(0, 1)[:, :, None], part, out=out)
+
+
 def reference_arrays(experiment: Experiment, seed: int) -> Arrays:
     config = experiment.config
     sigma = experiment.sigma
@@ -107,24 +123,24 @@ def reference_arrays(experiment: Experiment, seed: int) -> Arrays:
         signal = templates(
             experiment.splits[split].spectra, known[:1] if calibrating else list(conditions(config).values())
         )
-        noise = draws.noise(split, len(signal))
-        observed = np.ascontiguousarray(signal.swapaxes(0, 1))[:, :, None] + noise * sigma
-        for name in ["nominal"] if calibrating else supports:
-            posterior = kernels.enumerate_posterior(
-                observed.reshape(-1, sigma.size), *supports[name], sigma, level=config["level"]
-            )
-            found = {
-                f"{name}.estimate": posterior.mean,
-                f"{name}.lower": posterior.lower,
-                f"{name}.upper": posterior.upper,
+        noise = arrays[f"{split}.noise"] = draws.noise(split, len(signal))
+        parts: dict[str, list[FloatArray]] = {name: [] for name in (["nominal"] if calibrating else supports)}
+        for observed in _observations(signal, noise * sigma):
+            for name, found in parts.items():
+                posterior = kernels.enumerate_posterior(
+                    observed.reshape(-1, sigma.size), *supports[name], sigma, level=config["level"]
+                )
+                found.append(np.reshape(posterior, (-1, *observed.shape[:3])))
+        for name, found in parts.items():
+            whole = kernels.Posterior(*np.concatenate(found, axis=2))
+            kept = {
+                f"{name}.estimate": whole.mean,
+                f"{name}.lower": whole.lower,
+                f"{name}.upper": whole.upper,
             }
             if name == "marginal":
-                found |= {
-                    "envelope.lower": posterior.envelope_lower,
-                    "envelope.upper": posterior.envelope_upper,
-                }
+                kept |= {"envelope.lower": whole.envelope_lower, "envelope.upper": whole.envelope_upper}
             if name == "nominal":
-                found["nominal.min_chi2"] = posterior.min_chi2
-            arrays |= {f"{split}.{key}": value.reshape(observed.shape[:3]) for key, value in found.items()}
-        arrays[f"{split}.noise"] = noise
+                kept["nominal.min_chi2"] = whole.min_chi2
+            arrays |= {f"{split}.{key}": value for key, value in kept.items()}
     return arrays

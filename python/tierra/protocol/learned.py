@@ -99,9 +99,17 @@ def fit_networks(data: TrainingSet, settings: Json, draws: Draws) -> list[Regres
 
     batch = np.empty((versions, size, bins + 1), np.float32)
     hidden = np.empty((versions, size, units), np.float32)
+    # Half a batch is small enough for OpenBLAS to multiply without packing, which is a quarter faster.
+    parts = 2 - size % 2
+    batch_parts, hidden_parts = (
+        batch.reshape(versions, parts, -1, bins + 1),
+        hidden.reshape(versions, parts, -1, units),
+    )
+    part_gradients = np.empty((versions, parts, bins + 1, units), np.float32)
     for step, chosen in enumerate(batches, start=1):
         inputs.take(chosen, axis=1, out=batch, mode="clip")
-        np.tanh(np.matmul(batch, first, out=hidden), out=hidden)
+        np.matmul(batch_parts, first[:, None], out=hidden_parts)
+        np.tanh(hidden, out=hidden)
         error = hidden @ second
         error += intercept - targets[chosen]
         error *= 2 / size
@@ -109,7 +117,7 @@ def fit_networks(data: TrainingSet, settings: Json, draws: Draws) -> list[Regres
         np.add.reduce(error, axis=1, keepdims=True, out=intercept_gradient)
         np.subtract(1, np.square(hidden, out=hidden), out=hidden)
         hidden *= error
-        np.matmul(batch.mT, hidden, out=first_gradient)
+        np.add.reduce(np.matmul(batch_parts.mT, hidden_parts, out=part_gradients), axis=1, out=first_gradient)
         first_gradient *= second.mT
 
         # The moments are kept without their (1 - beta) factors, which join the bias corrections.

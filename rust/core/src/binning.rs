@@ -242,7 +242,7 @@ impl Binner {
 
     /// Bins `depth[spectra, points]` into `out[spectra, shifts, bins]`.
     pub fn apply<T: Copy + Into<f64> + Sync>(&self, depth: &[T], out: &mut [f64]) -> Result<()> {
-        let cost = 2 * (self.used.len() + self.rows.len());
+        let cost = 5 * (self.used.len() + self.rows.len());
         let per_task = parallel::items_per_task(cost).next_multiple_of(LANES).max(4 * LANES);
         let tasks = depth.chunks(per_task * self.points).zip(out.chunks_mut(per_task * self.rows.len()));
         parallel::for_each(tasks.enumerate(), |(task, (depth_part, out))| {
