@@ -137,6 +137,23 @@ def test_screening_changes_nothing(signal, rescaled):
     assert_same_posterior(kernels.enumerate_posterior(*case), oracle.enumerate_posterior(*case))
 
 
+@pytest.mark.parametrize("count", [2, 600])
+def test_subsets_match_their_own_enumerations(count):
+    observed, spectra, labels, sigma = support(8, count, 90, 6, 50, signal=6, rescaled=True)
+    few = np.arange(90) % 7 == 0
+    found = kernels.enumerate_subsets(
+        observed, spectra, labels, sigma, [(None, None), (few, None), (None, 4)]
+    )
+    for posterior, part, own in zip(
+        found, (spectra, spectra[few], spectra[:, 4]), (labels, labels[few], labels), strict=True
+    ):
+        assert_same_posterior(
+            posterior, oracle.enumerate_posterior(observed, part.reshape(len(own), -1, 50), own, sigma)
+        )
+    with pytest.raises(ValueError, match="share a state"):
+        kernels.enumerate_subsets(observed, spectra, labels, sigma, [(few, None), (~few, None)])
+
+
 def test_batches_keep_their_order():
     observed, *rest = support(2, 40_000, 40, 1, 40)
     rows = [0, 16383, 16384, 39_999]

@@ -60,7 +60,12 @@ class Model:
 
 def bounded_log_prior(raw: FloatArray, anchor: FloatArray, scale: FloatArray) -> FloatArray: ...
 def enumerate_posterior(
-    observations: FloatArray, spectra: FloatArray, labels: FloatArray, sigma: FloatArray, level: float
+    observations: FloatArray,
+    spectra: FloatArray,
+    labels: FloatArray,
+    sigma: FloatArray,
+    level: float,
+    subsets: list[tuple[list[bool] | None, int | None]],
 ) -> FloatArray: ...
 def fill_random(out: FloatArray, seed: int, stream: int, normal: bool) -> None: ...
 def instruction_set() -> str: ...

@@ -21,6 +21,7 @@ __all__ = [
     "bin_shifted",
     "bounded_log_prior",
     "enumerate_posterior",
+    "enumerate_subsets",
     "instruction_set",
     "set_threads",
     "standard_normal",
@@ -126,15 +127,38 @@ def enumerate_posterior(
     conditional on each nuisance. `log_evidence` is ln mean exp(-chi2 / 2): it leaves out the factor that
     depends on `sigma` alone.
     """
-    return Posterior(
-        *_core.enumerate_posterior(
-            as_floats("observations", observations),
-            as_floats("spectra", spectra),
-            as_floats("labels", labels),
-            as_floats("sigma", sigma),
-            as_number("level", level, 0, 1),
-        )
+    return enumerate_subsets(observations, spectra, labels, sigma, [(None, None)], level=level)[0]
+
+
+def enumerate_subsets(
+    observations: ArrayLike,
+    spectra: ArrayLike,
+    labels: ArrayLike,
+    sigma: ArrayLike,
+    subsets: Sequence[tuple[ArrayLike | None, int | None]],
+    *,
+    level: float = 0.9,
+) -> list[Posterior]:
+    """Return `enumerate_posterior` for several parts of one support, at little more than the cost of one.
+
+    A subset is a mask of the states and the index of one nuisance; None means all. They must share a state.
+    """
+    fields = _core.enumerate_posterior(
+        as_floats("observations", observations),
+        as_floats("spectra", spectra),
+        as_floats("labels", labels),
+        as_floats("sigma", sigma),
+        as_number("level", level, 0, 1),
+        [
+            (
+                None if mask is None else (as_floats("mask", mask).ravel() != 0).tolist(),
+                None if index is None else as_integer("nuisance", index),
+            )
+            for mask, index in subsets
+        ],
     )
+    size = len(Posterior._fields)
+    return [Posterior(*fields[start : start + size]) for start in range(0, len(fields), size)]
 
 
 def _random(shape: Any, seed: int, stream: int, *, normal: bool) -> FloatArray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tierra import kernels
-from tierra.arrays import AnyArray, FloatArray, Json
+from tierra.arrays import AnyArray, BoolArray, FloatArray, Json
 from tierra.protocol.draws import Draws, conditions, nuisance_support, project, templates
 from tierra.protocol.learned import TrainingSet, fit_networks, fit_ridges
 from tierra.tasks import single_threaded_blas
@@ -44,6 +44,7 @@ class Experiment:
     config: Json
     sigma: FloatArray
     grid: States
+    is_training: BoolArray
     splits: dict[str, States]
     """train, calibration, test and perhaps external."""
 
@@ -107,32 +108,28 @@ def _observations(signal: FloatArray, noise: FloatArray) -> Iterator[FloatArray]
 
 
 def reference_arrays(experiment: Experiment, seed: int) -> Arrays:
-    config = experiment.config
-    sigma = experiment.sigma
-    grid = experiment.grid
-    train = experiment.splits["train"]
+    config, sigma, grid = experiment.config, experiment.sigma, experiment.grid
     draws, known = Draws(config, seed, sigma.size), nuisance_support(config)
+    support = (templates(grid.spectra, known), grid.labels, sigma)
+    subsets = {"marginal": (None, None), "training": (experiment.is_training, None), "nominal": (None, 0)}
     arrays: Arrays = {}
-    supports = {
-        "marginal": (templates(grid.spectra, known), grid.labels),
-        "training": (templates(train.spectra, known), train.labels),
-        "nominal": (templates(grid.spectra, known[:1]), grid.labels),
-    }
     for split in ("calibration", *experiment.families):
         calibrating = split == "calibration"
         signal = templates(
             experiment.splits[split].spectra, known[:1] if calibrating else list(conditions(config).values())
         )
         noise = arrays[f"{split}.noise"] = draws.noise(split, len(signal))
-        parts: dict[str, list[FloatArray]] = {name: [] for name in (["nominal"] if calibrating else supports)}
+        names, parts = ["nominal"] if calibrating else list(subsets), []
         for observed in _observations(signal, noise * sigma):
-            for name, found in parts.items():
-                posterior = kernels.enumerate_posterior(
-                    observed.reshape(-1, sigma.size), *supports[name], sigma, level=config["level"]
-                )
-                found.append(np.reshape(posterior, (-1, *observed.shape[:3])))
-        for name, found in parts.items():
-            whole = kernels.Posterior(*np.concatenate(found, axis=2))
+            found = kernels.enumerate_subsets(
+                observed.reshape(-1, sigma.size),
+                *support,
+                [subsets[name] for name in names],
+                level=config["level"],
+            )
+            parts.append(np.reshape(found, (len(names), -1, *observed.shape[:3])))
+        for name, fields in zip(names, np.concatenate(parts, axis=3), strict=True):
+            whole = kernels.Posterior(*fields)
             kept = {
                 f"{name}.estimate": whole.mean,
                 f"{name}.lower": whole.lower,

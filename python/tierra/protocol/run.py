@@ -73,7 +73,8 @@ def _experiment(config: Json, grid: PreparedGrid, external: PreparedGrid | None)
             f"{MAX_SIMULATED_VALUES:,}; lower the draws"
         )
     states = {name: {"ids": ids[name], "labels": splits[name].labels.tolist()} for name in splits}
-    return Experiment(config, grid.sigma, States(grid.spectra, labels), splits), states
+    is_training = np.isin(np.arange(labels.size), indices["train"])
+    return Experiment(config, grid.sigma, States(grid.spectra, labels), is_training, splits), states
 
 
 def _half_of_seed(experiment: Experiment, task: tuple[int, bool]) -> Arrays:

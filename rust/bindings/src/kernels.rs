@@ -4,7 +4,7 @@ use crate::call::{Outcome, elements};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
-use tierra_core::enumeration::{SUMMARIES, Support, enumerate, scratch_size};
+use tierra_core::enumeration::{SUMMARIES, Subset, Support, enumerate, scratch_size};
 use tierra_core::noise::Distribution;
 use tierra_core::response::{Curve, Response};
 use tierra_core::{binning, ensure, noise};
@@ -83,6 +83,7 @@ pub fn enumerate_posterior<'py>(
     labels: Array,
     sigma: Array,
     level: f64,
+    subsets: Vec<(Option<Vec<bool>>, Option<usize>)>,
 ) -> Outcome<Bound<'py, PyArray2<f64>>> {
     let (labels, sigma) = (vector("labels", &labels)?, vector("sigma", &sigma)?);
     let (states, bins) = (labels.len(), sigma.len());
@@ -97,8 +98,10 @@ pub fn enumerate_posterior<'py>(
         "observations has shape {:?}, but {bins} sigma values need [n, {bins}]",
         observations.shape()
     );
-    let result = PyArray2::zeros(py, [SUMMARIES, observations.shape()[0]], false);
-    let support = Support { spectra: elements(&spectra)?, labels, sigma };
+    let subsets: Vec<Subset> =
+        subsets.into_iter().map(|(states, nuisance)| Subset { states, nuisance }).collect();
+    let result = PyArray2::zeros(py, [subsets.len() * SUMMARIES, observations.shape()[0]], false);
+    let support = Support { spectra: elements(&spectra)?, labels, sigma, subsets: &subsets };
     let scratch = PyArray1::zeros(py, scratch_size(observations.shape()[0], &support), false);
     let (observations, mut scratch) = (elements(&observations)?, scratch.readwrite());
     let scratch = scratch.as_slice_mut()?;

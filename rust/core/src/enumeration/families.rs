@@ -12,8 +12,8 @@ const MAX_FAMILIES_SEARCHED: usize = 64;
 pub struct Family {
     /// The nuisance whose templates are kept.
     pub base: usize,
-    /// Each member's templates are the base's times its scale.
-    pub scales: Vec<f64>,
+    /// Each member's nuisance, and the scale that takes the base's templates to its own.
+    pub members: Vec<(usize, f64)>,
 }
 
 /// `|y - c m|^2` from `|y - m|^2`, `|y|^2` and `|m|^2`. It is exactly the first for `c = 1`.
@@ -66,7 +66,7 @@ pub fn find<S: Simd>(simd: S, support: &Support, inverse_sigma: &[f64], nuisance
         let base = members[members.len() / 2];
         let scale =
             |&member: &usize| if member == base { 1.0 } else { first_value(member) / first_value(base) };
-        Family { base, scales: members.iter().map(scale).collect() }
+        Family { base, members: members.iter().map(|member| (*member, scale(member))).collect() }
     };
     groups.into_iter().map(family).collect()
 }

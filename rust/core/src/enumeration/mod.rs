@@ -25,6 +25,14 @@ pub struct Support<'a> {
     pub spectra: &'a [f64],
     pub labels: &'a [f64],
     pub sigma: &'a [f64],
+    /// Each gets its own posterior, from the same distances.
+    pub subsets: &'a [Subset],
+}
+
+/// Some of the states, or all if there is no mask, with one nuisance or all.
+pub struct Subset {
+    pub states: Option<Vec<bool>>,
+    pub nuisance: Option<usize>,
 }
 
 /// Subtracts the inverse-variance mean and divides by sigma, which projects the offset out.
@@ -39,6 +47,9 @@ struct Problem<'a> {
     /// States in label order, and their labels. `rank` indexes both.
     states: Vec<usize>,
     labels: Vec<f64>,
+    /// By rank, zero or infinity: for each subset, and for the states that they all hold.
+    exclusions: Vec<Vec<f64>>,
+    common_exclusion: Vec<f64>,
     nuisances: usize,
     bins: usize,
     tail: f64,
@@ -97,7 +108,7 @@ pub fn scratch_size(observations: usize, support: &Support) -> usize {
     if (1..=LANES / 2).contains(&observations) { 0 } else { support.spectra.len() }
 }
 
-/// Writes `out[SUMMARIES, observations]`. The caller allocates `scratch`, as NumPy can give it huge pages.
+/// Writes `out[subsets, SUMMARIES, observations]`. The caller allocates `scratch`, as NumPy can give it huge pages.
 pub fn enumerate(
     observations: &[f64],
     support: &Support,
@@ -112,12 +123,30 @@ pub fn enumerate(
     let mut states: Vec<usize> = (0..count).collect();
     states.sort_by(|&a, &b| support.labels[a].total_cmp(&support.labels[b]));
     let tail = (1.0 - level) / 2.0;
+    let nuisances = support.spectra.len() / (count * bins);
+    let fits = |subset: &Subset| {
+        subset.states.as_ref().is_none_or(|mask| mask.len() == count)
+            && subset.nuisance.is_none_or(|at| at < nuisances)
+    };
+    ensure!(
+        !support.subsets.is_empty() && support.subsets.iter().all(fits),
+        "a subset needs a mask of the {count} states and one of the {nuisances} nuisances"
+    );
+    let exclusion = |subsets: &[Subset]| -> Vec<f64> {
+        let held =
+            |state: usize| subsets.iter().all(|subset| subset.states.as_ref().is_none_or(|mask| mask[state]));
+        states.iter().map(|&state| if held(state) { 0.0 } else { f64::INFINITY }).collect()
+    };
+    let common_exclusion = exclusion(support.subsets);
+    ensure!(common_exclusion.contains(&0.0), "the subsets must share a state");
     let problem = Problem {
+        exclusions: support.subsets.chunks(1).map(exclusion).collect(),
+        common_exclusion,
         support,
         whitener: Whitener::new(support.sigma)?,
         labels: states.iter().map(|&state| support.labels[state]).collect(),
         states,
-        nuisances: support.spectra.len() / (count * bins),
+        nuisances,
         bins,
         tail,
         cutoff: 2.0 * (NEGLIGIBLE_LOG_MASS + (count as f64 / tail).ln()),
@@ -133,7 +162,7 @@ impl Problem<'_> {
         scratch: &mut [f64],
         out: &mut [f64],
     ) -> Result<()> {
-        let count = observations.len() / self.bins;
+        let (count, fields) = (observations.len() / self.bins, self.exclusions.len() * SUMMARIES);
         let source = if scratch.is_empty() {
             Source::Table(self.tabulate(simd, observations)?, count)
         } else {
@@ -145,19 +174,19 @@ impl Problem<'_> {
                 self.sort_observations(simd, &screen.basis, &observations[start * self.bins..], &mut order)?;
             }
             order.iter_mut().for_each(|index| *index += start);
-            let mut rows = vec![0.0; order.len() * SUMMARIES];
+            let mut rows = vec![0.0; order.len() * fields];
             let cost = self.support.spectra.len() / (4 * LANES) + 4 * self.bins;
             let per_task = parallel::items_per_task(cost).next_multiple_of(LANES);
-            let tasks = order.chunks(per_task).zip(rows.chunks_mut(per_task * SUMMARIES));
+            let tasks = order.chunks(per_task).zip(rows.chunks_mut(per_task * fields));
             parallel::for_each(tasks, |(indices, rows)| {
                 let mut tile = Tile::new(simd, self);
-                for (indices, rows) in indices.chunks(LANES).zip(rows.chunks_mut(LANES * SUMMARIES)) {
+                for (indices, rows) in indices.chunks(LANES).zip(rows.chunks_mut(LANES * fields)) {
                     self.load(simd, observations, indices, &mut tile.whitened, &mut tile.points)?;
                     tile.summarise(simd, self, &source, rows);
                 }
                 Ok(())
             })?;
-            for (&index, row) in order.iter().zip(rows.chunks_exact(SUMMARIES)) {
+            for (&index, row) in order.iter().zip(rows.chunks_exact(fields)) {
                 row.iter().enumerate().for_each(|(field, &value)| out[field * count + index] = value);
             }
         }

@@ -18,8 +18,9 @@ pub struct Tile<S: Simd> {
     /// The ranks that matter to one member, and their chi-squares, then their weights.
     ranks: Vec<usize>,
     values: Vec<Vector<S>>,
-    /// By rank, summed over nuisances.
-    mass: Vec<Vector<S>>,
+    /// One for each subset.
+    totals: Vec<Totals<S>>,
+    summaries: Vec<Vector<S>>,
 }
 
 /// One family's part of the support, by rank.
@@ -27,11 +28,14 @@ pub struct Tile<S: Simd> {
 struct Part<'a> {
     templates: &'a [f64],
     lengths: &'a [f64],
-    scales: &'a [f64],
+    members: &'a [(usize, f64)],
 }
 
 /// Running results, over the nuisances so far.
+#[derive(Clone)]
 struct Totals<S: Simd> {
+    /// By rank.
+    mass: Vec<Vector<S>>,
     best: Vector<S>,
     envelope: (Vector<S>, Vector<S>),
 }
@@ -87,7 +91,11 @@ impl<S: Simd> Tile<S> {
             distances: vec![zero; ranks],
             ranks: vec![0; ranks],
             values: vec![zero; ranks],
-            mass: vec![zero; ranks],
+            totals: vec![
+                Totals { mass: vec![zero; ranks], best: zero, envelope: (zero, zero) };
+                problem.exclusions.len()
+            ],
+            summaries: Vec::new(),
         }
     }
 
@@ -99,21 +107,27 @@ impl<S: Simd> Tile<S> {
         (own, length): (&[Vector<S>], Vector<S>),
         sketches: &[f64],
         part: Part,
-        cutoff: f64,
+        problem: &Problem,
     ) -> usize {
         distances(simd, sketches, &self.all_ranks, own, &mut self.distances);
-        let nearest = list_within(&self.distances, minimum(&self.distances), &mut self.listed).min(LANES);
+        // The best state that every subset holds bounds the best of each.
+        for ((value, &bound), &exclusion) in
+            self.values.iter_mut().zip(&self.distances).zip(&problem.common_exclusion)
+        {
+            *value = bound + exclusion;
+        }
+        let nearest = list_within(&self.values, minimum(&self.values), &mut self.listed).min(LANES);
         let mut exact = [splat(simd, 0.0); LANES];
         distances(simd, part.templates, &self.listed[..nearest], &self.points, &mut exact);
         // `values` gathers each rank's smallest excess over any member's limit.
         self.values.fill(splat(simd, 1.0));
-        for &scale in part.scales {
+        for &(_, scale) in part.members {
             let mut best = splat(simd, f64::INFINITY);
             for (&rank, &distance) in self.listed[..nearest].iter().zip(&exact) {
                 best = best.min(rescaled(distance, length, part.lengths[rank], scale));
             }
             // A remainder's length keeps only half its digits, so leave room in proportion to the lengths.
-            let reach = (best + cutoff).sqrt();
+            let reach = (best + problem.cutoff).sqrt();
             let reach = (reach + length.sqrt()).mul_add(1e-5, reach);
             let (shared, slope) =
                 (length * (1.0 - scale) - reach * reach, splat(simd, scale * (scale - 1.0)));
@@ -127,7 +141,8 @@ impl<S: Simd> Tile<S> {
 
     /// Adds the nuisance whose chi-squares, for the first `count` listed ranks, are in `values`.
     #[inline(always)]
-    fn add_nuisance(&mut self, simd: S, problem: &Problem, count: usize, totals: &mut Totals<S>) {
+    fn add_nuisance(&mut self, simd: S, problem: &Problem, count: usize, subset: usize) {
+        let totals = &mut self.totals[subset];
         let (zero, best) = (splat(simd, 0.0), minimum(&self.values[..count]));
         let kept = list_within(&self.values[..count], best + problem.cutoff, &mut self.ranks);
         let (ranks, values, mut total) = (&mut self.ranks[..kept], &mut self.values[..], zero);
@@ -142,44 +157,60 @@ impl<S: Simd> Tile<S> {
         if best.simd_lt(totals.best).any_true() {
             let change = ((best - totals.best) * 0.5).min(0.0);
             let rescale = change.simd_gt(-60.0).select(exp(change), zero);
-            for mass in &mut self.mass {
+            for mass in &mut totals.mass {
                 *mass *= rescale;
             }
             totals.best = totals.best.min(best);
         }
         let scale = exp(((totals.best - best) * 0.5).max(-120.0));
         for (&rank, &weight) in ranks.iter().zip(values.iter()) {
-            self.mass[rank] = weight.mul_add(scale, self.mass[rank]);
+            totals.mass[rank] = weight.mul_add(scale, totals.mass[rank]);
         }
     }
 
     #[simd]
-    fn add_table(
-        &mut self,
-        simd: S,
-        problem: &Problem,
-        (table, observations): (&[f64], usize),
-        totals: &mut Totals<S>,
-    ) {
+    fn add_table(&mut self, simd: S, problem: &Problem, (table, observations): (&[f64], usize)) {
         self.listed.copy_from_slice(&self.all_ranks);
         for nuisance in 0..problem.nuisances {
-            for (value, state) in self.values.iter_mut().zip(&problem.states) {
+            for (distance, state) in self.distances.iter_mut().zip(&problem.states) {
                 let row = &table[(state * problem.nuisances + nuisance) * observations..][..observations];
-                *value = splat(simd, row[0]);
-                (1..observations).for_each(|lane| value[lane] = row[lane]);
+                *distance = splat(simd, row[0]);
+                (1..observations).for_each(|lane| distance[lane] = row[lane]);
             }
-            self.add_nuisance(simd, problem, problem.states.len(), totals);
+            self.add_to_subsets(simd, problem, nuisance, problem.states.len(), None);
+        }
+    }
+
+    /// Adds a nuisance to the subsets that hold it. Its chi-squares are `distances`, perhaps rescaled.
+    #[inline(always)]
+    fn add_to_subsets(
+        &mut self,
+        simd: S,
+        problem: &Problem,
+        nuisance: usize,
+        count: usize,
+        rescaling: Option<(Vector<S>, &[f64], f64)>,
+    ) {
+        for (subset, exclusion) in problem.exclusions.iter().enumerate() {
+            if problem.support.subsets[subset].nuisance.is_some_and(|only| only != nuisance) {
+                continue;
+            }
+            for ((value, &distance), &rank) in
+                self.values.iter_mut().zip(&self.distances).zip(&self.listed[..count])
+            {
+                *value = match rescaling {
+                    Some((own, lengths, scale)) => {
+                        rescaled(distance, own, lengths[rank], scale).max(exclusion[rank])
+                    }
+                    None => distance.max(exclusion[rank]),
+                };
+            }
+            self.add_nuisance(simd, problem, count, subset);
         }
     }
 
     #[simd]
-    fn add_templates(
-        &mut self,
-        simd: S,
-        problem: &Problem,
-        support: &super::Templates,
-        totals: &mut Totals<S>,
-    ) {
+    fn add_templates(&mut self, simd: S, problem: &Problem, support: &super::Templates) {
         let (states, mut length, mut screen) =
             (problem.states.len(), splat(simd, 0.0), support.screen.as_ref());
         for value in &self.points {
@@ -191,56 +222,59 @@ impl<S: Simd> Tile<S> {
             let part = Part {
                 templates: &support.whitened[first * problem.bins..],
                 lengths: &support.lengths[first..],
-                scales: &family.scales,
+                members: &family.members,
             };
             let mut count = states;
             if let Some(sketched) = screen {
-                count = self.shortlist(
-                    simd,
-                    (&own, length),
-                    &sketched.sketches[first * SKETCH..],
-                    part,
-                    problem.cutoff,
-                );
+                count =
+                    self.shortlist(simd, (&own, length), &sketched.sketches[first * SKETCH..], part, problem);
                 // A screen that costs more than it saves is dropped, which changes no result.
                 screen = screen.filter(|_| count * problem.bins < states * (problem.bins - SKETCH));
             } else {
                 self.listed.copy_from_slice(&self.all_ranks);
             }
             distances(simd, part.templates, &self.listed[..count], &self.points, &mut self.distances);
-            for &scale in part.scales {
-                for ((value, &distance), &rank) in
-                    self.values.iter_mut().zip(&self.distances).zip(&self.listed[..count])
-                {
-                    *value = rescaled(distance, length, part.lengths[rank], scale).max(0.0);
-                }
-                self.add_nuisance(simd, problem, count, totals);
+            for &(nuisance, scale) in part.members {
+                self.add_to_subsets(simd, problem, nuisance, count, Some((length, part.lengths, scale)));
             }
         }
     }
 
-    /// Writes `out[observations, SUMMARIES]` for the observations in `points`.
+    /// Writes `out[observations, subsets, SUMMARIES]` for the observations in `points`.
     #[simd]
     pub fn summarise(&mut self, simd: S, problem: &Problem, source: &Source, out: &mut [f64]) {
         let (zero, infinity) = (splat(simd, 0.0), splat(simd, f64::INFINITY));
-        let mut totals = Totals { best: infinity, envelope: (infinity, -infinity) };
-        self.mass.fill(zero);
+        for totals in &mut self.totals {
+            totals.mass.fill(zero);
+            (totals.best, totals.envelope) = (infinity, (infinity, -infinity));
+        }
         match source {
-            Source::Table(table, observations) => {
-                self.add_table(simd, problem, (table, *observations), &mut totals)
+            Source::Table(table, observations) => self.add_table(simd, problem, (table, *observations)),
+            Source::Templates(templates) => self.add_templates(simd, problem, templates),
+        }
+        self.summaries.clear();
+        for ((totals, subset), exclusion) in
+            self.totals.iter().zip(problem.support.subsets).zip(&problem.exclusions)
+        {
+            let (mut total, mut moment) = (zero, zero);
+            for (mass, &label) in totals.mass.iter().zip(&problem.labels) {
+                total += *mass;
+                moment = mass.mul_add(label, moment);
             }
-            Source::Templates(templates) => self.add_templates(simd, problem, templates, &mut totals),
+            let (lower, upper) = central_interval(problem, &self.all_ranks, &totals.mass, total);
+            let candidates = exclusion.iter().filter(|&&excluded| excluded == 0.0).count()
+                * subset.nuisance.map_or(problem.nuisances, |_| 1);
+            let log_evidence = ln(total / candidates as f64) - totals.best * 0.5;
+            self.summaries.extend([
+                moment / total,
+                lower,
+                upper,
+                totals.envelope.0,
+                totals.envelope.1,
+                totals.best,
+                log_evidence,
+            ]);
         }
-        let (mut total, mut moment) = (zero, zero);
-        for (mass, &label) in self.mass.iter().zip(&problem.labels) {
-            total += *mass;
-            moment = mass.mul_add(label, moment);
-        }
-        let (lower, upper) = central_interval(problem, &self.all_ranks, &self.mass, total);
-        let log_evidence = ln(total / (problem.states.len() * problem.nuisances) as f64) - totals.best * 0.5;
-        scatter_columns(
-            &[moment / total, lower, upper, totals.envelope.0, totals.envelope.1, totals.best, log_evidence],
-            out,
-        );
+        scatter_columns(&self.summaries, out);
     }
 }
