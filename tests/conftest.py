@@ -47,6 +47,11 @@ def spectrum():
 
 
 @pytest.fixture(scope="session")
+def example_fit(grid, spectrum):
+    return tierra.fit(grid, spectrum)
+
+
+@pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The demo's directory, which tests must leave unchanged, and its reports."""
     folder = tmp_path_factory.mktemp("demo") / "out"

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.io import netcdf_file
 
 import tierra
+from tierra.fitting.settings import SWITCHES
 
+BARE = dict.fromkeys(SWITCHES, False)
 WAVELENGTH = np.geomspace(6.0, 2.0, 400)
 LOWER, UPPER = np.linspace(2.5, 5.5, 41)[:-1], np.linspace(2.5, 5.5, 41)[1:]
 

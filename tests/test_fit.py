@@ -8,17 +8,15 @@ import pytest
 from scipy import special, stats
 
 import tierra
-from helpers import LOWER, UPPER, WAVELENGTH, observe, toy_depth, toy_grid
-from tierra import InputError, example, kernels
+from helpers import BARE, LOWER, UPPER, WAVELENGTH, observe, toy_depth, toy_grid
+from tierra import example, kernels
 from tierra.fitting import noise
 from tierra.fitting.axes import numeric_axis
 from tierra.fitting.data import Data
 from tierra.fitting.leave_one_out import smoothed_weights
 from tierra.fitting.pointwise import pointwise
-from tierra.fitting.settings import SWITCHES
 from tierra.grid import Bins
 
-BARE = dict.fromkeys(SWITCHES, False)
 CORRELATED = (4e-5) ** 2 * 0.4 ** np.abs(np.subtract.outer(np.arange(40), np.arange(40)))
 
 
@@ -34,11 +32,6 @@ def log_marginal(residual, covariance, members):
     return -0.5 * (
         chi2 + np.linalg.slogdet(2 * np.pi * covariance)[1] + np.linalg.slogdet(curvature / (2 * np.pi))[1]
     )
-
-
-@pytest.fixture(scope="module")
-def example_fit(grid, spectrum):
-    return tierra.fit(grid, spectrum)
 
 
 def test_the_example_is_accepted_and_converged(example_fit):
@@ -253,132 +246,6 @@ def test_any_kind_of_grid(kind):
     assert kind != "categorical" or found.summaries["other"]["probabilities"]["dry"] > 0.95
 
 
-def test_a_truth_beyond_the_grid_gives_a_limit_that_runs_to_the_edge():
-    found = tierra.fit(toy_grid(), observe(toy_depth(2.15, 1)), self_test=False)
-    assert found.reasons == ["posterior_on_grid_edge"] and found.upper == 2
-    assert found.lower == pytest.approx(np.quantile(found.samples["log_metallicity"], 0.1))
-
-
-@pytest.mark.parametrize("options", [{}, {"cloud": False}])
-def test_nonsense_is_not_a_measurement(grid, spectrum, options):
-    draws, level = kernels.standard_normal((4, 127), seed=0) * spectrum.sigma, spectrum.depth.mean()
-    cases = {
-        "no_better_than_flat_line": [level + 0 * draws[0], level + draws[0], spectrum.depth[::-1]],
-        "no_model_fits": [
-            level + 6 * draws[1],
-            spectrum.depth + 5 * draws[2],
-            level + 3e-3 * np.sin(8 * spectrum.wavelength),
-        ],
-        "depth_level_far_from_grid": [0.6 * spectrum.depth],
-    }
-    for reason, depths in cases.items():
-        found = tierra.fit_many(grid, spectrum, depths, self_test=False, **options)
-        assert all(reason in reasons for reasons in found.reasons) and not found.accepted.any()
-
-
-def test_a_grid_that_cannot_be_interpolated_fails_its_self_test():
-    zigzag = toy_grid((0, 1, 2, 3, 4), depth=lambda z, other: toy_depth([0, 3, 2, 1, 4][int(z)], other))
-    assert (
-        "self_test_failed"
-        in tierra.fit(zigzag, observe(toy_depth(0.5, 1)), interpolation_error=False).reasons
-    )
-
-
-def test_a_target_with_two_values_cannot_be_tested():
-    found = tierra.fit(toy_grid((-1, 2)), observe(toy_depth(0.4, 1)))
-    assert "self_test_failed" in found.reasons and found.estimate == pytest.approx(0.4, abs=0.3)
-
-
-def test_one_bad_data_set_spoils_a_joint_fit():
-    good = observe(toy_depth(0.4, 1))
-    for reason, bad in {
-        "depth_level_far_from_grid": observe(toy_depth(0.4, 1) - 0.01),
-        "no_model_fits": observe(toy_depth(0.4, 1), 1e-3).replace(sigma=1e-4),
-    }.items():
-        assert reason in tierra.fit(toy_grid(), [good, bad.between(3, 4.5)], self_test=False).reasons
-    with pytest.raises(InputError, match="given twice"):
-        tierra.fit(toy_grid(), [good, good])
-
-
-def test_chains_that_disagree_are_a_reason(example_fit, spectrum):
-    rule, chains = tierra.fitting.checks.Rule(0.9, 0.6, 3e-4, True), example_fit.chains.copy()
-    chains[:, :8, 0] -= 0.2
-    assert rule.judge(example_fit.model, spectrum.depth, chains, example_fit.best_point, 50)[1] == [
-        "chains_disagree"
-    ]
-
-
-def test_an_offset_on_one_data_set_changes_nothing(grid, spectrum):
-    blue, red = spectrum.between(None, 4.0), spectrum.between(3.8, None)
-    first, second = (
-        tierra.fit(grid, [blue, red.replace(depth=red.depth + step)], self_test=False) for step in (0, 3e-4)
-    )
-    np.testing.assert_array_equal(first.chains, second.chains)
-    np.testing.assert_allclose(
-        second.best_model - first.best_model, np.repeat([0, 3e-4], [len(blue), len(red)]), atol=1e-8
-    )
-    assert len(first.without) == 2 and all(
-        found.upper - found.lower > first.upper - first.lower for found in first.without.values()
-    )
-
-
-def test_each_data_set_gets_its_own_inflation_and_response():
-    blurred = kernels.bin_shifted(WAVELENGTH, toy_depth(0.5, 1), LOWER, UPPER, [0], resolving_power=25)[0]
-    quiet = tierra.Spectrum(LOWER, UPPER, blurred, 1e-5, resolving_power=25, name="quiet")
-    noisy = observe(toy_depth(0.5, 1), 1e-4, name="noisy").replace(sigma=4e-5)
-    found = tierra.fit(toy_grid(), [quiet, noisy], **BARE | {"inflation": True})
-    assert [found.summaries[f"inflation[{name}]"]["median"] for name in ("quiet", "noisy")] == pytest.approx(
-        [1, 2.2], abs=0.4
-    )
-    np.testing.assert_allclose(found.best_model[:40], blurred, atol=2e-6)
-
-
-def test_the_stellar_term_finds_a_spot():
-    temperatures, axis = np.arange(3500, 6600, 250), np.geomspace(1.9, 6.1, 300)
-
-    def planck(kelvins, microns):
-        return microns**-5 / np.expm1(14387.77 / microns / kelvins)
-
-    star = tierra.Star(axis, temperatures, planck(temperatures[:, None], axis), photosphere=5300)
-    data = observe(
-        toy_depth(0.5, 1) / (1 - 0.2 * (1 - planck(4100, WAVELENGTH) / planck(5300, WAVELENGTH))), 2e-6
-    )
-    found = tierra.fit(
-        toy_grid(),
-        data,
-        **BARE,
-        star=star,
-        priors={"spot_temperature": 4100, "facula_fraction": 0, "facula_temperature": 5500},
-    )
-    assert (found.estimate, found.summaries["spot_fraction"]["median"]) == pytest.approx((0.5, 0.2), abs=0.01)
-    assert "no_model_fits" in tierra.fit(toy_grid(), data, **BARE | {"dilution": True}).reasons
-
-
-def test_evidence_picks_the_cloudy_grid_for_a_cloudy_truth(grid, spectrum):
-    cloudy = tierra.read_grid(example.CLOUDY)
-    near = (
-        np.isin(cloudy.parameters["log_kappa"], [-2.5, -2])
-        & (cloudy.parameters["log_metallicity"] == 1)
-        & (cloudy.parameters["carbon_to_oxygen"] == 0.458)
-    )
-    depth = (
-        cloudy.binned(Bins(spectrum.lower, spectrum.upper))[near, 0].mean(axis=0)
-        + kernels.standard_normal(127, seed=1) * spectrum.sigma
-    )
-    found = tierra.fit([grid, cloudy], spectrum.replace(depth=depth), cloud=False, self_test=False)
-    assert found.weights["cloudy"] > 0.99 and found.lower < 1 < found.upper
-
-
-def test_rival_grids_have_equal_prior_mass_and_may_disagree():
-    dense = toy_grid(np.linspace(-1, 2, 31))
-    relabelled = toy_grid(depth=lambda z, other: toy_depth(z - 1, other))
-    found = tierra.fit([dense, relabelled], observe(toy_depth(0, 1)), **BARE)
-    assert list(found.weights.values()) == pytest.approx([0.5, 0.5], abs=0.03) and found.disagreements == [
-        ("grid 1", "grid 2")
-    ]
-    assert found.lower < 0.05 and found.upper > 0.95 and found.reasons == ["interval_above_width_cap"]
-
-
 def test_pareto_smoothing_matches_arviz():
     arviz = pytest.importorskip("arviz")
     log_ratios = np.random.default_rng(0).standard_normal((1000, 3)) ** 2 * [0.05, 0.25, 0.45]
@@ -386,32 +253,3 @@ def test_pareto_smoothing_matches_arviz():
     expected = arviz.psislw(log_ratios.T.copy())
     np.testing.assert_allclose(shape, expected[1], atol=1e-6)
     np.testing.assert_allclose(np.log(weights.T), expected[0], atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"target": "mass"}, "not a numeric axis"),
-        ({"level": 90}, "level"),
-        ({"clouds": False}, "not an option"),
-        ({"cloud": "no"}, "true or false"),
-        ({"priors": {"mass": 1}}, "prior for 'mass'"),
-        ({"priors": {"other": (0, 3)}}, "from 0 to 2"),
-        ({"priors": {"log_metallicity": 1}}, "cannot be fixed"),
-    ],
-)
-def test_bad_options(options, message):
-    with pytest.raises(InputError, match=message):
-        tierra.fit(toy_grid(), observe(toy_depth(0)), **options)
-
-
-def test_bad_data_and_grids():
-    data = observe(toy_depth(0))
-    with pytest.raises(InputError, match="--range 2.0002:5.9994"):
-        tierra.fit(toy_grid(), data.replace(lower=LOWER + 1, upper=UPPER + 1))
-    with pytest.raises(InputError, match="duplicates"):
-        tierra.fit(
-            tierra.Grid({"log_metallicity": [0, 1, 1]}, WAVELENGTH, [toy_depth(z) for z in range(3)]), data
-        )
-    with pytest.raises(InputError, match=r"depths\[1\]"):
-        tierra.fit_many(toy_grid(), data, [data.depth, data.depth * 1e6])

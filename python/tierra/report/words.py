@@ -110,7 +110,9 @@ def fit_quality(grid: Json) -> str:
     if "discrepancy" in summaries:
         text += f"; discrepancy {summaries['discrepancy']['median']:.3g} ppm"
     inflations = [row["median"] for name, row in summaries.items() if name.partition("[")[0] == "inflation"]
-    return text + (f"; errors inflated by up to {max(inflations):.2f}" if inflations else "")
+    return text + (
+        f"; errors inflated by up to {max(inflations):.2f}" if max(inflations, default=1) >= 1.01 else ""
+    )
 
 
 def disagreement_text(record: Json) -> str:
