@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tierra.arrays import AnyArray, BoolArray, FloatArray, Json, in_unit
+from tierra.arrays import AnyArray, BoolArray, FloatArray, in_unit
 from tierra.errors import InputError
 from tierra.kernels import Curve, as_knots
 
@@ -21,7 +21,6 @@ class Reading:
 
     path: str
     sha256: str
-    options: Json
     summary: str
     rows_dropped: int
 

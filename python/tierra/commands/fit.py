@@ -66,8 +66,8 @@ def _spectrum_record(spectrum: Spectrum) -> Json:
 
 def read_inputs(
     description: Json, executor: Executor | None
-) -> tuple[list[Grid], list[Spectrum], Json, Json]:
-    """Return the grids, the spectra, the options of `fit`, and a record of every input with its hash."""
+) -> tuple[Grid | list[Grid], list[Spectrum], Json, Json]:
+    """Return the grid or grids, spectra and options for `fit`, and a record of every input with its hash."""
     for name in ("grid", "spectrum"):
         if not description[name]:
             raise InputError(
@@ -104,7 +104,7 @@ def read_inputs(
             {"path": path, "sha256": hash_file(Path(path))} for path in extras if isinstance(path, str)
         ],
     }
-    return grids, spectra, options, inputs
+    return grids if len(grids) > 1 else grids[0], spectra, options, inputs
 
 
 def _write_samples(path: Path, result: Fit) -> None:
@@ -167,6 +167,6 @@ def run_fit(
             else fit_settings.read_description(settings)
         )
         grids, spectra, options, inputs = read_inputs(description, executor)
-        result = fit(grids if len(grids) > 1 else grids[0], spectra, executor=executor, **options)
+        result = fit(grids, spectra, executor=executor, **options)
         fit_settings.write_description(folder / SETTINGS_FILE, description | settings_record(result.settings))
         return _write(folder, result, inputs, figures)

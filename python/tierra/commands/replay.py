@@ -60,7 +60,7 @@ def _replay_fit(folder: Path) -> Json:
                 f"{folder}: the input has changed: {', '.join(item['path'] for item in items)} no longer "
                 "match the recorded hashes"
             )
-    fresh = record.result_record(fit(grids if len(grids) > 1 else grids[0], spectra, **options))
+    fresh = record.result_record(fit(grids, spectra, **options))
     with about(folder / "result.json"), reading("a fit's result"):
         same_data = [item["data_sha256"] for item in inputs["spectra"]] == [
             item["data_sha256"] for item in stored["inputs"]["spectra"]

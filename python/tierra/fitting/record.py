@@ -48,9 +48,9 @@ def _verdict(result: Verdict) -> Json:
 
 
 def _band(fit: Fit) -> Json | None:
-    centres, counts = np.unique(fit.pointwise.band[np.isfinite(fit.pointwise.band)], return_counts=True)
     if not fit.model.noise.bands.size:
         return None
+    centres, counts = np.unique(fit.pointwise.band[np.isfinite(fit.pointwise.band)], return_counts=True)
     return {
         "probability": float(counts.sum() / fit.pointwise.band.size),
         "centre_um": float(centres[counts.argmax()]) if centres.size else None,
@@ -59,7 +59,6 @@ def _band(fit: Fit) -> Json | None:
 
 def _grid_record(fit: Fit) -> Json:
     data, loo, density = fit.model.data, fit.leave_one_out, fit.log_density
-    offsets = data.levels(fit.best_model - fit.model.predict(fit.best_point[None])[0])
     return _verdict(fit) | {
         "log_evidence": fit.log_evidence,
         "log_evidence_error": fit.log_evidence_error,
@@ -76,7 +75,7 @@ def _grid_record(fit: Fit) -> Json:
         "best_model": {
             "chi2": float(np.sum(data.whiten(data.depth - fit.best_model) ** 2)),
             "bins": len(data),
-            "offsets_ppm": dict(zip(data.segments, (offsets * 1e6).tolist(), strict=True)),
+            "offsets_ppm": dict(zip(data.segments, (fit.best_offsets * 1e6).tolist(), strict=True)),
         },
         "leave_one_out": {
             "elpd": float(loo.log_density.sum()),

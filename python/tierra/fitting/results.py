@@ -187,6 +187,11 @@ class Fit(Verdict):
         return np.asarray(self._pointwise(self.best_point[None]).model[0])
 
     @cached_property
+    def best_offsets(self) -> FloatArray:
+        """Each segment's offset in `best_model`."""
+        return self.model.data.levels(self.best_model - self.model.predict(self.best_point[None])[0])
+
+    @cached_property
     def leave_one_out(self) -> LeaveOneOut:
         return leave_one_out(self.pointwise.log_density, self._thinned[:, 0])
 

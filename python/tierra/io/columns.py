@@ -10,7 +10,7 @@ from tierra.errors import InputError
 from tierra.io.bin_edges import width_extent
 from tierra.io.column_names import Meaning, meaning_of, numbers_its_ratios
 from tierra.io.tables import Column, Table
-from tierra.io.units import known_unit
+from tierra.io.units import WAVENUMBER, known_unit
 
 _ROLES = {
     "wavelength": Meaning("wavelength"),
@@ -85,7 +85,7 @@ def _without_header(table: Table) -> list[Meaning]:
     """Three columns are wavelength, depth and error. A fourth is taken only if the numbers prove its role."""
     count = len(table.columns)
     doubt = re.search(r"r_?p\s*/\s*r(?!\w*\*?\)?\s*(\^|\*\*|²))|radius ratio", " ".join(table.notes), re.I)
-    if re.search(r"wave_?number|cm\W*-1", " ".join(table.notes), re.IGNORECASE):
+    if WAVENUMBER.search(" ".join(table.notes)):
         raise InputError("seems to give wavenumbers; convert them to wavelengths")
     if count == 3 and not doubt:
         return _named_by_user(table, "wavelength,depth,error")

@@ -259,7 +259,6 @@ def read_spectrum(
     An ambiguous file is refused with a message that names the option that settles it. `.reading.summary`
     says how the file was understood. `covariance`, `resolving_power` and `throughput` are files or values.
     """
-    options = {key: value for key, value in locals().items() if value is not None and key != "path"}
     with about(path):
         content = read_bytes(Path(path), MAX_TABLE_BYTES)
         roles = assign_roles(read_table(content, names_a_spectrum), columns, reduction)
@@ -303,9 +302,7 @@ def read_spectrum(
             resolving_power=read_curve(resolving_power, "resolving power"),
             throughput=read_curve(throughput, "throughput"),
             name=Path(path).name,
-            reading=Reading(
-                str(path), hashlib.sha256(content).hexdigest(), options, summary, sum(dropped.values())
-            ),
+            reading=Reading(str(path), hashlib.sha256(content).hexdigest(), summary, sum(dropped.values())),
         )
 
 

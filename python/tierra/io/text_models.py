@@ -44,7 +44,7 @@ def read_text_model(
         declared = [meanings[positions[0]].unit, meanings[positions[1]].depth_unit]
     elif layout.width - layout.rows[0].rstrip(" ").endswith(layout.separator) != 2:
         raise InputError(f"has {layout.width} columns and no header; a model needs two, wavelength and depth")
-    elif re.search(r"wave_?number|cm\W*-1", " ".join(layout.preamble[-1:]), re.IGNORECASE):
+    elif units.WAVENUMBER.search(" ".join(layout.preamble[-1:])):
         declared[0] = units.FOREIGN
     rows = layout.rows
     if layout.separator != "," and any("," in row for row in rows[:3]):

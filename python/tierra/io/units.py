@@ -14,6 +14,7 @@ RADIUS_RATIO = "radius-ratio"
 FOREIGN = "foreign"
 """A unit or scale that is declared, but that tierra does not convert."""
 DEPTH_UNITS = (*FRACTION_PER, RADIUS_RATIO)
+WAVENUMBER = re.compile(r"wave_?number|cm\W*-1", re.IGNORECASE)
 
 _SPELLINGS = {
     "um": r"[uμ�]+m|mum|mu m|microns?|micromet(er|re)s?",

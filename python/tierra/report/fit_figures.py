@@ -42,8 +42,7 @@ def _unbroken_runs(fit: Fit) -> list[IndexArray]:
 def _spectrum(result: Fit | Comparison, *paths: Path) -> None:
     fit = fits_of(result)[0]
     data, level, x = fit.model.data, fit.settings.level, fit.model.data.wavelength
-    offsets = fit.best_model - fit.model.predict(fit.best_point[None])[0]
-    offsets = data.levels(offsets)[data.segment]
+    offsets = fit.best_offsets[data.segment]
     offsets -= np.median(offsets)
     low, high = (np.quantile(fit.pointwise.model, [(1 - level) / 2, (1 + level) / 2], axis=0) - offsets) * 1e6
     best, corrected = (fit.best_model - offsets) * 1e6, (fit.pointwise.corrected.mean(axis=0) - offsets) * 1e6

@@ -75,7 +75,6 @@ fn run_as_dict(py: Python<'_>, run: Run) -> PyResult<Bound<'_, PyDict>> {
     fields.set_item("anchors", run.frame.anchors)?;
     fields.set_item("scales", run.frame.scales)?;
     fields.set_item("flat_axes", run.flat_axes)?;
-    fields.set_item("evaluations", run.evaluations)?;
     Ok(fields)
 }
 

@@ -147,7 +147,6 @@ impl Points {
 pub struct Target<'a> {
     pub frame: Frame,
     pub likelihood: &'a mut Likelihood<'a>,
-    pub evaluations: usize,
 }
 
 impl Target<'_> {
@@ -159,7 +158,6 @@ impl Target<'_> {
         points.log_likelihood.resize(count, 0.0);
         self.frame.transform(&points.raw, &mut points.values, &mut points.log_prior);
         (self.likelihood)(&points.values, &mut points.log_likelihood);
-        self.evaluations += count;
     }
 
     pub fn at(&mut self, raw: Vec<f64>) -> Points {

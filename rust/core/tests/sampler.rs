@@ -67,7 +67,7 @@ fn without_data_every_rung_is_uniform_for_any_anchor_and_scale() {
     for (anchor, scale) in [(0.0, 1.0), (7.0, 0.01), (-20.0, 300.0)] {
         let frame = Frame { priors: vec![UNIT], anchors: vec![anchor], scales: vec![scale] };
         let mut likelihood = batched(1, |_| 0.0);
-        let mut target = Target { frame, likelihood: &mut likelihood, evaluations: 0 };
+        let mut target = Target { frame, likelihood: &mut likelihood };
         let start: Vec<f64> =
             (0..CHAINS).map(|chain| target.frame.raw_of(0, chain as f64 / 4.0 - 2.0)).collect();
         let rungs = (0..8).map(|rung| Rung::new(0.3f64.powi(rung), target.at(start.clone()))).collect();
@@ -118,7 +118,7 @@ fn the_probe_finds_a_width_from_any_first_scale_on_or_off_the_mode() {
                 }),
             );
             let frame = Frame { priors: vec![UNIT, STANDARD], anchors: vec![0.0; 2], scales: vec![first; 2] };
-            let mut target = Target { frame, likelihood: &mut likelihood, evaluations: 0 };
+            let mut target = Target { frame, likelihood: &mut likelihood };
             assert!(probe(&mut target).is_empty());
             assert_near(target.frame.scales[0] / (4.0 * width), 1.0, 0.05);
             assert_near(target.frame.scales[1] / 0.02, 1.0, 0.05);
@@ -131,7 +131,7 @@ fn a_flat_unbounded_axis_is_reported_and_a_bounded_one_cannot_be_flat() {
     let mut likelihood = batched(2, |_| 0.0);
     // The second axis stays flat beyond the reach of every round; the first must escalate to find its walls.
     let frame = Frame { priors: vec![UNIT, STANDARD], anchors: vec![0.0; 2], scales: vec![1e-28, 1e-200] };
-    let mut target = Target { frame, likelihood: &mut likelihood, evaluations: 0 };
+    let mut target = Target { frame, likelihood: &mut likelihood };
     assert_eq!(probe(&mut target), [1]);
     assert!((1.0..2.0).contains(&target.frame.scales[0]));
 }

@@ -43,7 +43,6 @@ pub struct Run {
     pub log_evidence: f64,
     pub log_evidence_error: f64,
     pub flat_axes: Vec<usize>,
-    pub evaluations: usize,
 }
 
 impl Run {
@@ -161,7 +160,7 @@ pub fn sample<'a>(
         "the sampler takes from 1 to {} free parameters",
         3 * CHAINS - 1
     );
-    let mut target = Target { frame: Frame::new(priors), likelihood, evaluations: 0 };
+    let mut target = Target { frame: Frame::new(priors), likelihood };
     let (mut ladder, flat_axes) = start(&mut target, starts, settings.rungs, random)?;
     let mixture = warm_up(&mut ladder, &mut target, settings)?;
     let mut run = Run {
@@ -171,7 +170,6 @@ pub fn sample<'a>(
         log_evidence: 0.0,
         log_evidence_error: 0.0,
         flat_axes,
-        evaluations: 0,
     };
     let (mut offered, mut held) = (Vec::new(), Vec::new());
     let (mut done, mut planned) =
@@ -199,6 +197,5 @@ pub fn sample<'a>(
     }
     (run.log_evidence, run.log_evidence_error) =
         bridge(&held, mixing(&held, CHAINS).effective_samples, &offered);
-    run.evaluations = target.evaluations;
     Ok(run)
 }
