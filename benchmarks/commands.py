@@ -109,7 +109,8 @@ def audit():
 
 def write_grid(models, points):
     """Write PICASO files on five axes: the stand-in's four, and a stretch of its features."""
-    source, folder = tierra.read_grid(example.EQUILIBRIUM), fresh()
+    source = tierra.read_grid(example.EQUILIBRIUM)
+    folder = fresh()
     wavelength = np.geomspace(5.98, 0.51, points)
     base = [np.interp(wavelength, *source.model(at)) for at in range(len(source))]
     with h5py.File(template := io.BytesIO(), "w", track_order=True) as file:
@@ -136,14 +137,17 @@ def write_grid(models, points):
 
 
 def reading():
-    folder, red, shifts = write_grid(3840, 1500), prism(2.3), np.array([-1, 0, 1]) * 0.0119
+    folder = write_grid(3840, 1500)
+    red = prism(2.3)
+    shifts = np.array([-1, 0, 1]) * 0.0119
 
     def plain_loop():
         edges = np.append(red.lower, red.upper[-1]) + shifts[:, None]
         for path in sorted(folder.iterdir()):
             with h5py.File(path) as file:
                 json.loads(file.attrs["planet_params"])
-                x, y = file["wavelength"][:][::-1], file["transit_depth"][:][::-1]
+                x = file["wavelength"][:][::-1]
+                y = file["transit_depth"][:][::-1]
             np.diff(
                 np.interp(edges, x, np.append(0, np.cumsum(np.diff(x) * (y[1:] + y[:-1]) / 2)))
             ) / np.diff(edges)

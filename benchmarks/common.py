@@ -28,7 +28,8 @@ def prism(shortest):
 def best_time(work, repeats=5, seconds=0.3):
     """Return the shortest of several runs, after a pause in which the last rival's threads stop spinning."""
     time.sleep(0.25)
-    times, start = [], time.perf_counter()
+    times = []
+    start = time.perf_counter()
     while len(times) < repeats or (time.perf_counter() - start < seconds and repeats > 1):
         before = time.perf_counter()
         work()

@@ -52,7 +52,9 @@ def multilinear_intervals(grid, spectrum, observed):
         *np.array([nodes[[0, -1]] for nodes in lattice.nodes]).T,
     )
     models = project(RegularGridInterpolator(lattice.nodes, table)(points), spectrum.sigma)
-    target, lengths, ends = points[:, lattice.names.index("log_metallicity")], np.sum(models**2, axis=1), []
+    target = points[:, lattice.names.index("log_metallicity")]
+    lengths = np.sum(models**2, axis=1)
+    ends = []
     order = np.argsort(target)
     for y in project(observed, spectrum.sigma):
         chi2 = (lengths - 2 * (models @ y) + y @ y)[order]
@@ -62,7 +64,8 @@ def multilinear_intervals(grid, spectrum, observed):
 
 
 def baselines(root):
-    grid, truths = tierra.read_grid(root / "standin/equilibrium.zip"), np.load(root / "standin/off_grid.npz")
+    grid = tierra.read_grid(root / "standin/equilibrium.zip")
+    truths = np.load(root / "standin/off_grid.npz")
     red = prism(2.3)
     support = stand_in_support(len(red))
     for family in ("Clear", "Disequilibrium", "Cloudy"):
@@ -82,8 +85,11 @@ def baselines(root):
 
 
 def stand_in(root):
-    grid, truths = tierra.read_grid(root / "standin/equilibrium.zip"), np.load(root / "standin/off_grid.npz")
-    red, wide, wavelength = prism(2.3), prism(0.6), truths["wavelength"]
+    grid = tierra.read_grid(root / "standin/equilibrium.zip")
+    truths = np.load(root / "standin/off_grid.npz")
+    red = prism(2.3)
+    wide = prism(0.6)
+    wavelength = truths["wavelength"]
     for family in ("clear", "disequilibrium", "cloudy"):
         report(
             family.capitalize(), grid, red, wavelength, truths[f"{family}_depth"], truths[f"{family}_log_mh"]
@@ -95,11 +101,16 @@ def stand_in(root):
 
 def distorted(root):
     """The clear truths with physics added by formula, which neither the grid nor its truths have."""
-    grid, truths = tierra.read_grid(root / "standin/equilibrium.zip"), np.load(root / "standin/off_grid.npz")
-    wavelength, clear = truths["wavelength"], truths["clear_depth"][:150].astype(float)
-    seen, rng = (wavelength > 2.3) & (wavelength < 5.4), np.random.default_rng(0)
-    mean, spread = clear[:, seen].mean(1, keepdims=True), clear[:, seen].std(1, keepdims=True)
-    shape, x = (clear - mean) / spread, np.log(wavelength / 3.5)
+    grid = tierra.read_grid(root / "standin/equilibrium.zip")
+    truths = np.load(root / "standin/off_grid.npz")
+    wavelength = truths["wavelength"]
+    clear = truths["clear_depth"][:150].astype(float)
+    seen = (wavelength > 2.3) & (wavelength < 5.4)
+    rng = np.random.default_rng(0)
+    mean = clear[:, seen].mean(1, keepdims=True)
+    spread = clear[:, seen].std(1, keepdims=True)
+    shape = (clear - mean) / spread
+    x = np.log(wavelength / 3.5)
 
     def between(low, high):
         return rng.uniform(low, high, (len(clear), 1))
@@ -120,7 +131,8 @@ def distorted(root):
 
 
 def spotted(root):
-    grid, truths = tierra.read_grid(root / "standin/equilibrium.zip"), np.load(root / "standin/off_grid.npz")
+    grid = tierra.read_grid(root / "standin/equilibrium.zip")
+    truths = np.load(root / "standin/off_grid.npz")
     star = tierra.read_star(root / "published/bt_settl_r200.csv", photosphere=5300)
     wavelength = truths["wavelength"]
     flux = {
@@ -135,8 +147,10 @@ def spotted(root):
 
 def atmo(root):
     whole = tierra.read_grid(root / "published/atmo_hd209458b", pattern=ATMO_PATTERN)
-    wavelength, depths = whole.model(0)[0], np.array([whole.model(at)[1] for at in range(len(whole))])
-    held, red = whole.parameters["recirculation"] == 0.5, prism(2.3)
+    wavelength = whole.model(0)[0]
+    depths = np.array([whole.model(at)[1] for at in range(len(whole))])
+    held = whole.parameters["recirculation"] == 0.5
+    red = prism(2.3)
     grid = tierra.Grid(
         {name: values[~held] for name, values in whole.parameters.items()}, wavelength, depths[~held]
     )

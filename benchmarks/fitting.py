@@ -15,7 +15,8 @@ from tierra.lattice import Lattice
 
 
 def nested_sampling(grid, spectrum):
-    lattice, weights = Lattice(grid.parameters, len(grid)), spectrum.sigma**-2
+    lattice = Lattice(grid.parameters, len(grid))
+    weights = spectrum.sigma**-2
     table = np.empty((*lattice.shape, len(spectrum)))
     table[tuple(lattice.index.T)] = grid.binned(Bins(spectrum.lower, spectrum.upper))[:, 0]
     interpolate = RegularGridInterpolator(lattice.nodes, table)
@@ -45,7 +46,8 @@ def fit():
         (1000, len(red)),
     )
     depths += kernels.standard_normal(depths.shape, seed=0) * red.sigma
-    spectrum, sizes = tierra.read_spectrum(example.SPECTRUM), []
+    spectrum = tierra.read_spectrum(example.SPECTRUM)
+    sizes = []
     theirs = best_time(lambda: sizes.append(nested_sampling(grid, spectrum)), 2)
     rival = f"UltraNest ({np.mean(sizes):,.0f} effective samples)"
     effective = tierra.fit(grid, spectrum, self_test=False).effective_samples

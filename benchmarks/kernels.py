@@ -42,7 +42,8 @@ def enumeration_case(count, states, nuisances, bins, target, *, structured=True,
     repeats = 3 if count * spectra.size > 1e8 else 20
     ours = best_time(lambda: kernels.enumerate_posterior(*arguments), repeats)
     theirs = best_time(lambda: blocked_enumeration(*arguments), repeats)
-    flat, block = spectra.reshape(-1, bins), np.ascontiguousarray(arguments[0][:1024], dtype=float)
+    flat = spectra.reshape(-1, bins)
+    block = np.ascontiguousarray(arguments[0][:1024], dtype=float)
     product = best_time(lambda: block @ flat.T, repeats) * count / len(block)
     label = f"Enumeration, {count:,} x {states:,} x {nuisances} x {bins:,}{note}"
     row(label, ours, "blocked NumPy", theirs, target, f"bare float64 product, {duration(product)}")
@@ -70,7 +71,8 @@ def numpy_binning(wavelength, depth, lower, upper, shifts):
     """Differences of the exact cumulative integral, over the points that the bins need."""
     edges = np.append(lower, upper[-1]) + shifts[:, None]
     start, stop = np.searchsorted(wavelength, [edges.min(), edges.max()])
-    x, y = wavelength[start - 1 : stop + 1], depth[:, start - 1 : stop + 1]
+    x = wavelength[start - 1 : stop + 1]
+    y = depth[:, start - 1 : stop + 1]
     integral = np.zeros(y.shape)
     np.cumsum((y[:, 1:] + y[:, :-1]) * (np.diff(x) / 2), axis=1, out=integral[:, 1:])
     cell = np.searchsorted(x, edges) - 1
@@ -82,7 +84,9 @@ def numpy_binning(wavelength, depth, lower, upper, shifts):
 
 
 def binning_case(count, points, target):
-    red, shifts, wavelength = prism(2.3), np.array([-1, 0, 1, 0.5]) * 0.011858, np.geomspace(0.3, 6, points)
+    red = prism(2.3)
+    shifts = np.array([-1, 0, 1, 0.5]) * 0.011858
+    wavelength = np.geomspace(0.3, 6, points)
     depth = 0.02 + 1e-4 * RANDOM.standard_normal((count, points))
     arguments = (wavelength, depth, red.lower, red.upper, shifts)
     np.testing.assert_allclose(kernels.bin_shifted(*arguments), numpy_binning(*arguments), rtol=1e-9)

@@ -11,7 +11,8 @@ from tierra.fitting.settings import SWITCHES
 
 BARE = dict.fromkeys(SWITCHES, False)
 WAVELENGTH = np.geomspace(6.0, 2.0, 400)
-LOWER, UPPER = np.linspace(2.5, 5.5, 41)[:-1], np.linspace(2.5, 5.5, 41)[1:]
+LOWER = np.linspace(2.5, 5.5, 41)[:-1]
+UPPER = np.linspace(2.5, 5.5, 41)[1:]
 
 
 def toy_depth(log_metallicity, other=0.0, wavelength=WAVELENGTH):

@@ -22,8 +22,10 @@ LABELS = np.arange(9) / 4
 
 
 def write_bundles(folder, seed=0, sigma=0.02, nuisances=0, truth=1.0, labelled=LABELS[2:-2]):
-    rng, x = np.random.default_rng(seed), np.linspace(1, 2, 24)
-    shared, errors = {"wavelength_microns": x}, np.full(24, sigma)
+    rng = np.random.default_rng(seed)
+    x = np.linspace(1, 2, 24)
+    shared = {"wavelength_microns": x}
+    errors = np.full(24, sigma)
     spectra = LABELS[:, None] * np.sin(9 * x)
     arrays = {
         "support": {
@@ -112,7 +114,8 @@ def test_each_reason_is_given_with_a_remedy(tmp_path, command, case, reasons):
     status, printed = command(
         "audit", *options(write_bundles(tmp_path, **case)[0]), "--output", tmp_path / "r.json"
     )
-    assert status == 0 and printed.count("Remedy:") == len(reasons)
+    assert status == 0
+    assert printed.count("Remedy:") == len(reasons)
     assert json.loads((tmp_path / "r.json").read_text())["reasons"] == reasons
 
 
@@ -188,7 +191,8 @@ def test_each_rejection(tmp_path, command, message):
     folders = write_bundles(tmp_path)[0]
     REJECTIONS[message](folders[2])
     status, printed = command("audit", *options(folders), "--output", tmp_path / "r.json")
-    assert status == 2 and message in printed
+    assert status == 2
+    assert message in printed
     assert sorted(tmp_path.iterdir()) == sorted(folders)
 
 
@@ -197,7 +201,8 @@ def test_too_few_states_bad_criteria_and_an_existing_output(tmp_path, command):
     assert "30 states, but needs at least 31" in command(*words, "--minimum-states", "31")[1]
     assert "score_quantile must be" in command(*words, "--score-quantile", "nan")[1]
     (tmp_path / "r.json").write_text("mine")
-    assert "already exists" in command(*words)[1] and (tmp_path / "r.json").read_text() == "mine"
+    assert "already exists" in command(*words)[1]
+    assert (tmp_path / "r.json").read_text() == "mine"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs an address-space limit")
@@ -228,7 +233,8 @@ def test_a_bomb_is_refused_under_a_memory_cap(tmp_path):
         tmp_path / "r",
     ]
     done = subprocess.run(words, capture_output=True, text=True, check=False)
-    assert done.returncode == 2 and "compression bomb" in done.stderr
+    assert done.returncode == 2
+    assert "compression bomb" in done.stderr
 
 
 JSON_VALUES = st.recursive(
@@ -240,7 +246,8 @@ JSON_VALUES = st.recursive(
 def test_mutated_bundles_are_refused_or_mean_the_same(data):
     with tempfile.TemporaryDirectory() as name:
         folders = write_bundles(Path(name))[0]
-        expected, folder = tierra.run_audit(*folders), data.draw(st.sampled_from(folders))
+        expected = tierra.run_audit(*folders)
+        folder = data.draw(st.sampled_from(folders))
         kind = data.draw(st.sampled_from(["drop", "replace", "bytes", "rehashed bytes"]))
         if "bytes" in kind:
             content = bytearray((folder / "data.npz").read_bytes())
@@ -259,7 +266,8 @@ def test_mutated_bundles_are_refused_or_mean_the_same(data):
         except InputError:
             return
         # Only a zip field that carries no data, such as a date, may change unnoticed.
-        assert kind == "rehashed bytes" and report | {"inputs": 0} == expected | {"inputs": 0}
+        assert kind == "rehashed bytes"
+        assert report | {"inputs": 0} == expected | {"inputs": 0}
 
 
 def test_replay_allows_rounding_and_nothing_more(tmp_path, command):
@@ -282,11 +290,10 @@ def test_bundles_from_a_grid_are_reproducible(demo, tmp_path):
 
 
 def test_the_demo_s_four_cases(demo):
-    cases, design = demo[1]["audits"], json.loads((demo[0] / "demo-design.json").read_text())
-    assert (
-        cases["interior"]["decision"] == "conditional_accept"
-        and "chosen for its outcome" in design["interior_panel"]
-    )
+    cases = demo[1]["audits"]
+    design = json.loads((demo[0] / "demo-design.json").read_text())
+    assert cases["interior"]["decision"] == "conditional_accept"
+    assert "chosen for its outcome" in design["interior_panel"]
     assert cases["wrong-family"]["reasons"] == ["observation_score_above_calibrated_threshold"]
     assert [cases["full"]["inputs"][role]["states"] for role in ROLES] == [128, 32, 32, 1]
     assert "wavelength_microns" in cases["shifted-centres"]["rejected"]

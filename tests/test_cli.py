@@ -25,11 +25,9 @@ TIERRA = [sys.executable, "-m", "tierra"]
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_lists_every_option(command, name):
     status, printed = command(name, "--help")
-    assert (
-        status == 0
-        and all(f"--{option.name}" in printed for option in COMMANDS[name].options)
-        and name in command("--help")[1]
-    )
+    assert status == 0
+    assert all(f"--{option.name}" in printed for option in COMMANDS[name].options)
+    assert name in command("--help")[1]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +51,9 @@ def test_help_lists_every_option(command, name):
 def test_bad_usage(command, tmp_path, monkeypatch, words, message):
     monkeypatch.chdir(tmp_path)
     status, printed = command(*words.split())
-    assert status == 2 and message in printed and not list(tmp_path.iterdir())
+    assert status == 2
+    assert message in printed
+    assert not list(tmp_path.iterdir())
 
 
 def test_help_and_the_protocol_load_only_what_they_need(demo, tmp_path):
@@ -70,7 +70,8 @@ def test_help_and_the_protocol_load_only_what_they_need(demo, tmp_path):
     loaded = imported(
         "protocol", "--grid", demo[0] / "prepared/equilibrium", "--smoke", "--output", tmp_path / "run"
     )
-    assert "numpy" in loaded and not loaded & {"scipy", "astropy", "matplotlib", "tqdm"}
+    assert "numpy" in loaded
+    assert not loaded & {"scipy", "astropy", "matplotlib", "tqdm"}
 
 
 def test_a_scheduler_s_cpu_count_is_respected():
@@ -131,12 +132,10 @@ def test_a_write_that_fails_leaves_nothing(demo, tmp_path, name):
         tmp_path / "new/out.png",
     ]
     done = subprocess.run(words, capture_output=True, text=True, check=False)
-    assert (
-        done.returncode == 2
-        and "too large" in done.stderr
-        and "Traceback" not in done.stderr
-        and not list(tmp_path.iterdir())
-    )
+    assert done.returncode == 2
+    assert "too large" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert not list(tmp_path.iterdir())
 
 
 @posix
@@ -159,7 +158,8 @@ def test_a_stopped_command_leaves_no_output(demo, tmp_path, name, signal_name):
         time.sleep(0.002)
     process.send_signal(getattr(signal, signal_name))
     errors = process.communicate(timeout=30)[1]
-    assert not (tmp_path / "out.png").exists() and "Traceback" not in errors
+    assert not (tmp_path / "out.png").exists()
+    assert "Traceback" not in errors
     assert signal_name == "SIGKILL" or (process.returncode == 130 and not list(tmp_path.iterdir()))
 
 
@@ -226,4 +226,6 @@ def test_fetch_verifies_what_it_downloads(mirror, tmp_path, command, monkeypatch
     assert "failed its check" in command(*words)[1]
     served.unlink()
     status, printed = command(*words)
-    assert status == 2 and "404" in printed and not (tmp_path / "bad").exists()
+    assert status == 2
+    assert "404" in printed
+    assert not (tmp_path / "bad").exists()

@@ -15,7 +15,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_lead_somewhere(page, demo, command, tmp_path, monkeypatch):
-    text, names = page.read_text(encoding="utf-8"), {}
+    text = page.read_text(encoding="utf-8")
+    names = {}
     shutil.copytree(demo[0], tmp_path / "demo-output", ignore=shutil.ignore_patterns("protocol", "fit"))
     monkeypatch.chdir(tmp_path)
     for language, body in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):

@@ -29,7 +29,8 @@ def client():
 
 
 def test_the_protocol_and_grid_reading_on_a_cluster(client, demo, tmp_path, command, monkeypatch):
-    prepared, cluster = demo[0] / "prepared", ("--scheduler", client.scheduler.address)
+    prepared = demo[0] / "prepared"
+    cluster = ("--scheduler", client.scheduler.address)
     assert (
         command(
             "protocol",
@@ -72,7 +73,9 @@ def test_the_protocol_and_grid_reading_on_a_cluster(client, demo, tmp_path, comm
 def test_fit_many_is_the_same_on_threads_and_when_a_worker_is_killed(client):
     data = observe(toy_depth(0.5, 1))
     depths = data.depth + data.sigma * np.random.default_rng(0).standard_normal((640, 40))
-    workers, killed, done = client.run(os.getpid), [], threading.Event()
+    workers = client.run(os.getpid)
+    killed = []
+    done = threading.Event()
 
     def kill_a_busy_worker():
         while not killed and not done.wait(0.01):

@@ -27,7 +27,8 @@ def binned(depth):
 def log_marginal(residual, covariance, members):
     """A Gaussian's log density, with each segment's offset integrated under a flat prior of unit density."""
     inverse = np.linalg.inv(covariance)
-    curvature, pull = members @ inverse @ members.T, members @ inverse @ residual
+    curvature = members @ inverse @ members.T
+    pull = members @ inverse @ residual
     chi2 = residual @ inverse @ residual - pull @ np.linalg.solve(curvature, pull)
     return -0.5 * (
         chi2 + np.linalg.slogdet(2 * np.pi * covariance)[1] + np.linalg.slogdet(curvature / (2 * np.pi))[1]
@@ -35,26 +36,27 @@ def log_marginal(residual, covariance, members):
 
 
 def test_the_example_is_accepted_and_converged(example_fit):
-    assert example_fit.decision == "conditional_accept" and example_fit.self_test.passed
+    assert example_fit.decision == "conditional_accept"
+    assert example_fit.self_test.passed
     assert (
         abs(example_fit.estimate - example.TRUTH["log_metallicity"])
         < example_fit.upper - example_fit.lower
         < 0.45
     )
-    assert (
-        example_fit.effective_samples >= 2000
-        and max(row["r_hat"] for row in example_fit.summaries.values()) < 1.02
-    )
+    assert example_fit.effective_samples >= 2000
+    assert max(row["r_hat"] for row in example_fit.summaries.values()) < 1.02
 
 
 @pytest.mark.parametrize("covariance", [None, CORRELATED])
 def test_a_linear_model_gives_its_analytic_posterior_and_evidence(covariance):
     data = observe(toy_depth(0.4, 1.2), covariance=covariance)
     found = tierra.fit(toy_grid(), data, **BARE)
-    base, matrix = binned(toy_depth(0, 0)), np.diag(data.sigma**2) if covariance is None else covariance
+    base = binned(toy_depth(0, 0))
+    matrix = np.diag(data.sigma**2) if covariance is None else covariance
     design = np.array([binned(toy_depth(1, 0)) - base, binned(toy_depth(0, 1)) - base, np.ones(40)])
     spread = np.linalg.inv(design @ np.linalg.solve(matrix, design.T))
-    mean, sd = (spread @ design @ np.linalg.solve(matrix, data.depth - base))[0], np.sqrt(spread[0, 0])
+    mean = (spread @ design @ np.linalg.solve(matrix, data.depth - base))[0]
+    sd = np.sqrt(spread[0, 0])
     assert [found.lower, found.estimate, found.upper] == pytest.approx(
         mean + sd * stats.norm.ppf([0.05, 0.5, 0.95]), abs=0.12 * sd
     )
@@ -68,7 +70,8 @@ def test_a_linear_model_gives_its_analytic_posterior_and_evidence(covariance):
 def test_the_likelihood_and_leave_one_out_match_dense_algebra(covariance, monkeypatch):
     monkeypatch.setattr(noise, "_NEGLIGIBLE_VARIANCE", 1e-9)
     errors = 3e-5 * np.random.default_rng(1).standard_normal((3, 40))
-    original, seen = noise.build_noise, []
+    original = noise.build_noise
+    seen = []
     monkeypatch.setattr(
         "tierra.fitting.problem.build_noise",
         lambda d, s, _, *a, **k: seen.append(s) or original(d, s, errors, *a, **k),
@@ -79,13 +82,19 @@ def test_the_likelihood_and_leave_one_out_match_dense_algebra(covariance, monkey
         segment=LOWER > 4,
     )
     model = tierra.fit(toy_grid(), data, self_test=False, effective_samples=100).model
-    shift, dilution, level, amplitude, inflation = 0.004, 0.03, -0.5, 40.0, np.where(LOWER > 4, 1.5, 1.1)
+    shift = 0.004
+    dilution = 0.03
+    level = -0.5
+    amplitude = 40.0
+    inflation = np.where(LOWER > 4, 1.5, 1.1)
     point = np.array([[0.7, 0.9, shift, dilution, level, amplitude, np.log(1.1), np.log(1.5)]])
     clear = kernels.bin_shifted(WAVELENGTH, toy_depth(0.7, 0.9), LOWER, UPPER, [shift])[0] / (1 + dilution)
     cloudy = clear.std() * np.logaddexp(clear / clear.std(), clear.mean() / clear.std() + level)
     np.testing.assert_allclose(model.predict(point)[0], cloudy, atol=1e-7)
 
-    x, members, residual = np.log(data.wavelength), Data(data).members, data.depth - model.predict(point)[0]
+    x = np.log(data.wavelength)
+    members = Data(data).members
+    residual = data.depth - model.predict(point)[0]
     shared = (
         (np.diag(data.sigma**2) if covariance is None else covariance)
         + errors.T @ errors
@@ -134,7 +143,8 @@ def test_marginal_and_evidence_match_quadrature_with_nuisances_and_a_gaussian_pr
 
 
 def test_an_outside_sampler_agrees_on_the_same_density(example_fit):
-    density, width = example_fit.log_density, len(example_fit.log_density.names)
+    density = example_fit.log_density
+    width = len(example_fit.log_density.names)
     sampler = emcee.EnsembleSampler(64, width, density, vectorize=True, moves=emcee.moves.DEMove())
     sampler.random_state = np.random.RandomState(0).get_state()
     sampler.run_mcmc(0.1 * np.random.default_rng(0).standard_normal((64, width)), 4000)
@@ -154,10 +164,10 @@ def test_fit_many_is_held_to_fit(grid, spectrum):
         assert [many.estimate[at], many.lower[at], many.upper[at]] == pytest.approx(
             [one.estimate, one.lower, one.upper], abs=0.15 * (one.upper - one.lower)
         )
-        assert many.accepted[at] == (one.decision == "conditional_accept") and many.log_evidence[
-            at
-        ] == pytest.approx(one.log_evidence, abs=0.4)
-    assert many.accepted.any() and not many.accepted.all()
+        assert many.accepted[at] == (one.decision == "conditional_accept")
+        assert many.log_evidence[at] == pytest.approx(one.log_evidence, abs=0.4)
+    assert many.accepted.any()
+    assert not many.accepted.all()
 
 
 def test_results_depend_on_the_seed_but_not_on_threads_and_the_self_test_not_on_the_data():
@@ -185,10 +195,8 @@ def test_intervals_cover_between_the_nodes_of_a_curved_grid_with_holes(scale):
     truths = rng.uniform([-1, 0], [2, 2], (200, 2))
     depths = binned([curved(*truth) for truth in truths]) + scale * 3e-5 * rng.standard_normal((200, 40))
     found = tierra.fit_many(holey, observe(curved(0, 0), scale * 3e-5), depths)
-    assert (
-        np.mean((found.lower <= truths[:, 0]) & (truths[:, 0] <= found.upper)) >= 0.85
-        and np.median(found.upper - found.lower) < 0.6
-    )
+    assert np.mean((found.lower <= truths[:, 0]) & (truths[:, 0] <= found.upper)) >= 0.85
+    assert np.median(found.upper - found.lower) < 0.6
 
 
 def test_cubic_weights_reproduce_a_parabola_on_uneven_nodes():
@@ -238,11 +246,9 @@ def test_any_kind_of_grid(kind):
     if kind == "categorical":
         parameters["other"] = np.array(["wet", "dry", "icy"])[parameters["other"].astype(int)]
     found = tierra.fit(tierra.Grid(parameters, WAVELENGTH, depths), observe(toy_depth(0.4, 1)))
-    assert (
-        found.decision == "conditional_accept"
-        and found.estimate == pytest.approx(0.4, abs=0.2)
-        and "radius" not in found.samples
-    )
+    assert found.decision == "conditional_accept"
+    assert found.estimate == pytest.approx(0.4, abs=0.2)
+    assert "radius" not in found.samples
     assert kind != "categorical" or found.summaries["other"]["probabilities"]["dry"] > 0.95
 
 

@@ -11,13 +11,15 @@ from tierra.fitting import checks
 
 def test_a_truth_beyond_the_grid_gives_a_limit_that_runs_to_the_edge():
     found = tierra.fit(toy_grid(), observe(toy_depth(2.15, 1)), self_test=False)
-    assert found.reasons == ["posterior_on_grid_edge"] and found.upper == 2
+    assert found.reasons == ["posterior_on_grid_edge"]
+    assert found.upper == 2
     assert found.lower == pytest.approx(np.quantile(found.samples["log_metallicity"], 0.1))
 
 
 @pytest.mark.parametrize("options", [{}, {"cloud": False}])
 def test_nonsense_is_not_a_measurement(grid, spectrum, options):
-    draws, level = kernels.standard_normal((4, 127), seed=0) * spectrum.sigma, spectrum.depth.mean()
+    draws = kernels.standard_normal((4, 127), seed=0) * spectrum.sigma
+    level = spectrum.depth.mean()
     cases = {
         "no_better_than_flat_line": [level + 0 * draws[0], level + draws[0], spectrum.depth[::-1]],
         "no_model_fits": [
@@ -29,7 +31,8 @@ def test_nonsense_is_not_a_measurement(grid, spectrum, options):
     }
     for reason, depths in cases.items():
         found = tierra.fit_many(grid, spectrum, depths, self_test=False, **options)
-        assert all(reason in reasons for reasons in found.reasons) and not found.accepted.any()
+        assert all(reason in reasons for reasons in found.reasons)
+        assert not found.accepted.any()
 
 
 def test_a_grid_that_cannot_be_interpolated_fails_its_self_test():
@@ -42,7 +45,8 @@ def test_a_grid_that_cannot_be_interpolated_fails_its_self_test():
 
 def test_a_target_with_two_values_cannot_be_tested():
     found = tierra.fit(toy_grid((-1, 2)), observe(toy_depth(0.4, 1)))
-    assert "self_test_failed" in found.reasons and found.estimate == pytest.approx(0.4, abs=0.3)
+    assert "self_test_failed" in found.reasons
+    assert found.estimate == pytest.approx(0.4, abs=0.3)
 
 
 def test_one_bad_data_set_spoils_a_joint_fit():
@@ -57,7 +61,8 @@ def test_one_bad_data_set_spoils_a_joint_fit():
 
 
 def test_chains_that_disagree_are_a_reason(example_fit, spectrum):
-    rule, chains = checks.Rule(0.9, 0.6, 3e-4, True), example_fit.chains.copy()
+    rule = checks.Rule(0.9, 0.6, 3e-4, True)
+    chains = example_fit.chains.copy()
     chains[:, :8, 0] -= 0.2
     assert rule.judge(example_fit.model, spectrum.depth, chains, example_fit.best_point, 50)[1] == [
         "chains_disagree"

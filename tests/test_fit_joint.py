@@ -10,7 +10,8 @@ from tierra.grid import Bins
 
 
 def test_an_offset_on_one_data_set_changes_nothing(grid, spectrum):
-    blue, red = spectrum.between(None, 4.0), spectrum.between(3.8, None)
+    blue = spectrum.between(None, 4.0)
+    red = spectrum.between(3.8, None)
     first, second = (
         tierra.fit(grid, [blue, red.replace(depth=red.depth + step)], self_test=False) for step in (0, 3e-4)
     )
@@ -18,9 +19,8 @@ def test_an_offset_on_one_data_set_changes_nothing(grid, spectrum):
     np.testing.assert_allclose(
         second.best_model - first.best_model, np.repeat([0, 3e-4], [len(blue), len(red)]), atol=1e-8
     )
-    assert len(first.without) == 2 and all(
-        found.upper - found.lower > first.upper - first.lower for found in first.without.values()
-    )
+    assert len(first.without) == 2
+    assert all(found.upper - found.lower > first.upper - first.lower for found in first.without.values())
 
 
 def test_each_data_set_gets_its_own_inflation_and_response():
@@ -35,7 +35,8 @@ def test_each_data_set_gets_its_own_inflation_and_response():
 
 
 def test_the_stellar_term_finds_a_spot():
-    temperatures, axis = np.arange(3500, 6600, 250), np.geomspace(1.9, 6.1, 300)
+    temperatures = np.arange(3500, 6600, 250)
+    axis = np.geomspace(1.9, 6.1, 300)
 
     def planck(kelvins, microns):
         return microns**-5 / np.expm1(14387.77 / microns / kelvins)
@@ -67,14 +68,16 @@ def test_evidence_picks_the_cloudy_grid_for_a_cloudy_truth(grid, spectrum):
         + kernels.standard_normal(127, seed=1) * spectrum.sigma
     )
     found = tierra.fit([grid, cloudy], spectrum.replace(depth=depth), cloud=False, self_test=False)
-    assert found.weights["cloudy"] > 0.99 and found.lower < 1 < found.upper
+    assert found.weights["cloudy"] > 0.99
+    assert found.lower < 1 < found.upper
 
 
 def test_rival_grids_have_equal_prior_mass_and_may_disagree():
     dense = toy_grid(np.linspace(-1, 2, 31))
     relabelled = toy_grid(depth=lambda z, other: toy_depth(z - 1, other))
     found = tierra.fit([dense, relabelled], observe(toy_depth(0, 1)), **BARE)
-    assert list(found.weights.values()) == pytest.approx([0.5, 0.5], abs=0.03) and found.disagreements == [
-        ("grid 1", "grid 2")
-    ]
-    assert found.lower < 0.05 and found.upper > 0.95 and found.reasons == ["interval_above_width_cap"]
+    assert list(found.weights.values()) == pytest.approx([0.5, 0.5], abs=0.03)
+    assert found.disagreements == [("grid 1", "grid 2")]
+    assert found.lower < 0.05
+    assert found.upper > 0.95
+    assert found.reasons == ["interval_above_width_cap"]

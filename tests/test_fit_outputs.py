@@ -13,7 +13,8 @@ from tierra import example
 
 
 def test_the_files_agree_with_one_another(demo):
-    arviz, folder = pytest.importorskip("arviz"), demo[0] / "fit"
+    arviz = pytest.importorskip("arviz")
+    folder = demo[0] / "fit"
     result = json.loads((folder / "result.json").read_text())
     samples = arviz.from_netcdf(folder / "samples.nc")
     assert float(samples.posterior["log_metallicity"].quantile(0.95)) == pytest.approx(result["upper"])
@@ -24,11 +25,9 @@ def test_the_files_agree_with_one_another(demo):
         next(csv.DictReader((folder / "summary.csv").read_text().splitlines()))["median"]
     ) == pytest.approx(result["estimate"])
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert (
-        page.count('src="data:image/png') == page.count("src=") == 4
-        and "href" not in page
-        and "0 rows dropped" in page
-    )
+    assert page.count('src="data:image/png') == page.count("src=") == 4
+    assert "href" not in page
+    assert "0 rows dropped" in page
 
 
 def test_options_reach_the_settings_file_and_replay_checks_it(tmp_path, command, monkeypatch):
@@ -47,11 +46,12 @@ def test_options_reach_the_settings_file_and_replay_checks_it(tmp_path, command,
     status, printed = command(
         "fit", "--grid", example.EQUILIBRIUM, *words.split(), *priors.split(), "--output", "out"
     )
-    assert status == 0 and "as ppt" in printed and "Without red.csv" in printed
+    assert status == 0
+    assert "as ppt" in printed
+    assert "Without red.csv" in printed
     settings = tomllib.loads((tmp_path / "out/fit.toml").read_text())
-    assert [entry.get("depth_unit") for entry in settings["spectrum"]] == ["ppt", None] and settings[
-        "cloud"
-    ] is False
+    assert [entry.get("depth_unit") for entry in settings["spectrum"]] == ["ppt", None]
+    assert settings["cloud"] is False
     assert settings["priors"] == {
         "tint": 150,
         "dilution": {"mean": 0.02, "sd": 0.01},
@@ -72,7 +72,8 @@ def test_options_reach_the_settings_file_and_replay_checks_it(tmp_path, command,
 
 
 def test_users_names_stay_text(tmp_path):
-    name, source = "=<b>$a_%\\x{&", toy_grid()
+    name = "=<b>$a_%\\x{&"
+    source = toy_grid()
     parameters = {
         "log_metallicity": source.parameters["log_metallicity"],
         name: np.char.add(name, source.parameters["other"].astype(str)),
@@ -84,10 +85,14 @@ def test_users_names_stay_text(tmp_path):
         self_test=False,
     )
     tierra.write_fit(found, tmp_path / "out")
-    tags, text, parser = set(), [], HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), text.append
+    tags = set()
+    text = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, _: tags.add(tag)
+    parser.handle_data = text.append
     parser.feed((tmp_path / "out/report.html").read_text(encoding="utf-8"))
-    assert name in text and "<b>$" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert name in text
+    assert "<b>$" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert (
         r"=\textless{}b\textgreater{}\$a\_\%\textbackslash{}x\{\&"
         in (tmp_path / "out/summary.tex").read_text()
@@ -98,4 +103,6 @@ def test_users_names_stay_text(tmp_path):
         for row in csv.reader((tmp_path / f"out/{table}.csv").read_text().splitlines())
         for cell in row
     ]
-    assert f"'{name}" in cells and "'-1" in cells and not any(cell.startswith("=") for cell in cells)
+    assert f"'{name}" in cells
+    assert "'-1" in cells
+    assert not any(cell.startswith("=") for cell in cells)

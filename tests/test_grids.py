@@ -121,9 +121,8 @@ def test_text_models_by_parameter_table(tmp_path, text):
     folder = write_text_grid(tmp_path / "g", [(0, 0), (1, 0.5)])
     (folder / "models.csv").write_text(text)
     for grid in (read_grid(folder), read_grid(folder / "models.csv")):
-        assert grid.parameters["chemistry"].tolist() == ["eq", "quench"] and grid.parameters[
-            "other"
-        ].tolist() == [0, 0.5]
+        assert grid.parameters["chemistry"].tolist() == ["eq", "quench"]
+        assert grid.parameters["other"].tolist() == [0, 0.5]
         assert_toy_models(grid)
     (folder / "m_0_0.txt").unlink()
     with pytest.raises(InputError, match="m_0_0.* is not a file of this grid"):
@@ -141,11 +140,14 @@ def test_a_cube_with_a_hole_and_wavelength_in_the_middle(tmp_path, classic):
                 file.createDimension(name, values.size)
                 file.createVariable(name, "d", (name,))[:] = values
             depth = file.createVariable("transit_depth", "d", tuple(axes))
-            depth[:], depth._FillValue, file.variables["wavelength"].units = cube, -9.0, "nm"
+            depth[:] = cube
+            depth._FillValue = -9.0
+            file.variables["wavelength"].units = "nm"
     else:
         with h5py.File(tmp_path / "cube.nc", "w") as file:
             file.update(axes | {"transit_depth": cube})
-            file["transit_depth"].attrs["_FillValue"], file["wavelength"].attrs["units"] = -9.0, "nm"
+            file["transit_depth"].attrs["_FillValue"] = -9.0
+            file["wavelength"].attrs["units"] = "nm"
             for at, name in enumerate(axes):
                 file[name].make_scale(name)
                 file["transit_depth"].dims[at].attach_scale(file[name])
@@ -156,7 +158,8 @@ def test_a_cube_with_a_hole_and_wavelength_in_the_middle(tmp_path, classic):
 def test_a_repeat_reads_nothing_and_a_changed_file_is_noticed(tmp_path, monkeypatch):
     for z in (0, 1):
         write_picaso(tmp_path / f"{z}.nc", {"mh": z}, toy_depth(z))
-    before, times = (held := read_grid(tmp_path)).binned(BINS), (tmp_path / "1.nc").stat()
+    before = (held := read_grid(tmp_path)).binned(BINS)
+    times = (tmp_path / "1.nc").stat()
     with monkeypatch.context() as patch:
         patch.setattr(Members, "read", None)
         np.testing.assert_array_equal(read_grid(tmp_path).binned(BINS), before)
@@ -201,11 +204,12 @@ def test_inspect_finds_holes_duplicates_and_an_unconverged_model(tmp_path, comma
         folder / "m_1_1.txt", np.column_stack([WAVELENGTH, toy_depth(1, 1) + 2e-4 * np.sin(9 * WAVELENGTH)])
     )
     facts = tierra.inspect(folder, pattern="m_{log_metallicity}_{other}.txt", figure=tmp_path / "grid.png")
-    assert facts["missing_examples"] == [{"log_metallicity": 2, "other": 3}] and facts["missing_nodes"] == 1
-    assert facts["duplicates"] == [["m_-1.0_0.txt", "m_-1_0.txt"]] and list(facts["outliers"]) == [
-        "m_1_1.txt"
-    ]
-    assert facts["wavelength_range_um"] == [2, 6] and (tmp_path / "grid.png").read_bytes()[1:4] == b"PNG"
+    assert facts["missing_examples"] == [{"log_metallicity": 2, "other": 3}]
+    assert facts["missing_nodes"] == 1
+    assert facts["duplicates"] == [["m_-1.0_0.txt", "m_-1_0.txt"]]
+    assert list(facts["outliers"]) == ["m_1_1.txt"]
+    assert facts["wavelength_range_um"] == [2, 6]
+    assert (tmp_path / "grid.png").read_bytes()[1:4] == b"PNG"
     assert "Missing nodes, of 128: 12" in command("inspect", example.DISEQUILIBRIUM)[1]
     assert "127 bins" in command("inspect", example.SPECTRUM, "--figure", tmp_path / "s.pdf")[1]
 

@@ -92,8 +92,11 @@ def test_bad_binning_input_is_named(change, message):
 @pytest.mark.parametrize("power", [None, 60.0, ([1.0, 2.03, 3.0], [40.0, 70.0, 150.0])])
 @pytest.mark.parametrize("throughput", [None, ([1.0, 1.93, 3.0], [0.0, 1.0, 0.1])])
 def test_response_matches_a_brute_force_convolution(power, throughput):
-    x, shift = np.geomspace(3, 1, 700), 0.013
-    depth, lower, upper = np.random.default_rng(1).standard_normal(700), [1.8, 2.0], [2.05, 2.01]
+    x = np.geomspace(3, 1, 700)
+    shift = 0.013
+    depth = np.random.default_rng(1).standard_normal(700)
+    lower = [1.8, 2.0]
+    upper = [2.05, 2.01]
     expected = []
     for a, b in zip(lower, upper, strict=True):
         centres = np.linspace(a, b, 4001)
@@ -267,7 +270,9 @@ def test_the_bounded_prior_integrates_to_one_and_falls_away(anchor, scale):
     )
     for side in (-1, 1):
         far = kernels.bounded_log_prior(-anchor / scale + side * np.geomspace(1e-2, 1e17, 300), anchor, scale)
-        assert np.isfinite(far).all() and np.all(np.diff(far) < 0) and far[0] <= np.log(scale / 4)
+        assert np.isfinite(far).all()
+        assert np.all(np.diff(far) < 0)
+        assert far[0] <= np.log(scale / 4)
 
 
 def test_the_bounded_prior_has_its_formula_and_passes_nan_on():
@@ -304,7 +309,9 @@ def test_kernels_survive_a_fork():
 
 
 def test_python_threads_run_during_a_kernel():
-    case, ticks, span = support(7, 20_000, 1000, 2, 100, signal=0.1), [], []
+    case = support(7, 20_000, 1000, 2, 100, signal=0.1)
+    ticks = []
+    span = []
 
     def work():
         span.append(time.perf_counter())

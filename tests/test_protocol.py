@@ -23,7 +23,9 @@ METRICS = {"rmse_dex": "rmse", "coverage": "coverage", "mean_width_dex": "width"
 
 
 def test_a_seed_matches_the_numpy_protocol_on_the_same_draws(demo):
-    folder, report, config = demo[0], demo[1]["protocol"], read_config()
+    folder = demo[0]
+    report = demo[1]["protocol"]
+    config = read_config()
     whole, splits, sigma = oracle.load(
         config, folder / "prepared/equilibrium", folder / "prepared/disequilibrium"
     )
@@ -50,7 +52,8 @@ def test_a_seed_matches_the_numpy_protocol_on_the_same_draws(demo):
 
 @pytest.mark.parametrize("name", ["standin", "atmo"])
 def test_the_independent_program_s_results(reference_data, tmp_path, name):
-    instrument, options = reference_data / "published/spectra/FIREFLy_transit_spectrum.txt", {}
+    instrument = reference_data / "published/spectra/FIREFLy_transit_spectrum.txt"
+    options = {}
     if name == "standin":
         manifest = tierra.prepare(
             reference_data / "standin/equilibrium.zip", instrument, tmp_path / "g", family="custom"
@@ -87,7 +90,8 @@ def test_the_independent_program_s_results(reference_data, tmp_path, name):
 
 
 def test_order_statistics_and_wilson_intervals():
-    assert conformal_radius(-np.arange(1.0, 20)) == 18 and conformal_radius(np.arange(1.0, 1025)) == 923
+    assert conformal_radius(-np.arange(1.0, 20)) == 18
+    assert conformal_radius(np.arange(1.0, 1025)) == 923
     assert wilson_interval(22, 32) == pytest.approx([0.5143, 0.8205], abs=1e-4)
     with pytest.raises(InputError, match="8 draws"):
         conformal_radius(np.ones(8))
@@ -141,7 +145,8 @@ def pinned(tmp_path, monkeypatch):
 
 
 def test_prepare_writes_the_published_layout(pinned, tmp_path):
-    arrays, state = np.load(tmp_path / "grid/grid.npz"), pinned["states"][7]
+    arrays = np.load(tmp_path / "grid/grid.npz")
+    state = pinned["states"][7]
     assert {name: len(rows) for name, rows in pinned["splits"].items()} == {
         "train": 12,
         "validation": 3,
@@ -154,10 +159,8 @@ def test_prepare_writes_the_published_layout(pinned, tmp_path):
         kernel_oracle.bin_shifted(WAVELENGTH, depth, arrays["edges"][:-1], arrays["edges"][1:], shifts),
         rtol=1e-12,
     )
-    assert (
-        state["sha256"] == hashlib.sha256((tmp_path / "models" / state["id"]).read_bytes()).hexdigest()
-        and state["logkzz"] is None
-    )
+    assert state["sha256"] == hashlib.sha256((tmp_path / "models" / state["id"]).read_bytes()).hexdigest()
+    assert state["logkzz"] is None
     with pytest.raises(InputError, match="pinned photochem.*--family custom"):
         tierra.prepare(tmp_path / "models.zip", example.SPECTRUM, tmp_path / "other", family="photochemical")
 
@@ -169,7 +172,8 @@ def test_prepare_ignores_the_observed_depths(pinned, tmp_path):
     manifest = tierra.prepare(
         tmp_path / "models", tmp_path / "blind.txt", tmp_path / "blind", family="custom"
     )
-    assert manifest["grid_sha256"] == pinned["grid_sha256"] and "splits" not in manifest
+    assert manifest["grid_sha256"] == pinned["grid_sha256"]
+    assert "splits" not in manifest
 
 
 def test_errors_that_could_be_percent_are_refused(pinned, tmp_path):
@@ -184,7 +188,8 @@ def test_main_evidence_needs_pins_the_frozen_configuration_and_clean_source(pinn
     with pytest.raises(InputError, match="dirty"):
         tierra.run_protocol(tmp_path / "grid", tmp_path / "run")
     smoke = tierra.run_protocol(tmp_path / "grid", tmp_path / "run", smoke=True)
-    assert smoke["evidence"] == "smoke" and not any(gate["passed"] for gate in smoke["gates"].values())
+    assert smoke["evidence"] == "smoke"
+    assert not any(gate["passed"] for gate in smoke["gates"].values())
     (tmp_path / "c.json").write_text(json.dumps(read_config() | {"seeds": [1]}))
     assert (
         tierra.run_protocol(tmp_path / "grid", tmp_path / "changed", config=tmp_path / "c.json")["evidence"]
@@ -226,7 +231,8 @@ def test_bad_configurations(demo, tmp_path, change, message):
 def test_replay_notices_any_change(demo, tmp_path, command):
     tierra.run_protocol(demo[0] / "prepared/equilibrium", tmp_path / "run", smoke=True)
     assert command("replay", tmp_path / "run", "--figure", tmp_path / "run.svg")[0] == 0
-    report, arrays = tmp_path / "run/report.json", tmp_path / "run/seed-7.npz"
+    report = tmp_path / "run/report.json"
+    arrays = tmp_path / "run/seed-7.npz"
     original = report.read_text()
     changes = {
         "summary.test.ridge.coverage": lambda r: r["summary"]["test"]["ridge"].update(coverage=0.01),
@@ -237,7 +243,8 @@ def test_replay_notices_any_change(demo, tmp_path, command):
     for message, change in changes.items():
         edit_json(report, change)
         status, printed = command("replay", tmp_path / "run")
-        assert status == 2 and message in printed
+        assert status == 2
+        assert message in printed
         report.write_text(original)
     stored = dict(np.load(arrays))
     np.savez(arrays, **stored | {"test.noise": -stored["test.noise"]})

@@ -14,8 +14,10 @@ from tierra import InputError, Spectrum, read_spectrum
 W = np.round(3 + 0.02 * np.arange(14), 6)
 D = np.round(0.021 + 2e-4 * np.sin(7 * W), 7)
 E = np.round(6e-5 + 1e-5 * W, 7)
-HALF, ZERO = np.full(14, 0.01), np.zeros(14)
-RATIO, RATIO_ERROR = np.sqrt(D), E / 2 / np.sqrt(D)
+HALF = np.full(14, 0.01)
+ZERO = np.zeros(14)
+RATIO = np.sqrt(D)
+RATIO_ERROR = E / 2 / np.sqrt(D)
 
 
 def table(header, *columns, separator=" "):
@@ -248,7 +250,8 @@ def test_refusals_name_the_cause(tmp_path, content, message):
 
 
 def test_no_inferred_bin_spans_a_gap_or_a_dropped_row(tmp_path):
-    centres, depth = W + 0.3 * (W > 3.13), np.where(W == W[9], np.nan, D)
+    centres = W + 0.3 * (W > 3.13)
+    depth = np.where(W == W[9], np.nan, D)
     found = read(tmp_path, table("wl depth err quality", centres, depth, E, 1.0 * (W == W[2])))
     keep = ~np.isin(W, W[[2, 9]])
     np.testing.assert_allclose([found.lower, found.upper], [centres[keep] - 0.01, centres[keep] + 0.01])
@@ -260,7 +263,8 @@ def test_overlapping_orders_keep_their_own_bins(tmp_path, marked):
     columns = [np.r_[W, W + 0.105], np.tile(D, 2), np.tile(E, 2), np.repeat([1, 2], 14)]
     found = read(tmp_path, table("wl depth err" + " order" * marked, *columns[: 3 + marked]))
     np.testing.assert_allclose(found.upper - found.lower, 0.02)
-    assert np.all(np.diff(found.wavelength) > 0) and len(set(found.segment)) == 1 + marked
+    assert np.all(np.diff(found.wavelength) > 0)
+    assert len(set(found.segment)) == 1 + marked
 
 
 def test_a_covariance_follows_its_rows(tmp_path):

@@ -14,7 +14,9 @@ import tierra
 from tierra.lattice import Lattice
 
 EXAMPLE = Path(__file__).parents[1] / "python" / "tierra" / "example"
-STEP, OFFSET, FILL = 1e-7, 0.02, np.int16(-32768)
+STEP = 1e-7
+OFFSET = 0.02
+FILL = np.int16(-32768)
 
 
 def embed(archive: Path) -> None:

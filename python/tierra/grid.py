@@ -69,7 +69,8 @@ class Models(ABC):
 
     def binned(self, bins: list[Bins], executor: Executor | None) -> FloatArray:
         out = np.empty((len(self.ids), bins[0].shifts.size, sum(item.lower.size for item in bins)))
-        work, start = partial(_bin_part, bins), 0
+        work = partial(_bin_part, bins)
+        start = 0
         for part in run_tasks(work, self.parts(), "binning models", executor, locally=self.concurrency()):
             out[start : start + len(part)] = part
             start += len(part)
@@ -77,12 +78,16 @@ class Models(ABC):
 
 
 def _bin_part(bins: Sequence[Bins], models: Models) -> FloatArray:
-    axis, binners, done, results = np.empty(0), [], 0, []
+    axis = np.empty(0)
+    binners = []
+    done = 0
+    results = []
     for wavelength, depth in models.blocks():
         first = f"model {models.ids[done]}"
         if not np.array_equal(wavelength, axis):
             with about(first):
-                axis, binners = wavelength, [Binner(wavelength, **vars(item)) for item in bins]
+                axis = wavelength
+                binners = [Binner(wavelength, **vars(item)) for item in bins]
         with about(first if len(depth) == 1 else f"counting from {first}"):
             results.append(np.concatenate([binner(depth) for binner in binners], axis=-1))
         done += len(depth)
@@ -177,7 +182,10 @@ class Grid:
             models = ArrayModels([str(i) for i in range(sum(len(block[1]) for block in blocks))], blocks)
         if not models.ids:
             raise InputError("a grid needs at least one model")
-        self.name, self.models, self.units, self.reading = name, models, dict(units or {}), reading
+        self.name = name
+        self.models = models
+        self.units = dict(units or {})
+        self.reading = reading
         self.parameters: dict[str, AnyArray] = {}
         self.fixed: Json = {}
         for key, given in parameters.items():
@@ -224,5 +232,6 @@ class Grid:
     def coverage(self) -> FloatArray:
         """For each model: its shortest and longest wavelength with a finite depth, and its point count."""
         self.models.refresh(None)
-        parts, locally = self.models.parts(), self.models.concurrency()
+        parts = self.models.parts()
+        locally = self.models.concurrency()
         return np.concatenate(list(run_tasks(_coverage_of_part, parts, "reading models", locally=locally)))

@@ -58,7 +58,8 @@ class Spectrum:
         name: str = "spectrum",
         reading: Reading | None = None,
     ) -> None:
-        lower, upper = in_unit("lower", lower, "micron"), in_unit("upper", upper, "micron")
+        lower = in_unit("lower", lower, "micron")
+        upper = in_unit("upper", upper, "micron")
         if lower.ndim != 1 or not lower.size or upper.shape != lower.shape:
             raise InputError("lower and upper must be one-dimensional, of one length, and not empty")
         matrix = None if covariance is None else _checked_covariance(covariance, lower.size)
@@ -136,7 +137,8 @@ def _limits(low: Any, high: Any) -> tuple[float, float]:
 
 
 def _check_columns(columns: dict[str, AnyArray]) -> None:
-    lower, upper = columns["lower"], columns["upper"]
+    lower = columns["lower"]
+    upper = columns["upper"]
     for key, values in columns.items():
         if values.shape != lower.shape:
             raise InputError(f"{key} has shape {values.shape}, but there are {lower.size} bins")

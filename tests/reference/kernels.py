@@ -3,7 +3,8 @@ import numpy as np
 
 def bin_shifted(wavelength, depth, lower, upper, shifts):
     order = np.argsort(wavelength)
-    x, y = np.asarray(wavelength, float)[order], np.asarray(depth, float)[order]
+    x = np.asarray(wavelength, float)[order]
+    y = np.asarray(depth, float)[order]
     out = np.empty((len(shifts), len(lower)))
     for i, shift in enumerate(shifts):
         for j, (a, b) in enumerate(zip(np.add(lower, shift), np.add(upper, shift), strict=True)):
@@ -40,14 +41,18 @@ def enumerate_posterior(observations, spectra, labels, sigma, level=0.9):
 
 
 def philox_normals(count, seed, stream):
-    values, word = [], 0xFFFFFFFF
+    values = []
+    word = 0xFFFFFFFF
     for index in range((count + 1) // 2):
-        c, key = [index & word, index >> 32, stream & word, stream >> 32], [seed & word, seed >> 32]
+        c = [index & word, index >> 32, stream & word, stream >> 32]
+        key = [seed & word, seed >> 32]
         for _ in range(10):
-            a, b = c[0] * 0xD2511F53, c[2] * 0xCD9E8D57
+            a = c[0] * 0xD2511F53
+            b = c[2] * 0xCD9E8D57
             c = [(b >> 32) ^ c[1] ^ key[0], b & word, (a >> 32) ^ c[3] ^ key[1], a & word]
             key = [(key[0] + 0x9E3779B9) & word, (key[1] + 0xBB67AE85) & word]
         u, v = ((((low | high << 32) >> 12) + 0.5) / 2**52 for low, high in (c[:2], c[2:]))
-        radius, angle = np.sqrt(-2 * np.log(u)), 2 * np.pi * (v - 0.5)
+        radius = np.sqrt(-2 * np.log(u))
+        angle = 2 * np.pi * (v - 0.5)
         values += [radius * np.cos(angle), radius * np.sin(angle)]
     return np.array(values[:count])

@@ -17,7 +17,8 @@ def blocked_enumeration(observations, spectra, labels, sigma, level=0.9, block=2
     distinct, place = np.unique(labels, return_inverse=True)
     members = (place[:, None] == np.arange(distinct.size)).astype(float)
     models = project(spectra.swapaxes(0, 1).reshape(-1, sigma.size), sigma)
-    half_norms, out = 0.5 * np.einsum("ij,ij->i", models, models), []
+    half_norms = 0.5 * np.einsum("ij,ij->i", models, models)
+    out = []
 
     def ends(mass):
         cumulative = np.cumsum(mass, axis=-1) / mass.sum(axis=-1, keepdims=True)
@@ -34,37 +35,47 @@ def blocked_enumeration(observations, spectra, labels, sigma, level=0.9, block=2
         conditional = (log_weight.reshape(-1, len(labels)) @ members).reshape(len(y), -1, distinct.size)
         peak = peaks.max(axis=1)
         mass = (conditional * np.exp(peaks - peak[:, None])).sum(axis=1)
-        (low, high), chi2 = ends(conditional), np.einsum("ij,ij->i", y, y) - 2 * peak[:, 0]
+        (low, high) = ends(conditional)
+        chi2 = np.einsum("ij,ij->i", y, y) - 2 * peak[:, 0]
         evidence = np.log(mass.sum(axis=1) / len(models)) - chi2 / 2
         out.append([mass @ distinct / mass.sum(axis=1), *ends(mass), low.min(1), high.max(1), chi2, evidence])
     return np.concatenate(out, axis=1)
 
 
 def train_network(x, y, initial, batches, rate=0.003):
-    mean, scale, centre, spread = x.mean(0), x.std(0), y.mean(), y.std()
-    x, y, units = (x - mean) / scale, (y - centre) / spread, initial.shape[1]
+    mean = x.mean(0)
+    scale = x.std(0)
+    centre = y.mean()
+    spread = y.std()
+    x = (x - mean) / scale
+    y = (y - centre) / spread
+    units = initial.shape[1]
     p = [initial[:-1] / np.sqrt(x.shape[1]), np.zeros(units), initial[-1] / np.sqrt(units), np.zeros(1)]
-    m, v = [0 * a for a in p], [0 * a for a in p]
+    m = [0 * a for a in p]
+    v = [0 * a for a in p]
     for step, rows in enumerate(batches, start=1):
         batch = x[rows]
         hidden = np.tanh(batch @ p[0] + p[1])
         error = 2 * (hidden @ p[2] + p[3] - y[rows]) / len(rows)
         back = error[:, None] * p[2] * (1 - hidden**2)
         for i, gradient in enumerate([batch.T @ back, back.sum(0), hidden.T @ error, error.sum()]):
-            m[i], v[i] = 0.9 * m[i] + 0.1 * gradient, 0.999 * v[i] + 0.001 * gradient**2
+            m[i] = 0.9 * m[i] + 0.1 * gradient
+            v[i] = 0.999 * v[i] + 0.001 * gradient**2
             p[i] -= rate * m[i] / (1 - 0.9**step) / (np.sqrt(v[i] / (1 - 0.999**step)) + 1e-8)
     return lambda z: (np.tanh((z - mean) / scale @ p[0] + p[1]) @ p[2] + p[3]) * spread + centre
 
 
 def train_ridge(x, y):
-    mean, scale = x.mean(0), x.std(0)
+    mean = x.mean(0)
+    scale = x.std(0)
     z = (x - mean) / scale
     weights = np.linalg.solve(z.T @ z + np.eye(x.shape[1]), z.T @ (y - y.mean()))
     return lambda new: (new - mean) / scale @ weights + y.mean()
 
 
 def random_draws(seed, splits, bins):
-    rng, rows = np.random.default_rng(seed), 64 * len(splits["train"][1])
+    rng = np.random.default_rng(seed)
+    rows = 64 * len(splits["train"][1])
     draws = {
         name: rng.standard_normal((len(y), 64 if name == "train" else 32, bins))
         for name, (_, y) in splits.items()
@@ -100,14 +111,17 @@ def run_seed(grid, splits, sigma, draws):
     x, y = observe("calibration", KNOWN)
     nominal = (noiseless(grid[0], KNOWN[:1]), grid[1], sigma)
     threshold = np.quantile(blocked_enumeration(x[: len(y)], *nominal)[5], 0.95, method="higher")
-    rank, x = int(np.ceil((len(y) + 1) * 0.9)) - 1, project(x, sigma)
+    rank = int(np.ceil((len(y) + 1) * 0.9)) - 1
+    x = project(x, sigma)
     radii = {name: np.sort(np.abs(model(x).reshape(9, -1) - y))[:, rank] for name, model in models.items()}
     results = {}
     for family in [name for name in ("test", "external") if name in splits]:
         x, y = observe(family, CONDITIONS)
-        projected, methods = project(x, sigma), {}
+        projected = project(x, sigma)
+        methods = {}
         for name, model in models.items():
-            estimate, worst = model(projected), radii[name].max()
+            estimate = model(projected)
+            worst = radii[name].max()
             rules = {name: worst} if "aug" in name else {name: radii[name][0], f"{name}_worst_group": worst}
             methods |= {key: (estimate, estimate - r, estimate + r) for key, r in rules.items()}
         full = blocked_enumeration(x, noiseless(grid[0], KNOWN), grid[1], sigma)

@@ -99,7 +99,8 @@ def audit(bundles: dict[str, Bundle], criteria: Criteria) -> Json:
     ]
     qualified = not reasons
     reasons += [reason for reason, failed in failures.items() if failed[-1]]
-    lower, upper = float(posterior.lower[-1]), float(posterior.upper[-1])
+    lower = float(posterior.lower[-1])
+    upper = float(posterior.upper[-1])
     shape = support["spectra"].shape
     return {
         "schema_version": VERSION,

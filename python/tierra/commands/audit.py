@@ -58,7 +58,8 @@ def write_grid_bundles(
     The support is the configuration's training split at every nuisance. Its calibration and test splits get
     one clean draw of noise each; `labels` keeps only some of their states, and `exclude` drops some by ID.
     """
-    prepared, settings = read_prepared(grid), read_config(config)
+    prepared = read_prepared(grid)
+    settings = read_config(config)
     splits = split_states(settings, prepared.states, prepared.manifest.get("splits"))
     truth = prepared.labels(settings["target"])
     ids = np.array([state["id"] for state in prepared.states])

@@ -67,9 +67,11 @@ def _spectrum_facts(spectrum: Spectrum) -> Json:
 
 def _comparison(grid: Grid) -> tuple[FloatArray, FloatArray]:
     """Bin every model alike, where JWST observes if they all reach it."""
-    low, high = grid.coverage[:, 0].max(), grid.coverage[:, 1].min()
+    low = grid.coverage[:, 0].max()
+    high = grid.coverage[:, 1].min()
     if max(low, _JWST_MICRONS[0]) < min(high, _JWST_MICRONS[1]):
-        low, high = max(low, _JWST_MICRONS[0]), min(high, _JWST_MICRONS[1])
+        low = max(low, _JWST_MICRONS[0])
+        high = min(high, _JWST_MICRONS[1])
     if not 0 < low < high:
         raise InputError("the models share no wavelength range with finite depths")
     edges = np.geomspace(low, high, _COMPARISON_BINS + 1).clip(low, high)
@@ -77,7 +79,8 @@ def _comparison(grid: Grid) -> tuple[FloatArray, FloatArray]:
 
 
 def _grid_facts(grid: Grid, lattice: Lattice, outliers: dict[int, float]) -> Json:
-    duplicates, coverage = lattice.duplicates(), grid.coverage
+    duplicates = lattice.duplicates()
+    coverage = grid.coverage
     return {
         "kind": "grid",
         "summary": f"{len(grid)} models ({grid.reading['kind'] if grid.reading else 'arrays'})",
@@ -118,7 +121,8 @@ def inspect(path: PathLike, *, figure: PathLike | None = None, **options: Any) -
                 input_figures.draw_spectrum(spectrum, staged)
             return _spectrum_facts(spectrum)
         grid = read_grid(path, **options)
-        lattice, problem = Lattice(grid.parameters, len(grid)), None
+        lattice = Lattice(grid.parameters, len(grid))
+        problem = None
         with about(path):
             grid.coverage  # noqa: B018
             try:

@@ -35,7 +35,8 @@ def _archive_sums(path: Path, family: str) -> Json:
     size = path.stat().st_size
     if pin and size != pin.size:
         raise InputError(f"has a size of {size} bytes, but the pinned {pin.name} has {pin.size}. {advice}")
-    md5, sha256 = hash_file(path, "md5"), hash_file(path)
+    md5 = hash_file(path, "md5")
+    sha256 = hash_file(path)
     if pin and (md5, sha256) != (pin.md5, pin.sha256):
         raise InputError(f"its checksums (SHA-256 {sha256}) are not those of the pinned {pin.name}. {advice}")
     return {"archive_bytes": size, "archive_md5": md5, "archive_sha256": sha256}

@@ -55,14 +55,17 @@ def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
     cells = len(nodes) - 1
     if not cubic or cells < 2:
         return Axis(nodes, nodes, list(range(cells)), np.tile([[1.0, -1, 0, 0], [0, 1, 0, 0]], (cells, 1, 1)))
-    span, first, weights = min(4, len(nodes)), [], []
+    span = min(4, len(nodes))
+    first = []
+    weights = []
     for cell in range(cells):
         start = min(max(cell - 1, 0), len(nodes) - span)
         values = np.eye(span)
         slopes = np.gradient(values, nodes[start : start + span], axis=0, edge_order=2) * (
             nodes[cell + 1] - nodes[cell]
         )
-        left, right = cell - start, cell - start + 1
+        left = cell - start
+        right = cell - start + 1
         first.append(start)
         weights.append(np.array([values[left], slopes[left], values[right], slopes[right]]).T @ _HERMITE)
     return Axis(nodes, nodes, first, np.array(weights))
@@ -70,10 +73,12 @@ def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
 
 def _follows_the_rest(lattice: Lattice, axis: int) -> bool:
     """Return whether an axis is ranked as another is, or is a smooth function of a lattice of the others."""
-    own, rest = lattice.index[:, axis], np.delete(lattice.index, axis, axis=1)
+    own = lattice.index[:, axis]
+    rest = np.delete(lattice.index, axis, axis=1)
     if any(np.array_equal(own, other) or np.array_equal(own, other.max() - other) for other in rest.T):
         return True
-    count, sizes = len(own), [size for at, size in enumerate(lattice.shape) if at != axis]
+    count = len(own)
+    sizes = [size for at, size in enumerate(lattice.shape) if at != axis]
     on_a_lattice = bool(sizes) and max(sizes) <= count / 2 and math.prod(sizes) <= MAX_NODES_PER_MODEL * count
     if not on_a_lattice or is_categorical(lattice.nodes[axis]) or lattice.shape[axis] <= 3:
         return False

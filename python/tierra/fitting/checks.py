@@ -21,13 +21,16 @@ CHAINS_DISAGREE = "chains_disagree"
 METALLICITY_WIDTH_DEX = 0.6
 _WIDTH_SHARE_OF_RANGE = 0.3
 _EDGE_DENSITY = 0.25
-_LARGEST_R_HAT, _FEWEST_SAMPLES = 1.1, 50
-_LARGEST_INFLATION, _LARGEST_SEGMENT_INFLATION = 2.0, 3.5
+_LARGEST_R_HAT = 1.1
+_FEWEST_SAMPLES = 50
+_LARGEST_INFLATION = 2.0
+_LARGEST_SEGMENT_INFLATION = 3.5
 _CHI2_SIGMAS = 5.0
 _DISCREPANCY_SATURATED = 0.75
 LOG_ODDS_OVER_FLAT = 3.0
 # Features scale with the depth, so a grid for a planet this much deeper or shallower has the wrong ones.
-_DEPTH_RATIO, _DEPTH_FEATURES = 1.25, 8.0
+_DEPTH_RATIO = 1.25
+_DEPTH_FEATURES = 8.0
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,14 @@ class Interval:
 
 def interval_of(samples: FloatArray, bounds: tuple[float, float], level: float) -> Interval:
     """Return the median and the central interval, or a one-sided limit where the posterior meets an edge."""
-    ordered, tail = np.sort(samples, axis=None), 1 - level
+    ordered = np.sort(samples, axis=None)
+    tail = 1 - level
     ranks = np.array([0.5, tail / 2, 1 - tail / 2, tail, level, 0.05, 0.95]) * (ordered.size - 1)
     median, lower, upper, lower_limit, upper_limit, start, end = np.interp(
         ranks, np.arange(ordered.size), ordered
     ).tolist()
-    window, strip = ordered.size // 4, (end - start) / 10
+    window = ordered.size // 4
+    strip = (end - start) / 10
     peak_width = float(np.min(ordered[window:] - ordered[:-window]))
     counts = (
         np.searchsorted(ordered, bounds[0] + strip),
@@ -72,7 +77,8 @@ def interval_reasons(interval: Interval, cap: float) -> list[str]:
 
 def chi_square(model: Model, depth: FloatArray, point: FloatArray) -> float:
     """Return the misfit at a point under the whole covariance: the fall in likelihood from a perfect fit."""
-    observed, perfect = model.levelled(depth), model.predict(point[None])[0]
+    observed = model.levelled(depth)
+    perfect = model.predict(point[None])[0]
     return 2 * float(
         model.core.log_likelihood(perfect, point[None])[0]
         - model.core.log_likelihood(observed, point[None])[0]
@@ -106,8 +112,10 @@ def _fits(model: Model, depth: FloatArray, samples: FloatArray, best: FloatArray
 
 def _is_another_planet(model: Model, depth: FloatArray, feature_size: float) -> bool:
     """Any segment may be from another planet. One with its mean removed says nothing of that."""
-    observed, expected = model.data.levels(depth), model.data.levels(model.level)
-    larger, smaller = np.maximum(observed, expected), np.minimum(observed, expected)
+    observed = model.data.levels(depth)
+    expected = model.data.levels(model.level)
+    larger = np.maximum(observed, expected)
+    smaller = np.minimum(observed, expected)
     uncertainty = (model.data.members @ model.data.sigma**-2) ** -0.5
     mean_removed = np.minimum(np.abs(observed), np.abs(expected)) < feature_size
     far = larger - smaller > _DEPTH_FEATURES * feature_size + _CHI2_SIGMAS * uncertainty

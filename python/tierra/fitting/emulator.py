@@ -18,11 +18,13 @@ _MAX_RANK = 96
 _CURVATURE_RANK = 6
 _SAMPLED_MODELS = 600
 # An error goes as ((x - a)(b - x))^p between nodes a and b: p is 1 if the grid is smooth, 1/2 at a kink.
-_SMOOTH, _KINKED = 1.0, 0.5
+_SMOOTH = 1.0
+_KINKED = 0.5
 _RMS_PARABOLA = math.sqrt(1 / 30)
 # Two nodes say nothing of curvature. The error is taken as a share of their difference, which grows as that
 # nears the size of the features themselves.
-_TWO_NODE_ERROR, _TWO_NODE_GROWTH = 0.03, 0.2
+_TWO_NODE_ERROR = 0.03
+_TWO_NODE_GROWTH = 0.2
 _NEGLIGIBLE_CHI2 = 0.01
 # An error that slides the spectrum along its axis moves the answer without a residual, so it counts extra.
 _ALONG_AXIS = 2.0
@@ -97,7 +99,8 @@ def _complete_table(
     lattice: Lattice, compressed: Compressed, values: FloatArray
 ) -> tuple[list[AnyArray], FloatArray, holes.Filled | None, AnyArray]:
     """Return nodes, a value at each, how any were filled, and which."""
-    nodes, count = lattice.nodes, len(values)
+    nodes = lattice.nodes
+    count = len(values)
     scattered = lattice.size > max(MAX_NODES_PER_MODEL * count, 2048)
     if scattered:
         steps = max(3, math.ceil((MAX_NODES_PER_MODEL / 2 * count) ** (1 / len(nodes))))
@@ -145,7 +148,8 @@ def _axis_errors(
     def by_cell(values: FloatArray) -> FloatArray:
         return values.reshape(-1, *[1] * (lines.ndim - 2))
 
-    changes, steps = np.diff(lines, axis=0), np.diff(nodes)
+    changes = np.diff(lines, axis=0)
+    steps = np.diff(nodes)
     if len(nodes) == 2:
         nearness = np.minimum(size(changes) / size(lines).mean(), 1)
         error = size(changes) * (_TWO_NODE_ERROR + _TWO_NODE_GROWTH * nearness**2)
@@ -188,7 +192,9 @@ def emulate(parameters: Mapping[str, AnyArray], compressed: Compressed, models: 
     """Interpolate the chosen models."""
     lattice = Lattice({name: values[models] for name, values in parameters.items()}, len(models))
     all_nodes, table, filled, missing = _complete_table(lattice, compressed, compressed.coefficients[models])
-    variance, axes, examples = np.zeros(missing.shape), [], []
+    variance = np.zeros(missing.shape)
+    axes = []
+    examples = []
     if filled is not None:
         variance[missing] = filled.variance
         examples.append(filled.misses)

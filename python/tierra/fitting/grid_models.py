@@ -10,7 +10,8 @@ from tierra.fitting.model import Model
 from tierra.fitting.priors import apply_priors, axis_parameter
 from tierra.fitting.problem import STARTING_NODES, BinnedGrid, Problem
 
-_ERROR_STEP, _LOWEST_ERROR_STEP = 4.0, -3
+_ERROR_STEP = 4.0
+_LOWEST_ERROR_STEP = -3
 _SMALLEST_ERROR_VARIANCE = 0.1
 
 
@@ -36,7 +37,8 @@ class GridModels:
             for name, values in grid.axes.items()
         } | problem.nuisances
         self._parameters = apply_priors(parameters, problem.settings) if without is None else parameters
-        self._problem, self._compressed = problem, grid.compressed
+        self._problem = problem
+        self._compressed = grid.compressed
         self._emulator = emulate(grid.axes, grid.compressed, kept)
         variance = self._emulator.error_variance.ravel() * error_weight + _SMALLEST_ERROR_VARIANCE
         self._typical = float(variance.mean())

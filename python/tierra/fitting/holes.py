@@ -26,10 +26,12 @@ class Filled:
 
 def arc_lengths(lattice: Lattice, shapes: FloatArray) -> list[FloatArray]:
     """Return coordinates for each axis's nodes in which distance is how much the spectrum changes."""
-    spread, coordinates = float(np.sqrt(np.mean(np.sum((shapes - shapes.mean(0)) ** 2, axis=1)))) or 1.0, []
+    spread = float(np.sqrt(np.mean(np.sum((shapes - shapes.mean(0)) ** 2, axis=1)))) or 1.0
+    coordinates = []
     for axis, nodes in enumerate(lattice.nodes):
         position = np.arange(len(nodes), dtype=np.float64) if is_categorical(nodes) else nodes
-        steps, following = np.diff(position), lattice.neighbours(axis, 1)
+        steps = np.diff(position)
+        following = lattice.neighbours(axis, 1)
         pairs = np.flatnonzero(following >= 0)
         cells = lattice.index[pairs, axis]
         gaps = position[lattice.index[following[pairs], axis]] - position[cells]
@@ -48,7 +50,9 @@ def _radial(distance: FloatArray, power: float) -> FloatArray:
 def _predict(
     known: FloatArray, values: FloatArray, wanted: FloatArray, nearest: IndexArray, power: float
 ) -> FloatArray:
-    out, count, axes = [], nearest.shape[1], known.shape[1]
+    out = []
+    count = nearest.shape[1]
+    axes = known.shape[1]
     for start in range(0, len(wanted), _POINTS_PER_BATCH):
         rows = nearest[start : start + _POINTS_PER_BATCH]
         offsets = known[rows] - wanted[start : start + _POINTS_PER_BATCH, None]
@@ -58,7 +62,8 @@ def _predict(
         system = np.zeros((len(rows), count + axes + 1, count + axes + 1))
         system[:, :count, :count] = _radial(between, power)
         system[:, :count, count] = system[:, count, :count] = 1
-        system[:, :count, count + 1 :], system[:, count + 1 :, :count] = offsets, offsets.mT
+        system[:, :count, count + 1 :] = offsets
+        system[:, count + 1 :, :count] = offsets.mT
         # Neighbours may all lie in one plane, which leaves a slope undetermined.
         system[:, count + 1 :, count + 1 :] = np.eye(axes) * (1e-9 if power == 1 else -1e-9)
         right = np.concatenate(
@@ -73,7 +78,8 @@ def fill(known: FloatArray, values: FloatArray, wanted: FloatArray, metric: Floa
     """Predict `values` at `wanted`, with the radial function that does best on held-out models near them."""
     from scipy.spatial import KDTree
 
-    tree, count = KDTree(known), min(_NEIGHBOURS, len(known) - 1)
+    tree = KDTree(known)
+    count = min(_NEIGHBOURS, len(known) - 1)
     distance, nearest = (np.asarray(found) for found in tree.query(wanted, list(range(1, count + 1))))
     held = np.unique(nearest[:, :_ERROR_NEIGHBOURS])
     held = held[:: -(-len(held) // _HELD_OUT)]

@@ -28,7 +28,8 @@ class Pointwise:
 
 def _drawn_band(noise: Noise, precision: FloatArray, along: FloatArray, seed: int) -> IndexArray:
     """Draw from the bands' conditional posterior; the index after the last means none."""
-    pivot, overlap = 1 + precision @ (noise.bands**2).T, (along * precision) @ noise.bands.T
+    pivot = 1 + precision @ (noise.bands**2).T
+    overlap = (along * precision) @ noise.bands.T
     prior_odds = noise.band_probability / (1 - noise.band_probability) / max(len(noise.bands), 1)
     log_odds = np.column_stack(
         [0.5 * (overlap**2 / pivot - np.log(pivot)) + np.log(prior_odds), np.zeros(len(along))]
@@ -38,7 +39,9 @@ def _drawn_band(noise: Noise, precision: FloatArray, along: FloatArray, seed: in
 
 
 def pointwise(model: Model, depth: FloatArray, points: FloatArray, seed: int) -> Pointwise:
-    noise, data, spectra = model.noise, model.data, model.predict(points)
+    noise = model.noise
+    data = model.data
+    spectra = model.predict(points)
     inflation = np.array([model.values_of(name, points) for name in inflation_names(data)]).T[:, data.segment]
     white = data.whiten((depth - spectra) / inflation)
     precision = 1 / (1 + model.values_of("discrepancy", points)[:, None] ** 2 * noise.discrepancy)
@@ -51,7 +54,8 @@ def pointwise(model: Model, depth: FloatArray, points: FloatArray, seed: int) ->
     rows = np.vstack([noise.removed, noise.modes])
     shares = np.column_stack([np.ones((len(points), len(noise.removed))), 1 - precision])
     explained = (shares * (white @ rows.T)) @ rows + column * np.sum(column * white, axis=1, keepdims=True)
-    gradient, own = white - explained, np.ones(len(data))
+    gradient = white - explained
+    own = np.ones(len(data))
     if data.decorrelation is not None:
         gradient, rows, column = (part @ data.decorrelation for part in (gradient, rows, column))
         own = np.sum(data.decorrelation**2, axis=0)

@@ -18,11 +18,14 @@ _DISCREPANCY_IN_FEATURES = 0.7
 _CLOUD_LEVEL = (-14.0, 6.0)
 _CLOUD_SOFTNESS = 1.0
 # Rayleigh scattering is the steepest usual haze; data beyond this wavelength do not see one.
-_RAYLEIGH_SLOPE, _HAZE_MICRONS = 4.0, 2.0
+_RAYLEIGH_SLOPE = 4.0
+_HAZE_MICRONS = 2.0
 _INFLATION = (1.0, 4.0)
 _LARGEST_DILUTION = 0.1
 _LARGEST_COVERING = 0.3
-_SPOT_SPAN, _FACULA_SPAN, _SMALLEST_CONTRAST = 1500.0, 700.0, 100.0
+_SPOT_SPAN = 1500.0
+_FACULA_SPAN = 700.0
+_SMALLEST_CONTRAST = 100.0
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,8 @@ def axis_parameter(name: str, values: AnyArray, unit: str) -> Parameter:
     if is_categorical(values):
         categories = tuple(np.unique(values).tolist())
         return Parameter(name, 0, len(categories), (0, len(categories)), categories=categories)
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     return Parameter(name, low, high, (low, high), unit)
 
 

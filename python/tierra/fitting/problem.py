@@ -53,7 +53,8 @@ def _distinct_models(grid: Grid, axes: dict[str, AnyArray], spectra: FloatArray,
 
 
 def _require_coverage(grid: Grid, data: Data) -> None:
-    low, high = grid.coverage[:, 0].max(), grid.coverage[:, 1].min()
+    low = grid.coverage[:, 0].max()
+    high = grid.coverage[:, 1].min()
     if data.lower.min() < low or data.upper.max() > high:
         raise InputError(
             f"the data cover {data.lower.min():.5g} to {data.upper.max():.5g} micron, outside the {low:.5g} "
@@ -90,7 +91,8 @@ class Problem:
     ) -> None:
         if not grids or not all(isinstance(grid, Grid) for grid in grids):
             raise InputError("grid must be a tierra.Grid, as read_grid returns")
-        self.data, self.settings = data, settings
+        self.data = data
+        self.settings = settings
         self.names = distinct_names([grid.name for grid in grids])
         first_axes = [grid.model(0)[0] for grid in grids]
         try:
@@ -116,7 +118,8 @@ class Problem:
 
     def _bin(self, grids: Sequence[Grid], room: float, executor: Executor | None) -> None:
         self._shifts = _shift_bounds(self.settings, self.data, room)
-        bound, self.grids = self._shifts[1], []
+        bound = self._shifts[1]
+        self.grids = []
         for name, grid in zip(self.names, grids, strict=True):
             with about(name):
                 axes = independent_axes(grid.parameters, self.settings.target)
@@ -146,7 +149,8 @@ class Problem:
         errors: FloatArray,
         parameters: dict[str, Parameter],
     ) -> Model:
-        data, log_wavelength = self.data, np.log(self.data.wavelength)
+        data = self.data
+        log_wavelength = np.log(self.data.wavelength)
         forward = Forward(
             emulator.axes,
             emulator.table,

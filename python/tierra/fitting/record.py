@@ -58,7 +58,9 @@ def _band(fit: Fit) -> Json | None:
 
 
 def _grid_record(fit: Fit) -> Json:
-    data, loo, density = fit.model.data, fit.leave_one_out, fit.log_density
+    data = fit.model.data
+    loo = fit.leave_one_out
+    density = fit.log_density
     return _verdict(fit) | {
         "log_evidence": fit.log_evidence,
         "log_evidence_error": fit.log_evidence_error,

@@ -42,7 +42,8 @@ def _settings(options: dict[str, Any]) -> Settings:
 
 
 def _prepare(problem: Problem, grid: BinnedGrid) -> tuple[GridModels, checks.Rule, SelfTest | None]:
-    settings, target = problem.settings, grid.axes[problem.settings.target]
+    settings = problem.settings
+    target = grid.axes[problem.settings.target]
     models = GridModels(problem, grid)
     test = run_self_test(problem, grid) if settings.self_test else None
     if test and test.error_weight != 1:
@@ -56,9 +57,11 @@ def _prepare(problem: Problem, grid: BinnedGrid) -> tuple[GridModels, checks.Rul
 
 
 def _fit_grid(problem: Problem, grid: BinnedGrid, flat_log_evidence: float) -> Fit:
-    settings, depth = problem.settings, problem.data.depth
+    settings = problem.settings
+    depth = problem.data.depth
     models, rule, test = _prepare(problem, grid)
-    model, wanted = models.at(models.step_for(depth)), settings.effective_samples
+    model = models.at(models.step_for(depth))
+    wanted = settings.effective_samples
     watched = list(range(len(model.free)))
     for patience in (1, 3):
         effort = replace(
@@ -105,7 +108,8 @@ def _fit_grid(problem: Problem, grid: BinnedGrid, flat_log_evidence: float) -> F
 
 
 def _average(fits: list[Fit]) -> Comparison:
-    evidences, settings = np.array([item.log_evidence for item in fits]), fits[0].settings
+    evidences = np.array([item.log_evidence for item in fits])
+    settings = fits[0].settings
     weights = np.exp(evidences - np.logaddexp.reduce(evidences))
     counts = np.round(weights * _AVERAGED_SAMPLES).astype(int)
     pooled = np.concatenate(
@@ -188,7 +192,8 @@ def fit(
     jointly. A list of grids gives each one's fit and their evidence-weighted average. `options` are the
     fields of `tierra.Settings`: `priors`, `star`, and a switch for each nuisance.
     """
-    data, settings = Data(spectrum), _settings(options)
+    data = Data(spectrum)
+    settings = _settings(options)
     with single_threaded_blas():
         return replace(
             _fit(grid, data, settings, executor), without=_without_each(grid, data, settings, executor)
@@ -198,7 +203,8 @@ def fit(
 def _fit_rows(
     rule: checks.Rule, flat: Model, seed: int, task: tuple[Model, list[int], FloatArray]
 ) -> list[tuple[checks.Interval, list[str], float]]:
-    (model, streams, depths), found = task, []
+    (model, streams, depths) = task
+    found = []
     runs = model.sample(depths, QUICK, [0], seed, streams)
     baselines = flat.sample(depths, EVIDENCE_ONLY, [], seed, streams)
     for depth, run, baseline in zip(depths, runs, baselines, strict=True):
@@ -222,7 +228,9 @@ def fit_many(
     The model, options and decision rule are those of `fit`, with one set-up and self-test and shorter chains.
     The result is the same, bit for bit, on any `executor`.
     """
-    data, settings, rows = Data(spectrum), _settings(options), in_unit("depths", depths, "")
+    data = Data(spectrum)
+    settings = _settings(options)
+    rows = in_unit("depths", depths, "")
     if rows.ndim != 2 or rows.shape[1] != len(data):
         raise InputError(f"depths has shape {rows.shape}, but the spectrum needs [n, {len(data)}]")
     if not np.all(plausible := np.all(np.abs(rows) < 1, axis=1)):

@@ -62,7 +62,8 @@ class SelfTest:
 def _folds(target: FloatArray) -> list[BoolArray]:
     """Hold out whole inner values of the target, so that no neighbour gives the answer away."""
     nodes, place = np.unique(target, return_inverse=True)
-    count, inner = min(len(nodes) - 2, _MAX_FOLDS), (place > 0) & (place < len(nodes) - 1)
+    count = min(len(nodes) - 2, _MAX_FOLDS)
+    inner = (place > 0) & (place < len(nodes) - 1)
     return [inner & (place % count == fold) for fold in range(count)]
 
 
@@ -76,7 +77,8 @@ def _prior_volumes(grid: BinnedGrid) -> FloatArray:
 
 
 def _attempt(problem: Problem, grid: BinnedGrid, attempt: int) -> SelfTest:
-    settings, weight = problem.settings, ERROR_WEIGHTS[attempt]
+    settings = problem.settings
+    weight = ERROR_WEIGHTS[attempt]
     folds = [
         held
         for held in _folds(grid.axes[settings.target])
@@ -86,7 +88,8 @@ def _attempt(problem: Problem, grid: BinnedGrid, attempt: int) -> SelfTest:
     volumes = _prior_volumes(grid)
 
     def recover(fold: int) -> FloatArray:
-        count, stream = -(-TRIALS // len(folds)), _FIRST_STREAM + ((attempt * _MAX_FOLDS + fold) << 16)
+        count = -(-TRIALS // len(folds))
+        stream = _FIRST_STREAM + ((attempt * _MAX_FOLDS + fold) << 16)
         held = np.flatnonzero(folds[fold])
         cumulative = np.cumsum(volumes[held])
         uniform = kernels.standard_uniform(count, seed=settings.seed, stream=stream)
@@ -94,7 +97,8 @@ def _attempt(problem: Problem, grid: BinnedGrid, attempt: int) -> SelfTest:
         noise = problem.data.colour(
             kernels.standard_normal((count, len(problem.data)), seed=settings.seed, stream=stream + 1)
         )
-        depths, trials = grid.spectra[chosen] + noise, np.tile(grid.axes[settings.target][chosen], (4, 1))
+        depths = grid.spectra[chosen] + noise
+        trials = np.tile(grid.axes[settings.target][chosen], (4, 1))
         for model, rows in GridModels(problem, grid, error_weight=weight, without=folds[fold]).grouped(
             depths
         ):

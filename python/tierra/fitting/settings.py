@@ -50,7 +50,8 @@ class Star:
             raise InputError(
                 "a star needs flux[temperatures, wavelength] at two or more distinct temperatures"
             )
-        rows, columns = np.argsort(kelvins), np.argsort(axis)
+        rows = np.argsort(kelvins)
+        columns = np.argsort(axis)
         self.wavelength = axis[columns]
         self.temperatures = kelvins[rows]
         self.flux = table[np.ix_(rows, columns)]

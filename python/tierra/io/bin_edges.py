@@ -76,11 +76,13 @@ def inferred_edges(centres: FloatArray) -> tuple[FloatArray, FloatArray]:
             )
         local = _local_spacing(spacing)
         half = np.where(spacing > _GAP_RATIO * local, np.nan, spacing / 2)
-        left, right = np.append(np.nan, half), np.append(half, np.nan)
+        left = np.append(np.nan, half)
+        right = np.append(half, np.nan)
         alone = np.fmin(np.append(np.nan, local), np.append(local, np.nan)) / 2
         left, right = (
             np.where(np.isnan(a), np.where(np.isnan(b), alone, b), a)
             for a, b in ((left, right), (right, left))
         )
-        lower[run], upper[run] = centres[run] - left, centres[run] + right
+        lower[run] = centres[run] - left
+        upper[run] = centres[run] + right
     return lower, upper

@@ -126,7 +126,8 @@ def meaning_of(name: str, declared_unit: str = "", *, numbered: bool = False) ->
     if _FOREIGN.search(text) or (
         unit is None and _FOREIGN.search(f" {declared_unit}") and ")/(" not in declared_unit
     ):
-        unit, text = FOREIGN, _SCALE.sub(" ", text)
+        unit = FOREIGN
+        text = _SCALE.sub(" ", text)
     # The NASA Exoplanet Archive's depths are in percent, which its CSV files do not say.
     unit = unit or ("percent" if re.fullmatch(r"pl_trandep|plntransdep", text.lower()) else None)
     multiple = re.search(r"(?<![\d^*s])([23])[\s_-]?(?=sig|σ)", text, re.IGNORECASE)

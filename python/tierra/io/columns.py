@@ -233,7 +233,8 @@ def _one(candidates: list[Tagged], what: str) -> list[Tagged]:
     candidates = [item for item in candidates if "x" not in item.meaning.stem] or candidates
     candidates = [item for item in candidates if np.nan_to_num(item.column.numbers()).any()]
     for other in candidates[1:]:
-        first, second = candidates[0].column.numbers(), other.column.numbers()
+        first = candidates[0].column.numbers()
+        second = other.column.numbers()
         if not np.allclose(first / np.nanmax(first), second / np.nanmax(second), rtol=1e-5, equal_nan=True):
             raise InputError(
                 f"has several {what} columns: {_listing([c.column for c in candidates])}. {_NAME_THEM}"
@@ -280,5 +281,6 @@ def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: s
         for item in flags
         if not item.column.name.lower().endswith("lim") or item.column.name.lower() == limit
     ]
-    roles.segments, roles.reductions = _pick(tagged, "segment"), _pick(tagged, "reduction")
+    roles.segments = _pick(tagged, "segment")
+    roles.reductions = _pick(tagged, "reduction")
     return roles

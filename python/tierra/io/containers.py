@@ -85,7 +85,8 @@ def _hdf5_variables(file: Any) -> dict[str, Variable]:
             file[scales[0]].name.lstrip("/") if len(scales) else ""
             for scales in item.attrs.get("DIMENSION_LIST", [])
         ]
-        name, dimensions = as_text(name), tuple(map(as_text, attached or own))
+        name = as_text(name)
+        dimensions = tuple(map(as_text, attached or own))
         variables[name] = Variable(name, dimensions, item.attrs, item)
 
     file.visititems(visit)

@@ -124,7 +124,8 @@ def read_cube(
             wavelength_unit
             or units.wavelength_unit(wavelength, meaning_of(axis.name, axis.unit).unit, "model-")
         ]
-        axis_digest, digests = hash_values(wavelength), {}
+        axis_digest = hash_values(wavelength)
+        digests = {}
         meaning = meaning_of(variable.name, variable.unit)
         for start, slab in _slabs(variable, spectral, None):
             for row in np.flatnonzero(np.isfinite(slab).any(axis=1)).tolist():

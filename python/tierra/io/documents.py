@@ -39,7 +39,8 @@ def gunzipped(content: bytes, limit: int) -> bytes:
     """Return the content, decompressed if it is gzip."""
     if not content.startswith(b"\x1f\x8b"):
         return content
-    parts, size = [], 0
+    parts = []
+    size = 0
     with reading("gzip"), gzip.open(io.BytesIO(content)) as stream:
         while part := stream.read(1 << 20):
             parts.append(part)

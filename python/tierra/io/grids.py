@@ -78,11 +78,13 @@ def _open(
     elif is_container(magic := _magic(path)):
         if cube := read_cube(path, *model_units):
             return cube[0], cube[1], [cube[2]] * len(cube[1]), f"a netCDF cube, depth as {cube[0].depth_unit}"
-        members, names = Members(path.parent, zipped=False), [path.name]
+        members = Members(path.parent, zipped=False)
+        names = [path.name]
     elif magic.startswith(b"PK") or zipfile.is_zipfile(path):
         members = Members(path, zipped=True)
     else:
-        members, table = Members(path.parent, zipped=False), path
+        members = Members(path.parent, zipped=False)
+        table = path
     names = names or members.names()
     given, given_units = _select(members, names, pattern, table)
     ids = sorted(given)

@@ -93,7 +93,8 @@ class ModelFiles(Models):
                 raise InputError(
                     f"the parameters of {name} have changed since the grid was read; read it again"
                 )
-        self.stamp, self.records = stamp, records
+        self.stamp = stamp
+        self.records = records
 
     def binned(self, bins: list[Bins], executor: Executor | None) -> FloatArray:
         key = [

@@ -111,7 +111,8 @@ def write_npz(path: Path, arrays: Mapping[str, AnyArray]) -> None:
         for name, values in arrays.items():
             array = np.asarray(values, order="C")
             member = zipfile.ZipInfo(f"{name}.npy")
-            member.create_system, member.file_size = 3, array.nbytes
+            member.create_system = 3
+            member.file_size = array.nbytes
             with archive.open(member, "w") as stream:
                 npy.write_array_header_1_0(stream, npy.header_data_from_array_1_0(array))
                 stream.write(array.reshape(-1).view(np.uint8).data)

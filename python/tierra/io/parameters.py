@@ -11,7 +11,8 @@ from tierra.errors import InputError
 from tierra.io.picaso import SOLAR_CARBON_TO_OXYGEN
 from tierra.lattice import is_categorical
 
-METALLICITY, CARBON_TO_OXYGEN = "log_metallicity", "carbon_to_oxygen"
+METALLICITY = "log_metallicity"
+CARBON_TO_OXYGEN = "carbon_to_oxygen"
 _MAX_PARAMETERS = 256
 _ALIASES = {
     METALLICITY: r"log(10)?_?\(?(metallicity|met|z|m_?/?h|fe_?/?h)\)?|\[(m|fe)/h\]",
@@ -108,16 +109,21 @@ def reconcile(
     merged_units = {}
     for name in names:
         holders = [at for at, row in enumerate(rows) if name in row]
-        raw, given = [rows[at][name] for at in holders], [units[at].get(name) for at in holders]
-        values, unit, key = _typed(raw), next(filter(None, given), ""), _alias(name)
+        raw = [rows[at][name] for at in holders]
+        given = [units[at].get(name) for at in holders]
+        values = _typed(raw)
+        unit = next(filter(None, given), "")
+        key = _alias(name)
         if not is_categorical(values):
             values = _in_one_unit(name, values, given)
             if key == "metallicity":
                 signed = any(str(value).startswith("+") for value in raw)
-                key, values = METALLICITY, _log_metallicity(name, values, unit, signed, metallicity)
+                key = METALLICITY
+                values = _log_metallicity(name, values, unit, signed, metallicity)
             elif key in ("co", CARBON_TO_OXYGEN):
                 scale = carbon_to_oxygen if key == "co" else "absolute"
-                key, values = CARBON_TO_OXYGEN, _absolute_ratio(name, values, unit, scale)
+                key = CARBON_TO_OXYGEN
+                values = _absolute_ratio(name, values, unit, scale)
         column = merged.setdefault(key, [None] * len(rows))
         for at, value in zip(holders, values.tolist(), strict=True):
             if column[at] not in (None, value) and not (

@@ -33,12 +33,14 @@ def _hdf5_header(content: bytes) -> tuple[dict[str, str], list[list[int]] | None
     """
     from h5py import h5a, h5d, h5f, h5t
 
-    attributes, places = {}, []
+    attributes = {}
+    places = []
     file = h5f.open_file_image(content)
     for name in _ATTRIBUTES:
         if h5a.exists(file, name.encode()):
             attribute = h5a.open(file, name.encode())
-            kind, shape = attribute.get_type(), attribute.shape
+            kind = attribute.get_type()
+            shape = attribute.shape
             fixed = isinstance(kind, h5t.TypeStringID) and not kind.is_variable_str()
             if shape in ((), (1,)) and kind.get_size() <= _MAX_ATTRIBUTE_LENGTH:
                 value = np.zeros(shape, f"S{kind.get_size()}" if fixed else attribute.dtype)
@@ -48,7 +50,8 @@ def _hdf5_header(content: bytes) -> tuple[dict[str, str], list[list[int]] | None
         if not file.links.exists(name.encode()):
             return attributes, None
         dataset = h5d.open(file, name.encode())
-        offset, shape = dataset.get_offset(), dataset.shape
+        offset = dataset.get_offset()
+        shape = dataset.shape
         if (
             offset is None
             or len(shape) != 1
@@ -105,7 +108,8 @@ def _label_from_name(name: str, values: Json) -> None:
     """Take the labels that the name gives, and check each against the stored metadata."""
     archive = _ARCHIVE_NAME.search(name)
     if (match := re.search(rf"(?<![a-z])mh_?{_NUMBER}", name, re.IGNORECASE)) and abs(float(match[1])) < 300:
-        named, stored = float(match[1]), values.get("mh")
+        named = float(match[1])
+        stored = values.get("mh")
         number = stored if isinstance(stored, int | float) else math.nan
         linear = number > 0 and abs(math.log10(number) - named) <= _LOG_TOLERANCE
         same = abs(number - named) <= _LOG_TOLERANCE
@@ -119,7 +123,8 @@ def _label_from_name(name: str, values: Json) -> None:
             )
     if archive:
         tint, relative, heat = (float(archive[group]) for group in (1, 4, 6))
-        key, ratio = "co" if "co" in values else "cto", round(relative * SOLAR_CARBON_TO_OXYGEN, 9)
+        key = "co" if "co" in values else "cto"
+        ratio = round(relative * SOLAR_CARBON_TO_OXYGEN, 9)
         stored = values.pop(key, None)
         _require_agreement("C/O (relative to solar)", relative, key, stored, ratio, relative)
         values["carbon_to_oxygen"] = ratio if stored in (None, relative) else stored

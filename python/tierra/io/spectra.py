@@ -21,7 +21,8 @@ from tierra.io.tables import MAX_TABLE_BYTES, Column, read_table
 from tierra.spectrum import Reading, Spectrum
 
 _SENTINELS = (-99.0, -99.9, -99.99, -999.0, -9999.0, -99999.0)
-_TRUE, _FALSE = {"true", "t", "yes", "y"}, {"false", "f", "no", "n", ""}
+_TRUE = {"true", "t", "yes", "y"}
+_FALSE = {"false", "f", "no", "n", ""}
 _MAX_COVARIANCE_BYTES = 512 << 20
 
 
@@ -65,7 +66,9 @@ def _origins(roles: Roles, segment: AnyArray) -> AnyArray:
             strict=True,
         )
     )
-    seen, turns, first_rows = Counter[Any](), [], dict[Any, int]()
+    seen = Counter[Any]()
+    turns = []
+    first_rows = dict[Any, int]()
     for row, (place, depth) in enumerate(zip(places, _measured(roles.depth), strict=True)):
         seen[place] += 1
         turns.append(seen[place])
@@ -112,7 +115,8 @@ def _bins(roles: Roles, groups: AnyArray, wavelength_unit: str | None, width: st
         for rows in members:
             lower[rows], upper[rows] = inferred_edges(centre[rows])
         return _Bins(centre, lower, upper, f"centres in {unit}, edges inferred at midpoints")
-    below, above = np.abs(microns(roles.widths[0])), np.abs(microns(roles.widths[-1]))
+    below = np.abs(microns(roles.widths[0]))
+    above = np.abs(microns(roles.widths[-1]))
     extent = width or width_extent(centre, (below + above) / 2, members) or roles.widths[0].meaning.extent
     if not extent:
         raise InputError(
@@ -135,7 +139,8 @@ def _raw_error(roles: Roles, depth: FloatArray) -> FloatArray:
 
 def _error_unit(roles: Roles, depth_unit: str) -> str:
     """Errors share the depth's unit, unless they name another unit or the other of depth and radius ratio."""
-    error, depth = roles.errors[0], roles.depth
+    error = roles.errors[0]
+    depth = roles.depth
     declared = error.unit if error.unit != depth.unit else None
     depth_error_of_ratio = (
         depth.meaning.is_ratio and error.meaning.quantity == "depth" and not error.meaning.is_ratio
@@ -159,7 +164,8 @@ def _depths(
     raw = _measured(roles.depth)
     unit = depth_unit or units.depth_unit(raw, roles.depth.unit)
     own = error_unit or _error_unit(roles, unit)
-    depth, error = units.as_fraction(raw, unit), _raw_error(roles, raw) / roles.errors[0].meaning.sigmas
+    depth = units.as_fraction(raw, unit)
+    error = _raw_error(roles, raw) / roles.errors[0].meaning.sigmas
     sigma = 2 * np.sqrt(np.abs(depth)) * error if own == units.RADIUS_RATIO else units.as_fraction(error, own)
     typical = units.finite_median(sigma, "error")
     level = abs(units.finite_median(depth, "depth"))
@@ -335,7 +341,8 @@ def read_instrument(path: PathLike, *, shortest: float) -> Instrument:
             )
         bins = _bins(roles, np.zeros(error.size), None, None)
         order = np.argsort(bins.centre)
-        lower, upper = bins.lower[order], bins.upper[order]
+        lower = bins.lower[order]
+        upper = bins.upper[order]
         edges = np.append(lower, upper[-1]) if roles.edges else midpoint_edges(bins.centre[order])
         first = int(np.searchsorted(edges[:-1], shortest - 1e-12))
         sigma = units.as_fraction(error[order][first:], unit)

@@ -26,7 +26,9 @@ class _Number:
     whole: bool = False
 
 
-_COUNT, _SEED, _RATIO = _Number(1, 100_000, True), _Number(0, 2**53, True), _Number(0, 100)
+_COUNT = _Number(1, 100_000, True)
+_SEED = _Number(0, 2**53, True)
+_RATIO = _Number(0, 100)
 _OPEN_SHARE = _Number(1e-6, 1 - 1e-6)
 _SCHEMA: Json = {
     "version": _COUNT,

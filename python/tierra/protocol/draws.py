@@ -33,7 +33,8 @@ PRIMARY = CONDITIONS[:-1]
 
 def conditions(config: Json) -> dict[str, tuple[int, float]]:
     """Return each condition's shift position and dilution."""
-    most, secondary = max(config["nuisance"]["dilutions"]), config["nuisance"]["secondary_dilution"]
+    most = max(config["nuisance"]["dilutions"])
+    secondary = config["nuisance"]["secondary_dilution"]
     shifts = (UNSHIFTED, UNSHIFTED, MINUS, PLUS, MINUS, PLUS, HALF)
     return dict(
         zip(CONDITIONS, zip(shifts, (0.0, most, 0.0, 0.0, most, most, secondary), strict=True), strict=True)

@@ -59,7 +59,8 @@ Arrays = dict[str, AnyArray]
 
 def _training_set(experiment: Experiment, draws: Draws) -> TrainingSet:
     """Return a clean and an augmented version, with the same states and noise."""
-    train, sigma = experiment.splits["train"], experiment.sigma
+    train = experiment.splits["train"]
+    sigma = experiment.sigma
     known = project(templates(train.spectra, nuisance_support(experiment.config)) / sigma, sigma)
     noise = draws.noise("train", len(known))
     picks = draws.indices("train_nuisance", noise.shape[:2], known.shape[1])
@@ -75,7 +76,8 @@ def _training_set(experiment: Experiment, draws: Draws) -> TrainingSet:
 
 
 def learned_arrays(experiment: Experiment, seed: int) -> Arrays:
-    config, sigma = experiment.config, experiment.sigma
+    config = experiment.config
+    sigma = experiment.sigma
     draws = Draws(config, seed, sigma.size)
     arrays: Arrays = {}
     with single_threaded_blas():
@@ -98,7 +100,8 @@ def learned_arrays(experiment: Experiment, seed: int) -> Arrays:
 
 def _observations(signal: FloatArray, noise: FloatArray) -> Iterator[FloatArray]:
     """Yield `[cases, some states, draws, bins]` in one buffer, small enough to stay in cache."""
-    cases, (states, draws, bins) = signal.shape[1], noise.shape
+    cases = signal.shape[1]
+    (states, draws, bins) = noise.shape
     step = max(1, _BUFFERED_VALUES // (cases * draws * bins))
     buffer = np.empty(cases * step * draws * bins)
     for start in range(0, states, step):
@@ -108,8 +111,11 @@ def _observations(signal: FloatArray, noise: FloatArray) -> Iterator[FloatArray]
 
 
 def reference_arrays(experiment: Experiment, seed: int) -> Arrays:
-    config, sigma, grid = experiment.config, experiment.sigma, experiment.grid
-    draws, known = Draws(config, seed, sigma.size), nuisance_support(config)
+    config = experiment.config
+    sigma = experiment.sigma
+    grid = experiment.grid
+    draws = Draws(config, seed, sigma.size)
+    known = nuisance_support(config)
     support = (templates(grid.spectra, known), grid.labels, sigma)
     subsets = {"marginal": (None, None), "training": (experiment.is_training, None), "nominal": (None, 0)}
     arrays: Arrays = {}
@@ -119,7 +125,8 @@ def reference_arrays(experiment: Experiment, seed: int) -> Arrays:
             experiment.splits[split].spectra, known[:1] if calibrating else list(conditions(config).values())
         )
         noise = arrays[f"{split}.noise"] = draws.noise(split, len(signal))
-        names, parts = ["nominal"] if calibrating else list(subsets), []
+        names = ["nominal"] if calibrating else list(subsets)
+        parts = []
         for observed in _observations(signal, noise * sigma):
             found = kernels.enumerate_subsets(
                 observed.reshape(-1, sigma.size),

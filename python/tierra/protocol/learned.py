@@ -8,7 +8,9 @@ from tierra import kernels
 from tierra.arrays import AnyArray, FloatArray, Json
 from tierra.protocol.draws import STREAMS, Draws
 
-_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
+_BETA_1 = 0.9
+_BETA_2 = 0.999
+_EPSILON = 1e-8
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class TrainingSet:
 
 
 def fit_ridges(data: TrainingSet, penalty: float) -> list[Regressor]:
-    centre, ridges = float(data.target.mean()), []
+    centre = float(data.target.mean())
+    ridges = []
     for version, inputs in enumerate(data.inputs):
         weights = np.linalg.solve(
             inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), (data.target - centre) @ inputs
@@ -81,8 +84,10 @@ def _layers(flat: AnyArray, bins: int, units: int) -> tuple[AnyArray, AnyArray, 
 def fit_networks(data: TrainingSet, settings: Json, draws: Draws) -> list[Regressor]:
     """Train one network for each version with Adam, from the same weights and on the same batches."""
     versions, rows, bins = data.inputs.shape
-    units, size = settings["hidden_units"], settings["batch_size"]
-    centre, spread = float(data.target.mean()), float(data.target.std()) or 1.0
+    units = settings["hidden_units"]
+    size = settings["batch_size"]
+    centre = float(data.target.mean())
+    spread = float(data.target.std()) or 1.0
     # A column of ones carries the bias.
     inputs = np.ones((versions, rows, bins + 1), np.float32)
     inputs[..., :bins] = data.inputs
@@ -95,16 +100,15 @@ def fit_networks(data: TrainingSet, settings: Json, draws: Draws) -> list[Regres
     first, second, intercept = _layers(parameters, bins, units)
     first_gradient, second_gradient, intercept_gradient = _layers(gradient, bins, units)
     initial = kernels.standard_normal((bins + 1, units), seed=draws.seed, stream=STREAMS["initial_weights"])
-    first[:, :bins], second[..., 0] = initial[:bins] / np.sqrt(bins), initial[bins] / np.sqrt(units)
+    first[:, :bins] = initial[:bins] / np.sqrt(bins)
+    second[..., 0] = initial[bins] / np.sqrt(units)
 
     batch = np.empty((versions, size, bins + 1), np.float32)
     hidden = np.empty((versions, size, units), np.float32)
     # Half a batch is small enough for OpenBLAS to multiply without packing, which is a quarter faster.
     parts = 2 - size % 2
-    batch_parts, hidden_parts = (
-        batch.reshape(versions, parts, -1, bins + 1),
-        hidden.reshape(versions, parts, -1, units),
-    )
+    batch_parts = batch.reshape(versions, parts, -1, bins + 1)
+    hidden_parts = hidden.reshape(versions, parts, -1, units)
     part_gradients = np.empty((versions, parts, bins + 1, units), np.float32)
     for step, chosen in enumerate(batches, start=1):
         inputs.take(chosen, axis=1, out=batch, mode="clip")

@@ -37,7 +37,8 @@ def intervals(config: Json, arrays: Arrays, calibration: Json, family: str, meth
         lower = estimate - calibration["radii"][source][rule]
         upper = estimate + calibration["radii"][source][rule]
     else:
-        lower, upper = arrays[f"{family}.{rule}.lower"], arrays[f"{family}.{rule}.upper"]
+        lower = arrays[f"{family}.{rule}.lower"]
+        upper = arrays[f"{family}.{rule}.upper"]
     accepted = narrow_enough(lower, upper, config["maximum_width_dex"])
     if method == "grid_nominal_checked":
         accepted &= arrays[f"{family}.nominal.min_chi2"] <= calibration["residual_threshold"]
@@ -45,7 +46,8 @@ def intervals(config: Json, arrays: Arrays, calibration: Json, family: str, meth
 
 
 def _by_condition(found: Intervals, squared: FloatArray, covered: BoolArray) -> Json:
-    draws, axes = covered[0].size, (1, 2)
+    draws = covered[0].size
+    axes = (1, 2)
     columns = {
         "rmse_dex": np.sqrt(squared.mean(axes)),
         "coverage": np.count_nonzero(covered, axes) / draws,

@@ -98,7 +98,9 @@ def _results(config: Json, seeds: list[Json], by_state: list[Arrays], smoke: boo
 
 def _training_draws(config: Json, seed: int, bins: int, states: int) -> str:
     """Return a hash of the integer draws, which are exact on every CPU."""
-    draws, network, per_state = Draws(config, seed, bins), config["network"], config["draws"]["train"]
+    draws = Draws(config, seed, bins)
+    network = config["network"]
+    per_state = config["draws"]["train"]
     picks = draws.indices("train_nuisance", (states, per_state), len(nuisance_support(config)))
     batches = draws.indices("batches", (network["updates"], network["batch_size"]), states * per_state)
     return hash_values(picks.astype("<u4"), batches.astype("<u4"))
@@ -128,7 +130,9 @@ def run(
         {"sigma": grid.sigma, "edges": grid.edges}
         | {f"{name}.spectra": split.spectra for name, split in experiment.splits.items()},
     )
-    files, seeds, by_state = {"inputs.npz": hash_file(folder / "inputs.npz")}, [], []
+    files = {"inputs.npz": hash_file(folder / "inputs.npz")}
+    seeds = []
+    by_state = []
     # The halves alternate because training holds the GIL often and enumeration hardly ever.
     tasks = [(seed, learned) for seed in config["seeds"] for learned in (True, False)]
     arrays: Arrays = {}
@@ -188,7 +192,8 @@ def check_run(folder: Path, report: Json) -> None:
     """Verify the hashes, regenerate the draws, and recompute every radius, metric and gate."""
     with about(folder / "report.json"), reading("a protocol report"):
         require_version(report, "version", VERSION)
-        config, smoke = check_config(report["config"]), report["evidence"] == "smoke"
+        config = check_config(report["config"])
+        smoke = report["evidence"] == "smoke"
         if hash_values(config) != report["config_sha256"]:
             raise InputError("its configuration does not match config_sha256")
         for name in ("inputs.npz", *(f"seed-{seed}.npz" for seed in config["seeds"])):

@@ -18,7 +18,8 @@ from tierra.report.drawing import COLOURS, DEPTH_LABEL, label, new_figure, wavel
 from tierra.tasks import run_tasks
 
 _CORNER_NUISANCES = ("cloud_level", "discrepancy", "spot_fraction", "facula_fraction")
-_CORNER_SIZE, _CORNER_BINS = 8, 28
+_CORNER_SIZE = 8
+_CORNER_BINS = 28
 _TITLES = {"log_metallicity": "log metallicity", "carbon_to_oxygen": "C/O"}
 
 
@@ -30,7 +31,8 @@ def _title(parameter: Parameter) -> str:
 
 def _unbroken_runs(fit: Fit) -> list[IndexArray]:
     """Return each segment's bins, split at its gaps so that no line crosses one."""
-    data, runs = fit.model.data, []
+    data = fit.model.data
+    runs = []
     for segment in range(len(data.segments)):
         bins = np.flatnonzero(data.segment == segment)
         widths = (data.upper - data.lower)[bins]
@@ -41,11 +43,14 @@ def _unbroken_runs(fit: Fit) -> list[IndexArray]:
 
 def _spectrum(result: Fit | Comparison, *paths: Path) -> None:
     fit = fits_of(result)[0]
-    data, level, x = fit.model.data, fit.settings.level, fit.model.data.wavelength
+    data = fit.model.data
+    level = fit.settings.level
+    x = fit.model.data.wavelength
     offsets = fit.best_offsets[data.segment]
     offsets -= np.median(offsets)
     low, high = (np.quantile(fit.pointwise.model, [(1 - level) / 2, (1 + level) / 2], axis=0) - offsets) * 1e6
-    best, corrected = (fit.best_model - offsets) * 1e6, (fit.pointwise.corrected.mean(axis=0) - offsets) * 1e6
+    best = (fit.best_model - offsets) * 1e6
+    corrected = (fit.pointwise.corrected.mean(axis=0) - offsets) * 1e6
     with new_figure((7.2, 4.6), *paths) as figure:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
         for at, bins in enumerate(_unbroken_runs(fit)):
@@ -57,7 +62,8 @@ def _spectrum(result: Fit | Comparison, *paths: Path) -> None:
             top.plot(x[bins], corrected[bins], color="black", lw=0.7, ls="--", label=names[2], zorder=5)
         colours = cycle(COLOURS[1:] if len(data.segments) > 1 else ["0.4"])
         for (at, segment), colour in zip(enumerate(data.segments), colours, strict=False):
-            bins, marker = data.segment == at, "os^D"[at // (len(COLOURS) - 1)]
+            bins = data.segment == at
+            marker = "os^D"[at // (len(COLOURS) - 1)]
             top.errorbar(
                 x[bins],
                 (data.depth - offsets)[bins] * 1e6,
@@ -107,7 +113,8 @@ def _corner(result: Fit | Comparison, *paths: Path) -> None:
         for (_, p), values in zip(shown, draws, strict=True)
     ]
     edges = [np.linspace(low, max(high, low + 1e-9), _CORNER_BINS + 1) for low, high in spans]
-    count, side = len(shown), max(1.25 * len(shown), 2.5) + 1.1
+    count = len(shown)
+    side = max(1.25 * len(shown), 2.5) + 1.1
     with new_figure((side, side), *paths, layout=None) as figure:
         cells = figure.add_gridspec(
             count,
@@ -158,11 +165,13 @@ def _corner(result: Fit | Comparison, *paths: Path) -> None:
 
 def _self_test(result: Fit | Comparison, *paths: Path) -> None:
     fit = fits_of(result)[0]
-    test, name = fit.self_test, _title(fit.model.free[0])
+    test = fit.self_test
+    name = _title(fit.model.free[0])
     assert test is not None
     order = np.lexsort([test.estimate, test.truth])
     with new_figure((7.2, 3.2), *paths) as figure:
-        axes, trial = figure.subplots(), np.argsort(order)
+        axes = figure.subplots()
+        trial = np.argsort(order)
         for keep, colour, text in (
             (test.covered, COLOURS[0], "covers"),
             (~test.covered, COLOURS[1], "misses"),
@@ -182,7 +191,8 @@ def _self_test(result: Fit | Comparison, *paths: Path) -> None:
 
 def _influence(result: Fit | Comparison, *paths: Path) -> None:
     fit = fits_of(result)[0]
-    data, loo = fit.model.data, fit.leave_one_out
+    data = fit.model.data
+    loo = fit.leave_one_out
     colours = np.where(loo.pareto_k > RELIABLE_K, COLOURS[1], COLOURS[0]).tolist()
     with new_figure((7.2, 3.6), *paths) as figure:
         top, bottom = figure.subplots(2, sharex=True)

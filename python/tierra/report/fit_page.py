@@ -86,7 +86,8 @@ def _parameters(record: Json, name: str, grid: Json) -> str:
         ]
         for key, row in parameter_rows(record, grid)
     ]
-    best, band = grid["best_model"], grid["band"]
+    best = grid["best_model"]
+    band = grid["band"]
     notes = [f"{words.fit_quality(grid)}."]
     notes += [
         "Offsets in ppm: "

@@ -76,7 +76,8 @@ def summary_csv(record: Json) -> str:
 
 
 def spectrum_csv(fit: Fit) -> str:
-    data, loo = fit.model.data, fit.leave_one_out
+    data = fit.model.data
+    loo = fit.leave_one_out
     columns = {
         "segment": np.array(data.segments)[data.segment],
         "wavelength_lower_um": data.lower,
@@ -95,8 +96,10 @@ def spectrum_csv(fit: Fit) -> str:
 def _latex_value(summary: Json, key: str = "median") -> str:
     if "probabilities" in summary:
         return _latex(category_text(summary))
-    places, centre = words.decimals(summary["lower"], summary["upper"]), summary[key]
-    above, below = summary["upper"] - centre, centre - summary["lower"]
+    places = words.decimals(summary["lower"], summary["upper"])
+    centre = summary[key]
+    above = summary["upper"] - centre
+    below = centre - summary["lower"]
     return f"${centre:.{places}f}^{{+{above:.{places}f}}}_{{-{below:.{places}f}}}$"
 
 

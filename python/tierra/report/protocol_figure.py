@@ -32,7 +32,8 @@ def _by_condition(axes: Axes, report: Json, family: str, metric: str) -> None:
 
 
 def draw_summary(report: Json, path: Path) -> None:
-    families, methods = list(report["summary"]), list(report["summary"]["test"])
+    families = list(report["summary"])
+    methods = list(report["summary"]["test"])
     with new_figure((12, 0.7 + 3.3 * len(families)), path) as figure:
         panels = figure.subplots(len(families), 4, sharey=True, squeeze=False, width_ratios=[1, 1, 1, 1.5])
         for row, family in zip(panels, families, strict=True):

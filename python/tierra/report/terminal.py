@@ -61,7 +61,8 @@ def fit_lines(record: Json) -> list[str]:
 
 
 def audit_lines(report: Json) -> list[str]:
-    seen, calibration = report["observation"], report["score_calibration"]
+    seen = report["observation"]
+    calibration = report["score_calibration"]
     counts = calibration["validation"]
     covered = words.proportion(
         counts["accepted_covered"], counts["accepted"], counts["accepted_coverage_wilson95"]

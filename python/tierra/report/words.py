@@ -105,7 +105,8 @@ def self_test_text(test: Json | None) -> str:
 
 
 def fit_quality(grid: Json) -> str:
-    best, summaries = grid["best_model"], grid["parameters"]
+    best = grid["best_model"]
+    summaries = grid["parameters"]
     text = f"Best model: chi-square {best['chi2']:.1f} for {best['bins']} bins, with the errors as given"
     if "discrepancy" in summaries:
         text += f"; discrepancy {summaries['discrepancy']['median']:.3g} ppm"

@@ -123,8 +123,10 @@ impl Model {
         depth: PyReadonlyArray1<f64>,
         points: PyReadonlyArray2<f64>,
     ) -> Outcome<Flat<'py>> {
-        let (mut out, model) = (vec![0.0; points.shape()[0]], &self.0);
-        let (depth, points) = (elements(&depth)?, rows_of(&points, "points", model.dimensions())?);
+        let mut out = vec![0.0; points.shape()[0]];
+        let model = &self.0;
+        let depth = elements(&depth)?;
+        let points = rows_of(&points, "points", model.dimensions())?;
         ensure!(depth.len() == model.bins(), "the depth must have {} bins", model.bins());
         const PER_TASK: usize = 256;
         let tasks = points.chunks(PER_TASK * model.dimensions()).zip(out.chunks_mut(PER_TASK));
@@ -150,9 +152,10 @@ impl Model {
         seed: u64,
         streams: Vec<u64>,
     ) -> Outcome<Vec<Bound<'py, PyDict>>> {
-        let (model, priors) = (&self.0, priors_of(&priors));
-        let (depths, starts) =
-            (rows_of(&depths, "depths", model.bins())?, rows_of(&starts, "starts", model.dimensions())?);
+        let model = &self.0;
+        let priors = priors_of(&priors);
+        let depths = rows_of(&depths, "depths", model.bins())?;
+        let starts = rows_of(&starts, "starts", model.dimensions())?;
         ensure!(
             priors.len() == model.dimensions()
                 && watched.iter().all(|&axis| axis < priors.len())
@@ -197,7 +200,8 @@ pub fn transform<'py>(
         width > 0 && [raw.shape()[1], anchors.len(), scales.len()] == [width; 3],
         "raw points need {width} coordinates"
     );
-    let (mut values, mut log_prior) = (vec![0.0; raw.len()], vec![0.0; raw.shape()[0]]);
+    let mut values = vec![0.0; raw.len()];
+    let mut log_prior = vec![0.0; raw.shape()[0]];
     Frame { priors: priors_of(&priors), anchors, scales }.transform(
         elements(&raw)?,
         &mut values,
@@ -213,7 +217,9 @@ pub fn bounded_log_prior<'py>(
     anchor: PyReadonlyArray1<f64>,
     scale: PyReadonlyArray1<f64>,
 ) -> Outcome<Flat<'py>> {
-    let (raw, anchor, scale) = (elements(&raw)?, elements(&anchor)?, elements(&scale)?);
+    let raw = elements(&raw)?;
+    let anchor = elements(&anchor)?;
+    let scale = elements(&scale)?;
     ensure!(
         raw.len() == anchor.len() && raw.len() == scale.len(),
         "raw, anchor and scale must have one shape"

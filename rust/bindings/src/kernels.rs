@@ -49,8 +49,10 @@ impl Binner {
             resolving_power: curve("resolving power", resolving_power)?,
             throughput: curve("throughput", throughput)?,
         };
-        let (wavelength, shifts) = (vector("wavelength", &wavelength)?, vector("shifts", &shifts)?);
-        let (lower, upper) = (vector("lower", &lower)?, vector("upper", &upper)?);
+        let wavelength = vector("wavelength", &wavelength)?;
+        let shifts = vector("shifts", &shifts)?;
+        let lower = vector("lower", &lower)?;
+        let upper = vector("upper", &upper)?;
         Ok(Self(py.detach(|| binning::Binner::new(wavelength, lower, upper, shifts, &response))?))
     }
 
@@ -59,7 +61,8 @@ impl Binner {
             Depth::Double(array) => array.shape(),
             Depth::Single(array) => array.shape(),
         };
-        let (points, (shifts, bins)) = (self.0.points(), self.0.shape());
+        let points = self.0.points();
+        let (shifts, bins) = self.0.shape();
         ensure!(
             shape.last() == Some(&points),
             "depth has shape {shape:?}, but its last axis must match the {points} wavelengths"
@@ -85,8 +88,10 @@ pub fn enumerate_posterior<'py>(
     level: f64,
     subsets: Vec<(Option<Vec<bool>>, Option<usize>)>,
 ) -> Outcome<Bound<'py, PyArray2<f64>>> {
-    let (labels, sigma) = (vector("labels", &labels)?, vector("sigma", &sigma)?);
-    let (states, bins) = (labels.len(), sigma.len());
+    let labels = vector("labels", &labels)?;
+    let sigma = vector("sigma", &sigma)?;
+    let states = labels.len();
+    let bins = sigma.len();
     ensure!(
         matches!(*spectra.shape(), [first, .., last] if first == states && last == bins)
             && spectra.ndim() <= 3,
@@ -103,7 +108,8 @@ pub fn enumerate_posterior<'py>(
     let result = PyArray2::zeros(py, [subsets.len() * SUMMARIES, observations.shape()[0]], false);
     let support = Support { spectra: elements(&spectra)?, labels, sigma, subsets: &subsets };
     let scratch = PyArray1::zeros(py, scratch_size(observations.shape()[0], &support), false);
-    let (observations, mut scratch) = (elements(&observations)?, scratch.readwrite());
+    let observations = elements(&observations)?;
+    let mut scratch = scratch.readwrite();
     let scratch = scratch.as_slice_mut()?;
     let mut out = result.readwrite();
     let out = out.as_slice_mut()?;

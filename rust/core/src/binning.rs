@@ -81,7 +81,8 @@ fn quadrature(lower: f64, upper: f64, mut knots: Vec<f64>, step: f64) -> Vec<(f6
 
 #[inline(always)]
 fn require_inside(axis: &[f64], lower: f64, upper: f64, context: &str) -> Result<()> {
-    let (start, end) = (axis[0], axis[axis.len() - 1]);
+    let start = axis[0];
+    let end = axis[axis.len() - 1];
     ensure!(
         start <= lower && upper <= end,
         "{context}lies outside the model, which covers {start:.6} to {end:.6}"
@@ -93,7 +94,8 @@ fn require_sampled(axis: &[f64], power: &Curve, lower: f64, upper: f64) -> Resul
     let cells = &axis[cell_of(axis, lower)..cell_of(axis, upper) + 2];
     for cell in cells.windows(2) {
         let centre = (0.5 * (cell[0] + cell[1])).clamp(lower, upper);
-        let (found, needed) = (centre / (cell[1] - cell[0]), POINTS_PER_FWHM * power.at(centre));
+        let found = centre / (cell[1] - cell[0]);
+        let needed = POINTS_PER_FWHM * power.at(centre);
         ensure!(needed > 0.0, "has a resolving power of zero");
         ensure!(
             found >= needed * (1.0 - 1e-2),
@@ -132,10 +134,12 @@ fn through_response(
     }
     let nodes = quadrature(lower, upper, knots, step);
     let spread = |x: f64| response.resolving_power.as_ref().map(|power| Gaussian::new(x, shift, power.at(x)));
-    let (mut start, mut end) = (f64::INFINITY, f64::NEG_INFINITY);
+    let mut start = f64::INFINITY;
+    let mut end = f64::NEG_INFINITY;
     for &(x, _) in &nodes {
         let (left, right) = spread(x).map_or((x + shift, x + shift), |gaussian| gaussian.span());
-        (start, end) = (start.min(left), end.max(right));
+        start = start.min(left);
+        end = end.max(right);
     }
     require_inside(axis, start, end, "with the wings of its line-spread function ")?;
     let first = cell_of(axis, start);
@@ -191,7 +195,8 @@ impl Binner {
             "wavelength must be finite and strictly ascending or descending"
         );
         let edges: Vec<(f64, f64)> = lower.iter().copied().zip(upper.iter().copied()).collect();
-        let (mut rows, mut weights) = (Vec::with_capacity(edges.len() * shifts.len()), Vec::new());
+        let mut rows = Vec::with_capacity(edges.len() * shifts.len());
+        let mut weights = Vec::new();
         let mut last = 0;
         weights.reserve(2 * rows.capacity() + shifts.len() * points.min(1 << 16));
         for &shift in shifts {
@@ -222,7 +227,8 @@ impl Binner {
         last: &mut usize,
         weights: &mut Vec<f64>,
     ) -> Result<usize> {
-        let (lower, upper) = (edges.0 + shift, edges.1 + shift);
+        let lower = edges.0 + shift;
+        let upper = edges.1 + shift;
         ensure!(lower < upper, "must have finite edges with lower < upper");
         require_inside(axis, lower, upper, "")?;
         if response.resolving_power.is_none() && response.throughput.is_none() {
@@ -250,8 +256,10 @@ impl Binner {
                 return Ok(());
             }
             let at = out.iter().position(|value| !value.is_finite()).unwrap_or(0);
-            let (spectrum, row) = (task * per_task + at / self.rows.len(), at % self.rows.len());
-            let (shift, bin) = (row / self.edges.len(), row % self.edges.len());
+            let spectrum = task * per_task + at / self.rows.len();
+            let row = at % self.rows.len();
+            let shift = row / self.edges.len();
+            let bin = row % self.edges.len();
             let which =
                 if depth.len() > self.points { format!(" of spectrum {spectrum}") } else { String::new() };
             let place = describe(bin, self.edges[bin], self.shifts[shift]);
@@ -264,7 +272,8 @@ impl Binner {
 #[simd]
 fn bin_spectra<S: Simd, T: Copy + Into<f64>>(simd: S, binner: &Binner, depth: &[T], out: &mut [f64]) -> bool {
     let zero = splat(simd, 0.0);
-    let (mut columns, mut means) = (vec![zero; binner.used.len()], vec![zero; binner.rows.len()]);
+    let mut columns = vec![zero; binner.used.len()];
+    let mut means = vec![zero; binner.rows.len()];
     let mut poison = zero;
     for (spectra, out) in depth.chunks(LANES * binner.points).zip(out.chunks_mut(LANES * means.len())) {
         let rows = lane_rows(spectra, binner.points).map(|row| &row[binner.used.clone()]);
@@ -272,7 +281,8 @@ fn bin_spectra<S: Simd, T: Copy + Into<f64>>(simd: S, binner: &Binner, depth: &[
         for (row, mean) in binner.rows.iter().zip(&mut means) {
             let weights = &binner.weights[row.weights.clone()];
             let values = &columns[row.first - binner.used.start..][..weights.len()];
-            let (mut sum, mut other) = (zero, zero);
+            let mut sum = zero;
+            let mut other = zero;
             for (value, &weight) in values.iter().zip(weights) {
                 (sum, other) = (other, value.mul_add(weight, sum));
             }

@@ -47,10 +47,12 @@ pub fn bounded_log_prior(raw: &[f64], anchor: &[f64], scale: &[f64], out: &mut [
     #[simd]
     fn fill<S: Simd>(simd: S, raw: &[f64], anchor: &[f64], scale: &[f64], out: &mut [f64]) {
         for (block, out) in out.chunks_mut(LANES).enumerate() {
-            let (mut z, mut scales) = ([0.0; LANES], [1.0; LANES]);
+            let mut z = [0.0; LANES];
+            let mut scales = [1.0; LANES];
             for lane in 0..out.len() {
                 let at = block * LANES + lane;
-                (z[lane], scales[lane]) = (anchor[at] + scale[at] * raw[at], scale[at]);
+                z[lane] = anchor[at] + scale[at] * raw[at];
+                scales[lane] = scale[at];
             }
             let prior = logistic(load(simd, &z)).1 + ln(load(simd, &scales));
             store_lanes(prior, out);
@@ -140,7 +142,8 @@ impl Points {
         let width = self.raw.len() / self.count();
         self.raw[to * width..][..width].copy_from_slice(&source.raw[from * width..][..width]);
         self.values[to * width..][..width].copy_from_slice(&source.values[from * width..][..width]);
-        (self.log_prior[to], self.log_likelihood[to]) = (source.log_prior[from], source.log_likelihood[from]);
+        self.log_prior[to] = source.log_prior[from];
+        self.log_likelihood[to] = source.log_likelihood[from];
     }
 }
 

@@ -71,21 +71,27 @@ impl<S: Simd> Stencil<S> {
         let corners = axes.iter().map(Axis::span).product();
         self.weights.resize(corners, splat(simd, 0.0));
         self.offsets.resize(corners, 0);
-        (self.weights[0], self.offsets[0]) = (splat(simd, 1.0), 0);
-        let (mut first, mut count) = ([0; LANES], 1);
+        self.weights[0] = splat(simd, 1.0);
+        self.offsets[0] = 0;
+        let mut first = [0; LANES];
+        let mut count = 1;
         for (axis, &x) in axes.iter().zip(position) {
-            let (span, mut cell) = (axis.span(), [0; LANES]);
-            let (mut left, mut right) = ([0.0; LANES], [0.0; LANES]);
+            let span = axis.span();
+            let mut cell = [0; LANES];
+            let mut left = [0.0; LANES];
+            let mut right = [0.0; LANES];
             for lane in 0..LANES {
                 cell[lane] = cell_of(&axis.edges, x[lane]);
-                (left[lane], right[lane]) = (axis.edges[cell[lane]], axis.edges[cell[lane] + 1]);
+                left[lane] = axis.edges[cell[lane]];
+                right[lane] = axis.edges[cell[lane] + 1];
                 first[lane] = first[lane] * axis.nodes + axis.first[cell[lane]];
             }
             let t = ((x - load(simd, &left)) / (load(simd, &right) - load(simd, &left))).max(0.0).min(1.0);
             for step in (0..span).rev() {
                 let mut weight = [0.0; LANES];
                 for lane in 0..LANES {
-                    let (c, t) = (&axis.weights[(cell[lane] * span + step) * 4..][..4], t[lane]);
+                    let c = &axis.weights[(cell[lane] * span + step) * 4..][..4];
+                    let t = t[lane];
                     weight[lane] = c[0] + t * (c[1] + t * (c[2] + t * c[3]));
                 }
                 for corner in 0..count {
@@ -102,7 +108,8 @@ impl<S: Simd> Stencil<S> {
 impl Table {
     pub fn new(axes: Vec<Axis>, values: &[f64], channels: usize) -> Result<Self> {
         require_consistent(&axes, values.len(), channels)?;
-        let (nodes, blocks) = (values.len() / channels, channels.div_ceil(LANES));
+        let nodes = values.len() / channels;
+        let blocks = channels.div_ceil(LANES);
         let mut padded = vec![Block([0.0; LANES]); blocks * nodes];
         for (node, values) in values.chunks(channels).enumerate() {
             for (block, values) in values.chunks(LANES).enumerate() {

@@ -94,13 +94,14 @@ impl Rows {
     /// `out = row(position)`, in each lane. `spare` is overwritten.
     #[inline(always)]
     fn look_up<S: Simd>(&self, simd: S, position: Vector<S>, out: &mut [Vector<S>], spare: &mut [Vector<S>]) {
-        let (mut fraction, mut below, mut above) =
-            (position, [&self.values[..]; LANES], [&self.values[..]; LANES]);
+        let mut fraction = position;
+        let mut below = [&self.values[..]; LANES];
+        let mut above = [&self.values[..]; LANES];
         for lane in 0..LANES {
             let cell = crate::response::cell_of(&self.knots, position[lane]);
             fraction[lane] = (position[lane] - self.knots[cell]) / (self.knots[cell + 1] - self.knots[cell]);
-            (below[lane], above[lane]) =
-                (&self.values[cell * out.len()..], &self.values[(cell + 1) * out.len()..]);
+            below[lane] = &self.values[cell * out.len()..];
+            above[lane] = &self.values[(cell + 1) * out.len()..];
         }
         gather_columns(simd, below, out);
         gather_columns(simd, above, spare);
@@ -113,15 +114,19 @@ impl Rows {
 /// Adds an opacity: `h ln(exp(depth / h) + exp(floor / h))`, all in units of the spectrum's own spread.
 #[simd]
 fn add_cloud<S: Simd>(simd: S, spectrum: &mut [Vector<S>], abscissa: &[f64], cloud: &[Vector<S>]) {
-    let (mut mean, mut variance, share) = (splat(simd, 0.0), splat(simd, 1e-30), 1.0 / spectrum.len() as f64);
+    let mut mean = splat(simd, 0.0);
+    let mut variance = splat(simd, 1e-30);
+    let share = 1.0 / spectrum.len() as f64;
     for &depth in spectrum.iter() {
         mean = depth.mul_add(share, mean);
     }
     for &depth in spectrum.iter() {
         variance = ((depth - mean) * share).mul_add(depth - mean, variance);
     }
-    let (floor, height) = (cloud[0].mul_add(variance.sqrt(), mean), cloud[1] * variance.sqrt());
-    let (inverse, slope) = (height.recip(), cloud[2].max(0.0));
+    let floor = cloud[0].mul_add(variance.sqrt(), mean);
+    let height = cloud[1] * variance.sqrt();
+    let inverse = height.recip();
+    let slope = cloud[2].max(0.0);
     for (depth, &x) in spectrum.iter_mut().zip(abscissa) {
         *depth = softplus((floor - *depth).mul_add(inverse, slope * -x)).mul_add(height, *depth);
     }
@@ -134,7 +139,8 @@ impl Model {
         fixed: Vec<f64>,
         free: Vec<(usize, f64, f64)>,
     ) -> Result<Self> {
-        let (bins, modes) = (noise.segment.len(), noise.discrepancy.len());
+        let bins = noise.segment.len();
+        let modes = noise.discrepancy.len();
         let segments = noise.segment.iter().max().map_or(0, |last| last + 1);
         let consistent = bins > 0
             && forward.ranks.iter().all(|&rank| rank <= forward.table.padded_channels())
@@ -166,7 +172,8 @@ impl Model {
 
     pub fn workspace<S: Simd>(&self, simd: S) -> Workspace<S> {
         let zeros = |count: usize| vec![splat(simd, 0.0); count];
-        let (bins, modes) = (self.bins(), self.noise.discrepancy.len());
+        let bins = self.bins();
+        let modes = self.noise.discrepancy.len();
         let bands = self.noise.bands.len() / modes.max(1);
         Workspace {
             stencil: Stencil::empty(),
@@ -185,7 +192,8 @@ impl Model {
     /// Leaves the spectra of up to eight points in `work.spectrum`. Returns 0, or -inf outside the limits.
     #[simd]
     fn predict_lanes<S: Simd>(&self, simd: S, points: &[f64], work: &mut Workspace<S>) -> Vector<S> {
-        let (forward, mut penalty) = (&self.forward, splat(simd, 0.0));
+        let forward = &self.forward;
+        let mut penalty = splat(simd, 0.0);
         gather_columns(simd, lane_rows(points, self.free.len()), &mut work.given);
         for (&value, &(position, low, high)) in work.given.iter().zip(&self.free) {
             let inside = value.simd_ge(low) & value.simd_le(high);
@@ -194,12 +202,14 @@ impl Model {
         }
         let (position, nuisance) = work.parameters.split_at(forward.table.axes());
         forward.table.interpolate(simd, position, &mut work.stencil, &mut work.channels);
-        let (mut power, mut filled) = (splat(simd, 1.0) / (nuisance[DILUTION].max(0.0) + 1.0), 0);
+        let mut power = splat(simd, 1.0) / (nuisance[DILUTION].max(0.0) + 1.0);
+        let mut filled = 0;
         for rank in forward.ranks {
             for (feature, &coefficient) in work.features[filled..][..rank].iter_mut().zip(&work.channels) {
                 *feature = coefficient * power;
             }
-            (power, filled) = (power * nuisance[SHIFT], filled + rank);
+            power = power * nuisance[SHIFT];
+            filled = filled + rank;
         }
         multiply(simd, &forward.basis, &work.features, &mut work.spectrum);
         if !forward.cloud_abscissa.is_empty() {
@@ -236,10 +246,12 @@ impl Model {
     /// Returns chi-square plus the log determinant, without a band.
     #[simd]
     fn diagonal_deviance<S: Simd>(&self, simd: S, depth: &[f64], work: &mut Workspace<S>) -> Vector<S> {
-        let (noise, one) = (&self.noise, splat(simd, 1.0));
+        let noise = &self.noise;
+        let one = splat(simd, 1.0);
         let nuisance = &work.parameters[self.forward.table.axes()..];
         let removed = work.projected.len() - work.precision.len();
-        let (mut deviance, mut other) = (splat(simd, 0.0), splat(simd, 0.0));
+        let mut deviance = splat(simd, 0.0);
+        let mut other = splat(simd, 0.0);
         for (segment, &log_inflation) in nuisance[NUISANCES.len()..].iter().enumerate() {
             let log_inflation = log_inflation.max(0.0);
             work.projected[segment] = exp(-log_inflation);
@@ -270,7 +282,8 @@ impl Model {
             *value *= *precision;
             product *= variance;
             if mode % 8 == 7 {
-                (deviance, product) = (deviance + ln(product), one);
+                deviance = deviance + ln(product);
+                product = one;
             }
         }
         deviance + other + ln(product)
@@ -279,7 +292,8 @@ impl Model {
     /// The change in deviance from summing over the bands, each with its height integrated out.
     #[simd]
     fn band_deviance<S: Simd>(&self, simd: S, work: &mut Workspace<S>) -> Vector<S> {
-        let ([shrinkages, gains], zero) = (&mut work.by_band, splat(simd, 0.0));
+        let [shrinkages, gains] = &mut work.by_band;
+        let zero = splat(simd, 0.0);
         if gains.is_empty() {
             return zero;
         }
@@ -290,7 +304,8 @@ impl Model {
             &work.projected[work.projected.len() - work.precision.len()..],
             gains,
         );
-        let (mut peak, mut total) = (zero, zero);
+        let mut peak = zero;
+        let mut total = zero;
         for (shrinkage, gain) in shrinkages.iter_mut().zip(gains.iter_mut()) {
             *shrinkage = (*shrinkage + 1.0).recip();
             *gain = *gain * *gain * *shrinkage;

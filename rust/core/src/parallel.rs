@@ -103,7 +103,8 @@ pub fn for_each<T>(
 ) -> Result<()> {
     let extra = threads().min(tasks.len()).saturating_sub(1);
     let queue = Mutex::new((tasks.enumerate(), None::<(usize, Error)>));
-    let (cancelled, busy) = (Arc::new(AtomicBool::new(false)), AtomicUsize::new(0));
+    let cancelled = Arc::new(AtomicBool::new(false));
+    let busy = AtomicUsize::new(0);
     let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
     let next = || {
         let (tasks, failure) = &mut *lock();

@@ -40,7 +40,9 @@ pub fn store_lanes<S: Simd>(vector: Vector<S>, out: &mut [f64]) {
 /// Taylor coefficients `sign^k / (first + step k)!`.
 pub const fn taylor<const N: usize>(first: usize, step: usize, sign: f64) -> [f64; N] {
     let mut coefficients = [0.0; N];
-    let (mut term, mut power, mut k) = (1.0, 0, 0);
+    let mut term = 1.0;
+    let mut power = 0;
+    let mut k = 0;
     while k < N {
         while power < first + step * k {
             power += 1;
@@ -82,7 +84,8 @@ pub fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
 #[inline(always)]
 fn twice_atanh<S: Simd>(s: Vector<S>) -> Vector<S> {
     const SERIES: [f64; 10] = {
-        let (mut series, mut k) = ([0.0; 10], 0);
+        let mut series = [0.0; 10];
+        let mut k = 0;
         while k < 10 {
             series[k] = 2.0 / (2 * k + 1) as f64;
             k += 1;
@@ -172,9 +175,11 @@ pub fn lane_rows<T>(matrix: &[T], width: usize) -> [&[T]; LANES] {
 fn reduce_pairs<S: Simd, const DISTANCE: bool>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     let (a_blocks, a_rest) = a.as_chunks::<LANES>();
     let (b_blocks, b_rest) = b[..a.len()].as_chunks::<LANES>();
-    let (mut sum, mut other) = (splat(simd, 0.0), splat(simd, 0.0));
+    let mut sum = splat(simd, 0.0);
+    let mut other = splat(simd, 0.0);
     for (a, b) in a_blocks.iter().zip(b_blocks) {
-        let (a, b) = (load(simd, a), load(simd, b));
+        let a = load(simd, a);
+        let b = load(simd, b);
         let (a, b) = if DISTANCE { (a - b, a - b) } else { (a, b) };
         (sum, other) = (other, a.mul_add(b, sum));
     }
@@ -282,7 +287,8 @@ mod tests {
         let mut copy = vec![0.0; 5 * 19];
         scatter_columns(&columns, &mut copy);
         assert_eq!(copy, matrix[..5 * 19]);
-        let (mut products, mut apart) = ([splat(simd, 0.0); 11], [splat(simd, 0.0); 11]);
+        let mut products = [splat(simd, 0.0); 11];
+        let mut apart = [splat(simd, 0.0); 11];
         multiply(simd, &matrix, &columns, &mut products);
         distances(simd, &matrix, &(0..11).collect::<Vec<_>>(), &columns, &mut apart);
         for (k, row) in matrix.chunks(19).enumerate() {

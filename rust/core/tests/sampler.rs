@@ -46,7 +46,8 @@ fn assert_near(found: f64, expected: f64, tolerance: f64) {
 }
 
 fn log_prior(frame: &Frame, raw: &[f64]) -> f64 {
-    let (mut values, mut out) = (raw.to_vec(), [0.0]);
+    let mut values = raw.to_vec();
+    let mut out = [0.0];
     frame.transform(raw, &mut values, &mut out);
     out[0]
 }
@@ -71,7 +72,8 @@ fn without_data_every_rung_is_uniform_for_any_anchor_and_scale() {
         let start: Vec<f64> =
             (0..CHAINS).map(|chain| target.frame.raw_of(0, chain as f64 / 4.0 - 2.0)).collect();
         let rungs = (0..8).map(|rung| Rung::new(0.3f64.powi(rung), target.at(start.clone()))).collect();
-        let (mut ladder, mut seen) = (Ladder::new(rungs, Generator::new(2, 0)), vec![Vec::new(); 8]);
+        let mut ladder = Ladder::new(rungs, Generator::new(2, 0));
+        let mut seen = vec![Vec::new(); 8];
         for _ in 0..2000 {
             ladder.temper(&mut target);
             ladder.rungs.iter().zip(&mut seen).for_each(|(rung, seen)| seen.extend(&rung.points.values));
@@ -111,12 +113,10 @@ fn nan_is_never_accepted() {
 fn the_probe_finds_a_width_from_any_first_scale_on_or_off_the_mode() {
     for first in [1e-28, 1e-3, 1.0, 1e20] {
         for offset in [0.0, 3.0] {
-            let (width, mut likelihood) = (
-                1e-3,
-                batched(2, |x| {
-                    log_normal(x[0], 0.5 + offset * 1e-3, 1e-3) + log_normal(x[1], offset * 0.02, 0.02)
-                }),
-            );
+            let width = 1e-3;
+            let mut likelihood = batched(2, |x| {
+                log_normal(x[0], 0.5 + offset * 1e-3, 1e-3) + log_normal(x[1], offset * 0.02, 0.02)
+            });
             let frame = Frame { priors: vec![UNIT, STANDARD], anchors: vec![0.0; 2], scales: vec![first; 2] };
             let mut target = Target { frame, likelihood: &mut likelihood };
             assert!(probe(&mut target).is_empty());
@@ -140,9 +140,10 @@ fn a_flat_unbounded_axis_is_reported_and_a_bounded_one_cannot_be_flat() {
 fn truncated_gaussians_give_their_moments_and_evidence() {
     for (mean, sd) in [(0.4, 0.3), (0.0, 0.05), (1.02, 0.01), (0.5, 1e-6)] {
         let found = run(&[UNIT], &[], |x| log_normal(x[0], mean, sd));
-        let (a, b) = (-mean / sd, (1.0 - mean) / sd);
-        let (mass, density) =
-            (0.5 * (libm::erf(b / SQRT_2) - libm::erf(a / SQRT_2)), |z: f64| log_normal(z, 0.0, 1.0).exp());
+        let a = -mean / sd;
+        let b = (1.0 - mean) / sd;
+        let mass = 0.5 * (libm::erf(b / SQRT_2) - libm::erf(a / SQRT_2));
+        let density = |z: f64| log_normal(z, 0.0, 1.0).exp();
         let pull = (density(a) - density(b)) / mass;
         let spread = sd * (1.0 + (a * density(a) - b * density(b)) / mass - pull * pull).sqrt();
         assert_near(moments(&found.samples).0, mean + sd * pull, 0.04 * spread);
@@ -156,7 +157,8 @@ fn unequal_modes_get_their_weights_wherever_the_chains_start() {
     for start in [[0.2; 3], [0.8; 3]] {
         let found = run(&[UNIT; 3], &start.repeat(64), |x| {
             let mode = |centre: f64, sd: f64| x.iter().map(|&x| log_normal(x, centre, sd)).sum::<f64>();
-            let (a, b) = (mode(0.2, 0.01) + 0.2f64.ln(), mode(0.8, 0.03) + 0.8f64.ln());
+            let a = mode(0.2, 0.01) + 0.2f64.ln();
+            let b = mode(0.8, 0.03) + 0.8f64.ln();
             a.max(b) + (-(a - b).abs()).exp().ln_1p()
         });
         let first = found.marginal(0);
@@ -177,7 +179,8 @@ fn strong_correlations_in_many_dimensions_are_learnt() {
 
 #[test]
 fn diagnostics_match_an_autoregressive_process_and_notice_a_stuck_chain() {
-    let (mut random, mut draws) = (Generator::new(3, 0), vec![0.0; 4]);
+    let mut random = Generator::new(3, 0);
+    let mut draws = vec![0.0; 4];
     for at in 0..80_000 {
         draws.push(0.8 * draws[at] + random.normal());
     }

@@ -33,7 +33,9 @@ fn is_multiple<S: Simd>(
     let bins = inverse_sigma.len();
     let mut centred = vec![0.0; bins];
     for state in support.spectra.chunks_exact(support.spectra.len() / support.labels.len()) {
-        let (base, other, mut holds) = (&state[base * bins..][..bins], &state[other * bins..][..bins], true);
+        let base = &state[base * bins..][..bins];
+        let other = &state[other * bins..][..bins];
+        let mut holds = true;
         for bin in 0..bins {
             let size = other[bin].abs();
             holds &= ((other[bin] - c * base[bin]).abs() <= 4.0 * f64::EPSILON * size)

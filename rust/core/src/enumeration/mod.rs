@@ -116,7 +116,8 @@ pub fn enumerate(
     scratch: &mut [f64],
     out: &mut [f64],
 ) -> Result<()> {
-    let (bins, count) = (support.sigma.len(), support.labels.len());
+    let bins = support.sigma.len();
+    let count = support.labels.len();
     ensure!(!support.spectra.is_empty(), "spectra must have at least one state, nuisance and bin");
     ensure!(level > 0.0 && level < 1.0, "level must lie between 0 and 1, not {level}");
     ensure!(support.labels.iter().all(|label| label.is_finite()), "labels must be finite");
@@ -162,7 +163,8 @@ impl Problem<'_> {
         scratch: &mut [f64],
         out: &mut [f64],
     ) -> Result<()> {
-        let (count, fields) = (observations.len() / self.bins, self.exclusions.len() * SUMMARIES);
+        let count = observations.len() / self.bins;
+        let fields = self.exclusions.len() * SUMMARIES;
         let source = if scratch.is_empty() {
             Source::Table(self.tabulate(simd, observations)?, count)
         } else {
@@ -248,8 +250,8 @@ impl Problem<'_> {
     ) -> Result<Templates<'a>> {
         let families = families::find(simd, self.support, &self.whitener.inverse_sigma, self.nuisances);
         let ranks = self.states.len();
-        let (whitened, mut lengths) =
-            (&mut scratch[..families.len() * ranks * self.bins], vec![0.0; families.len() * ranks]);
+        let whitened = &mut scratch[..families.len() * ranks * self.bins];
+        let mut lengths = vec![0.0; families.len() * ranks];
         let per_task = parallel::items_per_task(2 * self.bins);
         let tasks = whitened.chunks_mut(per_task * self.bins).zip(lengths.chunks_mut(per_task));
         parallel::for_each(tasks.enumerate(), |(task, (rows, lengths))| {
@@ -302,8 +304,8 @@ impl Problem<'_> {
         parallel::for_each(
             order.chunks(per_task).zip(sketches.chunks_mut(per_task)),
             |(indices, sketches)| {
-                let (mut whitened, mut points) =
-                    (vec![0.0; LANES * self.bins], vec![splat(simd, 0.0); self.bins]);
+                let mut whitened = vec![0.0; LANES * self.bins];
+                let mut points = vec![splat(simd, 0.0); self.bins];
                 for (indices, out) in indices.chunks(LANES).zip(sketches.chunks_mut(LANES)) {
                     // A bad observation is reported, with its true index, when it is summarised.
                     if self.load(simd, observations, indices, &mut whitened, &mut points).is_ok() {

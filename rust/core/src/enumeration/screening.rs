@@ -78,10 +78,12 @@ pub fn group_neighbours(sketches: &[[f64; SKETCH]], order: &mut [usize]) {
         return;
     }
     const LEADING: usize = 6;
-    let (mut low, mut high) = ([f64::INFINITY; LEADING], [f64::NEG_INFINITY; LEADING]);
+    let mut low = [f64::INFINITY; LEADING];
+    let mut high = [f64::NEG_INFINITY; LEADING];
     for &point in order.iter().step_by(order.len().div_ceil(32)) {
         for (axis, &value) in sketches[point][..LEADING].iter().enumerate() {
-            (low[axis], high[axis]) = (low[axis].min(value), high[axis].max(value));
+            low[axis] = low[axis].min(value);
+            high[axis] = high[axis].max(value);
         }
     }
     let axis = (0..LEADING).max_by(|&a, &b| (high[a] - low[a]).total_cmp(&(high[b] - low[b]))).unwrap_or(0);

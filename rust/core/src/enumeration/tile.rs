@@ -42,7 +42,8 @@ struct Totals<S: Simd> {
 
 #[inline(always)]
 fn minimum<S: Simd>(values: &[Vector<S>]) -> Vector<S> {
-    let (mut least, mut other) = (values[0], values[0]);
+    let mut least = values[0];
+    let mut other = values[0];
     for &value in values {
         (least, other) = (other, least.min(value));
     }
@@ -59,7 +60,9 @@ fn central_interval<S: Simd>(
 ) -> (Vector<S>, Vector<S>) {
     let zero = splat(total.simd, 0.0);
     let targets = (total * (problem.tail * TIE), total * ((1.0 - problem.tail) * TIE));
-    let (mut below, mut lower, mut upper) = (zero, zero, zero);
+    let mut below = zero;
+    let mut lower = zero;
+    let mut upper = zero;
     for (&rank, &weight) in ranks.iter().zip(weights) {
         let label = splat(total.simd, problem.labels[rank]);
         lower = below.simd_lt(targets.0).select(label, lower);
@@ -82,7 +85,8 @@ fn list_within<S: Simd>(values: &[Vector<S>], limit: Vector<S>, positions: &mut 
 
 impl<S: Simd> Tile<S> {
     pub fn new(simd: S, problem: &Problem) -> Self {
-        let (zero, ranks) = (splat(simd, 0.0), problem.labels.len());
+        let zero = splat(simd, 0.0);
+        let ranks = problem.labels.len();
         Self {
             whitened: vec![0.0; LANES * problem.bins],
             points: vec![zero; problem.bins],
@@ -129,8 +133,8 @@ impl<S: Simd> Tile<S> {
             // A remainder's length keeps only half its digits, so leave room in proportion to the lengths.
             let reach = (best + problem.cutoff).sqrt();
             let reach = (reach + length.sqrt()).mul_add(1e-5, reach);
-            let (shared, slope) =
-                (length * (1.0 - scale) - reach * reach, splat(simd, scale * (scale - 1.0)));
+            let shared = length * (1.0 - scale) - reach * reach;
+            let slope = splat(simd, scale * (scale - 1.0));
             for ((excess, bound), &template) in self.values.iter_mut().zip(&self.distances).zip(part.lengths)
             {
                 *excess = excess.min(bound.mul_add(scale, slope.mul_add(template, shared)));
@@ -143,13 +147,18 @@ impl<S: Simd> Tile<S> {
     #[inline(always)]
     fn add_nuisance(&mut self, simd: S, problem: &Problem, count: usize, subset: usize) {
         let totals = &mut self.totals[subset];
-        let (zero, best) = (splat(simd, 0.0), minimum(&self.values[..count]));
+        let zero = splat(simd, 0.0);
+        let best = minimum(&self.values[..count]);
         let kept = list_within(&self.values[..count], best + problem.cutoff, &mut self.ranks);
-        let (ranks, values, mut total) = (&mut self.ranks[..kept], &mut self.values[..], zero);
+        let ranks = &mut self.ranks[..kept];
+        let values = &mut self.values[..];
+        let mut total = zero;
         for (at, rank) in ranks.iter_mut().enumerate() {
             let chi2 = values[*rank];
             let weight = chi2.simd_le(best + problem.cutoff).select(exp((best - chi2) * 0.5), zero);
-            (values[at], *rank, total) = (weight, self.listed[*rank], total + weight);
+            values[at] = weight;
+            *rank = self.listed[*rank];
+            total = total + weight;
         }
         let (lower, upper) = central_interval(problem, ranks, values, total);
         totals.envelope = (totals.envelope.0.min(lower), totals.envelope.1.max(upper));
@@ -211,8 +220,9 @@ impl<S: Simd> Tile<S> {
 
     #[simd]
     fn add_templates(&mut self, simd: S, problem: &Problem, support: &super::Templates) {
-        let (states, mut length, mut screen) =
-            (problem.states.len(), splat(simd, 0.0), support.screen.as_ref());
+        let states = problem.states.len();
+        let mut length = splat(simd, 0.0);
+        let mut screen = support.screen.as_ref();
         for value in &self.points {
             length = value.mul_add(*value, length);
         }
@@ -243,10 +253,12 @@ impl<S: Simd> Tile<S> {
     /// Writes `out[observations, subsets, SUMMARIES]` for the observations in `points`.
     #[simd]
     pub fn summarise(&mut self, simd: S, problem: &Problem, source: &Source, out: &mut [f64]) {
-        let (zero, infinity) = (splat(simd, 0.0), splat(simd, f64::INFINITY));
+        let zero = splat(simd, 0.0);
+        let infinity = splat(simd, f64::INFINITY);
         for totals in &mut self.totals {
             totals.mass.fill(zero);
-            (totals.best, totals.envelope) = (infinity, (infinity, -infinity));
+            totals.best = infinity;
+            totals.envelope = (infinity, -infinity);
         }
         match source {
             Source::Table(table, observations) => self.add_table(simd, problem, (table, *observations)),
@@ -256,7 +268,8 @@ impl<S: Simd> Tile<S> {
         for ((totals, subset), exclusion) in
             self.totals.iter().zip(problem.support.subsets).zip(&problem.exclusions)
         {
-            let (mut total, mut moment) = (zero, zero);
+            let mut total = zero;
+            let mut moment = zero;
             for (mass, &label) in totals.mass.iter().zip(&problem.labels) {
                 total += *mass;
                 moment = mass.mul_add(label, moment);

@@ -10,7 +10,8 @@ pub struct Mixing {
 /// For `draws[steps, chains]`, with each chain split in two (Vehtari et al. 2021, without ranks).
 pub fn mixing(draws: &[f64], chains: usize) -> Mixing {
     let length = draws.len() / chains / 2;
-    let (mut centred, mut means) = (draws[..2 * length * chains].to_vec(), Vec::new());
+    let mut centred = draws[..2 * length * chains].to_vec();
+    let mut means = Vec::new();
     for half in centred.chunks_mut(length * chains) {
         for chain in 0..chains {
             let mean = half[chain..].iter().step_by(chains).sum::<f64>() / length as f64;
@@ -31,7 +32,8 @@ pub fn mixing(draws: &[f64], chains: usize) -> Mixing {
         return Mixing { effective_samples: 1.0, r_hat: f64::MAX };
     }
     // Geyer's initial monotone sequence.
-    let (mut time, mut previous) = (-1.0, f64::INFINITY);
+    let mut time = -1.0;
+    let mut previous = f64::INFINITY;
     for lag in (0..length - 1).step_by(2) {
         let pair = 2.0 - (2.0 * within - autocovariance(lag) - autocovariance(lag + 1)) / pooled;
         if pair <= 0.0 {
@@ -49,9 +51,11 @@ pub fn bridge(at_posterior: &[f64], effective: f64, at_proposal: &[f64]) -> (f64
     let ratios = |logs: &[f64]| -> Vec<f64> {
         logs.iter().map(|&log| if log.is_nan() { 0.0 } else { (log - pivot).min(300.0).exp() }).collect()
     };
-    let (posterior, proposal) = (ratios(at_posterior), ratios(at_proposal));
+    let posterior = ratios(at_posterior);
+    let proposal = ratios(at_proposal);
     let share = effective / (effective + proposal.len() as f64);
-    let (mut evidence, mut variance) = (1.0, 0.0);
+    let mut evidence = 1.0;
+    let mut variance = 0.0;
     for _ in 0..50 {
         let mean_and_relative_variance = |ratios: &[f64], weighted: bool| {
             let terms = ratios
@@ -61,8 +65,8 @@ pub fn bridge(at_posterior: &[f64], effective: f64, at_proposal: &[f64]) -> (f64
                 terms.fold((0.0, 0.0), |(sum, squares), term| (sum + term, squares + term * term));
             (sum / ratios.len() as f64, squares * ratios.len() as f64 / (sum * sum) - 1.0)
         };
-        let (above, below) =
-            (mean_and_relative_variance(&proposal, true), mean_and_relative_variance(&posterior, false));
+        let above = mean_and_relative_variance(&proposal, true);
+        let below = mean_and_relative_variance(&posterior, false);
         variance = above.1 / proposal.len() as f64 + below.1 / effective;
         let previous = std::mem::replace(&mut evidence, (above.0 / below.0).max(1e-300));
         if (evidence / previous - 1.0).abs() < 1e-3 {

@@ -55,7 +55,8 @@ impl Rung {
     pub fn adapt(&mut self) {
         let rate = (self.accepted as f64 + 1.0) / (self.tried as f64 + 1.0 / TARGET_ACCEPTANCE);
         self.step = (self.step * (rate / TARGET_ACCEPTANCE).clamp(0.3, 2.0).powf(0.7)).min(1.5);
-        (self.tried, self.accepted) = (0, 0);
+        self.tried = 0;
+        self.accepted = 0;
         self.archive = std::mem::take(&mut self.history);
     }
 
@@ -71,7 +72,9 @@ impl Ladder {
 
     /// One local move for each chain of a rung.
     pub fn evolve(&mut self, target: &mut Target, rung: usize) {
-        let (rung, random, width) = (&mut self.rungs[rung], &mut self.random, target.frame.dimensions());
+        let rung = &mut self.rungs[rung];
+        let random = &mut self.random;
+        let width = target.frame.dimensions();
         let mut moves = [0; CHAINS];
         self.trial.raw.copy_from_slice(&rung.points.raw);
         for (point, kind) in self.trial.raw.chunks_exact_mut(width).zip(&mut moves) {
@@ -80,7 +83,8 @@ impl Ladder {
             match *kind {
                 0 | 1 => {
                     let count = rung.archive.len() / width;
-                    let (a, b) = (random.index(count) * width, random.index(count) * width);
+                    let a = random.index(count) * width;
+                    let b = random.index(count) * width;
                     let gamma = if *kind == 0 { rung.step * (0.2 + 1.6 * random.uniform()) } else { 1.0 };
                     for ((value, a), b) in point.iter_mut().zip(&rung.archive[a..]).zip(&rung.archive[b..]) {
                         *value += gamma * (a - b);
@@ -117,7 +121,8 @@ impl Ladder {
 
     /// Evaluates `ln(target / mixture)`, and draws each point's component.
     fn weigh(points: &Points, mixture: &Mixture, random: &mut Generator) -> (Weights, [usize; CHAINS]) {
-        let (mut weights, mut components) = ([0.0; CHAINS], [0; CHAINS]);
+        let mut weights = [0.0; CHAINS];
+        let mut components = [0; CHAINS];
         mixture.locate(&points.raw, random, &mut weights, &mut components);
         (std::array::from_fn(|chain| points.log_density(chain, 1.0) - weights[chain]), components)
     }
@@ -125,8 +130,10 @@ impl Ladder {
     /// Moves the cold chains with the mixture: `glides` partial steps, and then an independent draw.
     /// Returns `ln(target / mixture)` at those draws and at the states that follow.
     pub fn leap(&mut self, target: &mut Target, mixture: &Mixture, glides: usize) -> (Weights, Weights) {
-        let (cold, random) = (&mut self.rungs[0].points, &mut self.random);
-        let ((mut held, mut components), mut offered) = (Self::weigh(cold, mixture, random), [0.0; CHAINS]);
+        let cold = &mut self.rungs[0].points;
+        let random = &mut self.random;
+        let (mut held, mut components) = Self::weigh(cold, mixture, random);
+        let mut offered = [0.0; CHAINS];
         for gliding in (0..=glides).map(|turn| turn < glides) {
             self.trial.raw.copy_from_slice(&cold.raw);
             for (point, &component) in
@@ -150,7 +157,8 @@ impl Ladder {
                 let accepted = accepts(random, offered[chain] - held[chain]);
                 if accepted {
                     cold.copy_point(chain, &self.trial, chain);
-                    (held[chain], components[chain]) = (offered[chain], trial_components[chain]);
+                    held[chain] = offered[chain];
+                    components[chain] = trial_components[chain];
                 }
                 if gliding && self.adapting {
                     self.glide = (self.glide

@@ -25,7 +25,8 @@ pub struct Mixture {
 impl Component {
     fn new(weight: f64, mean: Vec<f64>, mut factor: Vec<f64>) -> Self {
         let width = mean.len();
-        let (freedom, dimensions) = (FREEDOM as f64, width as f64);
+        let freedom = FREEDOM as f64;
+        let dimensions = width as f64;
         let mut log_height = libm::lgamma((freedom + dimensions) / 2.0)
             - libm::lgamma(freedom / 2.0)
             - dimensions / 2.0 * (freedom * std::f64::consts::PI).ln();
@@ -73,8 +74,10 @@ fn moments<S: Simd>(
     weights: &[Vector<S>],
     inflation: f64,
 ) -> Option<Component> {
-    let (width, zero) = (blocks.len() / weights.len(), splat(simd, 0.0));
-    let (mut total, mut sums) = (zero, vec![zero; width]);
+    let width = blocks.len() / weights.len();
+    let zero = splat(simd, 0.0);
+    let mut total = zero;
+    let mut sums = vec![zero; width];
     for (block, &weight) in blocks.chunks_exact(width).zip(weights) {
         total += weight;
         for (sum, value) in sums.iter_mut().zip(block) {
@@ -85,7 +88,8 @@ fn moments<S: Simd>(
     if total < 2.0 * width as f64 + 4.0 {
         return None;
     }
-    let (mut mean, mut products) = (vec![0.0; width], vec![zero; width * width]);
+    let mut mean = vec![0.0; width];
+    let mut products = vec![zero; width * width];
     for (mean, sum) in mean.iter_mut().zip(&sums) {
         *mean = sum.reduce_sum() / total;
     }
@@ -98,7 +102,8 @@ fn moments<S: Simd>(
             }
         }
     }
-    let (mut covariance, kept) = (vec![0.0; width * width], total / (total + 0.5 * width as f64));
+    let mut covariance = vec![0.0; width * width];
+    let kept = total / (total + 0.5 * width as f64);
     for i in 0..width {
         for j in 0..=i {
             let entry = inflation * products[i * width + j].reduce_sum() / total;
@@ -122,7 +127,8 @@ impl Mixture {
         count: usize,
         random: &mut Generator,
     ) -> Self {
-        let (zero, length) = (splat(simd, 0.0), points.len() / (LANES * width));
+        let zero = splat(simd, 0.0);
+        let length = points.len() / (LANES * width);
         let mut blocks = vec![zero; length * width];
         for (rows, block) in points.chunks(LANES * width).zip(blocks.chunks_exact_mut(width)) {
             gather_columns(simd, lane_rows(rows, width), block);
@@ -140,8 +146,9 @@ impl Mixture {
             width,
             components: (0..count).map(|_| centred_at(random.index(length * LANES))).collect(),
         };
-        let (mut shares, mut terms, mut solved) =
-            (vec![zero; count * length], vec![zero; count], vec![zero; width]);
+        let mut shares = vec![zero; count * length];
+        let mut terms = vec![zero; count];
+        let mut solved = vec![zero; width];
         for _ in 0..ITERATIONS {
             let alive = mixture.components.len();
             for (at, block) in blocks.chunks_exact(width).enumerate() {
@@ -170,7 +177,8 @@ impl Mixture {
         solved: &mut [Vector<S>],
         terms: &mut [Vector<S>],
     ) -> (Vector<S>, Vector<S>) {
-        let (mut peak, mut total) = (splat(point[0].simd, f64::NEG_INFINITY), splat(point[0].simd, 0.0));
+        let mut peak = splat(point[0].simd, f64::NEG_INFINITY);
+        let mut total = splat(point[0].simd, 0.0);
         for (term, component) in terms.iter_mut().zip(&self.components) {
             *term = component.log_density(point, solved);
             peak = peak.max(*term);

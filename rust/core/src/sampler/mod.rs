@@ -62,7 +62,8 @@ fn start(
     rungs: usize,
     mut random: Generator,
 ) -> Result<(Ladder, Vec<usize>)> {
-    let (priors, width) = (target.frame.priors.clone(), target.frame.dimensions());
+    let priors = target.frame.priors.clone();
+    let width = target.frame.dimensions();
     let scattered =
         (0..SCATTERED_STARTS * width).map(|at| prior_draw(priors[at % width].is_bounded(), &mut random));
     let given =
@@ -171,9 +172,10 @@ pub fn sample<'a>(
         log_evidence_error: 0.0,
         flat_axes,
     };
-    let (mut offered, mut held) = (Vec::new(), Vec::new());
-    let (mut done, mut planned) =
-        (0, (settings.effective_samples as usize / 4).max(32).min(settings.max_steps));
+    let mut offered = Vec::new();
+    let mut held = Vec::new();
+    let mut done = 0;
+    let mut planned = (settings.effective_samples as usize / 4).max(32).min(settings.max_steps);
     while done < planned {
         for step in done..planned {
             parallel::check_cancelled()?;

@@ -31,7 +31,8 @@ pub fn separated_seeds(candidates: &Points, count: usize) -> Vec<f64> {
 pub fn polish(target: &mut Target, seeds: Vec<f64>) -> Points {
     let width = target.frame.dimensions();
     let mut points = target.at(seeds);
-    let (mut steps, mut trial) = (vec![0.5; points.raw.len()], points.clone());
+    let mut steps = vec![0.5; points.raw.len()];
+    let mut trial = points.clone();
     for _ in 0..MAX_POLISH_SWEEPS {
         // Done when no step, kept or refused, still changes the density much for the leading seeds.
         let mut largest = vec![0.0f64; points.count()];
