@@ -7,12 +7,13 @@ import numpy as np
 from scipy.io import netcdf_file
 
 import tierra
-from tierra.fitting.settings import SWITCHES
+from tierra.fitting.terms import TERMS
 
-BARE = dict.fromkeys(SWITCHES, False)
+BARE = {term.name: False for term in TERMS if term.default} | {"self_test": False}
 WAVELENGTH = np.geomspace(6.0, 2.0, 400)
 LOWER = np.linspace(2.5, 5.5, 41)[:-1]
 UPPER = np.linspace(2.5, 5.5, 41)[1:]
+CORRELATED = (4e-5) ** 2 * 0.4 ** np.abs(np.subtract.outer(np.arange(40), np.arange(40)))
 
 
 def toy_depth(log_metallicity, other=0.0, wavelength=WAVELENGTH):
@@ -30,12 +31,25 @@ def toy_grid(metallicities=(-1, 0, 1, 2), others=(0, 1, 2), depth=toy_depth):
     return tierra.Grid(parameters, WAVELENGTH, [depth(*node) for node in nodes])
 
 
+def binned(depth):
+    return tierra.kernels.bin_shifted(WAVELENGTH, depth, LOWER, UPPER, [0.0])[..., 0, :]
+
+
+def planck(kelvins, microns):
+    return microns**-5 / np.expm1(14387.77 / microns / kelvins)
+
+
+def blackbody_star():
+    temperatures = np.arange(3500, 6600, 250)
+    microns = np.geomspace(0.9, 6.1, 600)
+    return tierra.Star(microns, temperatures, planck(temperatures[:, None], microns), photosphere=5300)
+
+
 def observe(depth, sigma=4e-5, seed=0, **options):
-    binned = tierra.kernels.bin_shifted(WAVELENGTH, depth, LOWER, UPPER, [0.0])[0]
     return tierra.Spectrum(
         LOWER,
         UPPER,
-        binned + sigma * np.random.default_rng(seed).standard_normal(LOWER.size),
+        binned(depth) + sigma * np.random.default_rng(seed).standard_normal(LOWER.size),
         sigma,
         **options,
     )
@@ -53,7 +67,8 @@ def write_picaso(path, planet, depth=None, *, classic=False, wavelength=WAVELENG
             file.createDimension("wavelength", wavelength.size)
             for name, values in arrays.items():
                 file.createVariable(name, "d", ("wavelength",))[:] = values
-            file._attributes.update(attributes)
+            for name, value in attributes.items():
+                setattr(file, name, value)
     else:
         with h5py.File(path, "w") as file:
             file.update(arrays)

@@ -11,51 +11,66 @@ if TYPE_CHECKING:
     from tierra.commands.audit import run_audit, write_grid_bundles
     from tierra.commands.demo import demo
     from tierra.commands.fetch import fetch
-    from tierra.commands.fit import read_star, run_fit, write_fit
+    from tierra.commands.fit import run_fit, write_fit
     from tierra.commands.inspect import inspect
     from tierra.commands.prepare import prepare
     from tierra.commands.protocol import run_protocol
     from tierra.commands.replay import replay
     from tierra.errors import InputError
+    from tierra.fitting.diagnostics.interval import Interval
+    from tierra.fitting.priors import Normal
+    from tierra.fitting.results import Comparison, Fit, ManyFits
     from tierra.fitting.run import fit, fit_many
-    from tierra.fitting.settings import Normal, Settings, Star
+    from tierra.fitting.settings import FitOptions, Settings
     from tierra.grid import Grid
-    from tierra.io.bundles import write_bundle
-    from tierra.io.grids import read_grid
-    from tierra.io.spectra import read_spectrum
+    from tierra.io.grids.reader import read_grid
+    from tierra.io.spectra.curves import read_star
+    from tierra.io.spectra.reader import read_spectrum
+    from tierra.io.stored.bundles import write_bundle
     from tierra.spectrum import Spectrum
+    from tierra.star import Star
 
 # Names load on first use, so that `tierra --help` does not wait for NumPy.
 _HOMES = {
+    "Comparison": "fitting.results",
     "Criteria": "audit.decision",
+    "Fit": "fitting.results",
+    "FitOptions": "fitting.settings",
     "Grid": "grid",
     "InputError": "errors",
-    "Normal": "fitting.settings",
+    "Interval": "fitting.diagnostics.interval",
+    "ManyFits": "fitting.results",
+    "Normal": "fitting.priors",
     "Settings": "fitting.settings",
     "Spectrum": "spectrum",
-    "Star": "fitting.settings",
+    "Star": "star",
     "demo": "commands.demo",
     "fetch": "commands.fetch",
     "fit": "fitting.run",
     "fit_many": "fitting.run",
     "inspect": "commands.inspect",
     "prepare": "commands.prepare",
-    "read_grid": "io.grids",
-    "read_spectrum": "io.spectra",
-    "read_star": "commands.fit",
+    "read_grid": "io.grids.reader",
+    "read_spectrum": "io.spectra.reader",
+    "read_star": "io.spectra.curves",
     "replay": "commands.replay",
     "run_audit": "commands.audit",
     "run_fit": "commands.fit",
     "run_protocol": "commands.protocol",
-    "write_bundle": "io.bundles",
+    "write_bundle": "io.stored.bundles",
     "write_fit": "commands.fit",
     "write_grid_bundles": "commands.audit",
 }
 
 __all__ = [
+    "Comparison",
     "Criteria",
+    "Fit",
+    "FitOptions",
     "Grid",
     "InputError",
+    "Interval",
+    "ManyFits",
     "Normal",
     "Settings",
     "Spectrum",

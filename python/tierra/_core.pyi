@@ -1,13 +1,14 @@
 from typing import Any, Self, TypeAlias, final
 
-from tierra.arrays import AnyArray, FloatArray
-from tierra.fitting.model import Effort, Forward
-from tierra.fitting.noise import Noise
+from tierra.arrays import AnyArray, FloatArray, IndexArray
+from tierra.fitting.covariance import Covariance
+from tierra.fitting.model import Forward
+from tierra.fitting.pointwise import BinView
+from tierra.fitting.priors import Parameter
+from tierra.fitting.sampling import Effort
 
 __all__ = [
-    "CHAINS",
     "MAX_THREADS",
-    "NUISANCES",
     "Binner",
     "Model",
     "bounded_log_prior",
@@ -21,11 +22,8 @@ __all__ = [
 ]
 
 _Knots: TypeAlias = tuple[FloatArray, FloatArray] | None
-_Priors: TypeAlias = list[tuple[bool, float, float]]
 
-CHAINS: int
 MAX_THREADS: int
-NUISANCES: list[str]
 
 @final
 class Binner:
@@ -42,18 +40,18 @@ class Binner:
 
 @final
 class Model:
-    def __new__(
-        cls, forward: Forward, noise: Noise, fixed: list[float], free: list[tuple[int, float, float]]
-    ) -> Self: ...
+    def __new__(cls, forward: Forward, covariance: Covariance, parameters: list[Parameter]) -> Self: ...
     def predict(self, points: FloatArray) -> FloatArray: ...
     def log_likelihood(self, depth: FloatArray, points: FloatArray) -> FloatArray: ...
+    def pointwise(
+        self, view: BinView, depth: FloatArray, points: FloatArray, uniforms: list[float]
+    ) -> tuple[list[FloatArray], IndexArray]: ...
     def sample(
         self,
         depths: FloatArray,
-        priors: _Priors,
+        free: list[Parameter],
         starts: FloatArray,
         effort: Effort,
-        watched: list[int],
         seed: int,
         streams: list[int],
     ) -> list[dict[str, Any]]: ...
@@ -73,5 +71,5 @@ def mixing(draws: FloatArray) -> tuple[float, float]: ...
 def set_threads(count: int) -> None: ...
 def threads() -> int: ...
 def transform(
-    raw: FloatArray, priors: _Priors, anchors: list[float], scales: list[float]
+    raw: FloatArray, priors: list[Parameter], anchors: list[float], scales: list[float]
 ) -> tuple[FloatArray, FloatArray]: ...

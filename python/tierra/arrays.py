@@ -45,6 +45,13 @@ def in_unit(name: str, values: Any, unit: str) -> FloatArray:
         raise InputError(f"{name} is in {values.unit}, not {unit or 'a dimensionless unit'}") from None
 
 
+def as_switch(name: str, value: Any) -> bool:
+    """Return `value` if it is true or false."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be true or false, not {value!r:.60}")
+    return bool(value)
+
+
 def as_integer(name: str, value: Any, low: int = 0, high: int = 2**64 - 1) -> int:
     """Return `value` if it is a whole number from `low` to `high`."""
     try:

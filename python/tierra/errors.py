@@ -5,7 +5,10 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """Input that tierra cannot use. The message names the cause and, where there is one, the remedy."""
+    """Input that tierra cannot use. The message names the cause and, where there is one, the remedy.
+
+    It names an option as Python does, between backticks; the command line turns that into its flag.
+    """
 
 
 @contextmanager

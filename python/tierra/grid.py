@@ -37,7 +37,7 @@ class Bins:
         return hash_values(*(None if part is None else np.asarray(part) for part in vars(self).values()))
 
 
-class Models(ABC):
+class Source(ABC):
     """Where a grid's spectra are kept. A part can be sent to another process."""
 
     ids: Sequence[str]
@@ -47,13 +47,13 @@ class Models(ABC):
         """Yield every model, in order."""
 
     @abstractmethod
-    def part(self, start: int, stop: int) -> "Models": ...
+    def part(self, start: int, stop: int) -> "Source": ...
 
     @abstractmethod
     def hashes(self) -> Sequence[str]:
         """Return a SHA-256 for each model."""
 
-    def parts(self) -> list["Models"]:
+    def parts(self) -> list["Source"]:
         size = min(128, max(32, len(self.ids) // 16))
         return [self.part(start, start + size) for start in range(0, len(self.ids), size)]
 
@@ -77,7 +77,7 @@ class Models(ABC):
         return out
 
 
-def _bin_part(bins: Sequence[Bins], models: Models) -> FloatArray:
+def _bin_part(bins: Sequence[Bins], models: Source) -> FloatArray:
     axis = np.empty(0)
     binners = []
     done = 0
@@ -100,7 +100,7 @@ def _bin_part(bins: Sequence[Bins], models: Models) -> FloatArray:
     return binned
 
 
-def _coverage_of_part(models: Models) -> FloatArray:
+def _coverage_of_part(models: Source) -> FloatArray:
     rows = []
     for wavelength, depth in models.blocks():
         for finite in np.isfinite(depth):
@@ -110,7 +110,7 @@ def _coverage_of_part(models: Models) -> FloatArray:
 
 
 @dataclass(frozen=True)
-class ArrayModels(Models):
+class ArraySource(Source):
     ids: Sequence[str]
     arrays: Sequence[Block]
     """One block for each model, or one for them all."""
@@ -118,10 +118,10 @@ class ArrayModels(Models):
     def blocks(self) -> Iterator[Block]:
         return iter(self.arrays)
 
-    def part(self, start: int, stop: int) -> "ArrayModels":
+    def part(self, start: int, stop: int) -> "ArraySource":
         if len(self.arrays) > 1:
-            return ArrayModels(self.ids[start:stop], self.arrays[start:stop])
-        return ArrayModels(self.ids[start:stop], [(self.arrays[0][0], self.arrays[0][1][start:stop])])
+            return ArraySource(self.ids[start:stop], self.arrays[start:stop])
+        return ArraySource(self.ids[start:stop], [(self.arrays[0][0], self.arrays[0][1][start:stop])])
 
     def hashes(self) -> list[str]:
         axes = ((hash_values(wavelength), depth) for wavelength, depth in self.arrays)
@@ -157,13 +157,22 @@ def _checked_parameter(name: str, given: Any, count: int) -> AnyArray:
 
 
 class Grid:
-    """Model spectra with their parameters.
+    """Model spectra with their parameters. `read_grid` makes one from files.
 
-    From arrays, give `parameters` (name to one value for each model; text makes an axis categorical),
-    `wavelength` in microns (one axis, or one for each model) and fractional `depth[models, points]`.
+    `.parameters` holds the axes, which are the parameters that vary, and `.fixed` the rest. A lone model
+    keeps them all in `.parameters`.
 
-    `parameters` then holds the axes, which are the parameters that vary, and `fixed` the rest. A lone model
-    keeps them all in `parameters`.
+    Args:
+        parameters: For each name, one value for each model. Text makes an axis categorical.
+        wavelength: Microns or an astropy quantity: one axis, or one for each model.
+        depth: Fractional transit depths, `[models, points]`.
+        name: What reports call it.
+        units: The parameters' units, by name.
+        models: For readers: where the spectra are kept, in place of `wavelength` and `depth`.
+        reading: For readers: how the files were understood.
+
+    Raises:
+        InputError: If the shapes disagree, or a parameter is not finite.
     """
 
     def __init__(
@@ -174,12 +183,12 @@ class Grid:
         *,
         name: str = "grid",
         units: Mapping[str, str] | None = None,
-        models: Models | None = None,
+        models: Source | None = None,
         reading: Json | None = None,
     ) -> None:
         if models is None:
             blocks = _blocks_from_arrays(wavelength, depth)
-            models = ArrayModels([str(i) for i in range(sum(len(block[1]) for block in blocks))], blocks)
+            models = ArraySource([str(i) for i in range(sum(len(block[1]) for block in blocks))], blocks)
         if not models.ids:
             raise InputError("a grid needs at least one model")
         self.name = name

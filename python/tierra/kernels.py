@@ -92,13 +92,23 @@ def bin_shifted(
     resolving_power: Curve | None = None,
     throughput: Curve | None = None,
 ) -> FloatArray:
-    """Return the exact mean of a piecewise-linear spectrum over each `[lower + shift, upper + shift]`.
+    """Return the exact mean of piecewise-linear spectra over each `[lower + shift, upper + shift]`.
 
-    `depth[..., points]` gives `[..., shifts, bins]`. `wavelength` may ascend or descend, and bins may
-    overlap or leave gaps. A bin outside the model, or with a non-finite depth in it, is an error.
+    Args:
+        wavelength: `[points]` microns, ascending or descending.
+        depth: `[..., points]`, in any unit.
+        lower: `[bins]` microns. Bins may overlap or leave gaps.
+        upper: `[bins]` microns.
+        shifts: `[shifts]` microns.
+        resolving_power: First convolves with a Gaussian whose FWHM is wavelength / R.
+        throughput: Weights the mean within each bin.
 
-    `resolving_power` first convolves with a Gaussian whose FWHM is wavelength / R, and needs two model
-    points in each FWHM. `throughput` weights the mean within each bin.
+    Returns:
+        `[..., shifts, bins]`, in the unit of `depth`.
+
+    Raises:
+        InputError: If a bin lies outside the model or holds a depth that is not finite, or the model has
+            fewer than two points in an FWHM.
     """
     binner = Binner(wavelength, lower, upper, shifts, resolving_power=resolving_power, throughput=throughput)
     return binner(depth)
@@ -119,13 +129,24 @@ class Posterior(NamedTuple):
 def enumerate_posterior(
     observations: ArrayLike, spectra: ArrayLike, labels: ArrayLike, sigma: ArrayLike, *, level: float = 0.9
 ) -> Posterior:
-    """Return the exact posterior of the label for each of `observations[n, bins]`.
+    """Return the exact posterior of a label over a finite support, for each observation.
 
-    Each of `spectra[states, nuisance, bins]` (or `[states, bins]`) has equal prior mass and the weight
-    exp(-chi2 / 2), where chi2 is taken after a free offset is projected out. `lower` and `upper` are the
-    smallest labels whose cumulative mass reaches (1 -+ level) / 2. The envelope spans those intervals,
-    conditional on each nuisance. `log_evidence` is ln mean exp(-chi2 / 2): it leaves out the factor that
-    depends on `sigma` alone.
+    Each template has equal prior mass and the weight exp(-chi2 / 2), after a free offset is projected out.
+
+    Args:
+        observations: `[n, bins]`.
+        spectra: The templates, `[states, nuisance, bins]` or `[states, bins]`, in the same unit.
+        labels: `[states]`.
+        sigma: `[bins]` errors, in the same unit as the spectra.
+        level: The intervals' probability.
+
+    Returns:
+        `lower` and `upper` are the smallest labels whose cumulative mass reaches (1 -+ level) / 2. The
+        envelope spans those intervals, conditional on each nuisance. `log_evidence` is ln mean
+        exp(-chi2 / 2): it leaves out the factor that depends on `sigma` alone.
+
+    Raises:
+        InputError: If the shapes disagree, a value is not finite, or an error is not positive.
     """
     return enumerate_subsets(observations, spectra, labels, sigma, [(None, None)], level=level)[0]
 
@@ -141,7 +162,19 @@ def enumerate_subsets(
 ) -> list[Posterior]:
     """Return `enumerate_posterior` for several parts of one support, at little more than the cost of one.
 
-    A subset is a mask of the states and the index of one nuisance; None means all. They must share a state.
+    Args:
+        observations: As for `enumerate_posterior`.
+        spectra: Likewise.
+        labels: Likewise.
+        sigma: Likewise.
+        subsets: Each is a mask of the states and the index of one nuisance, where None means all.
+        level: The intervals' probability.
+
+    Returns:
+        One posterior for each subset.
+
+    Raises:
+        InputError: As `enumerate_posterior` does, or if the subsets share no state.
     """
     fields = _core.enumerate_posterior(
         as_floats("observations", observations),
@@ -173,14 +206,27 @@ def _random(shape: Any, seed: int, stream: int, *, normal: bool) -> FloatArray:
 def standard_normal(shape: int | Sequence[int], *, seed: int, stream: int = 0) -> FloatArray:
     """Return standard normals from Philox4x32-10 and the Box-Muller transform.
 
-    Value `i`, in C order, depends on `(seed, stream, i)` alone, so streams are independent and a longer
-    draw starts with a shorter one. Seeds and streams run from 0 to 2**64 - 1.
+    Value `i`, in C order, depends on `(seed, stream, i)` alone, so a longer draw starts with a shorter one.
+
+    Args:
+        shape: That of the result.
+        seed: From 0 to 2**64 - 1.
+        stream: Likewise. Streams are independent.
+
+    Raises:
+        InputError: If an argument is not a whole number in its range.
     """
     return _random(shape, seed, stream, normal=True)
 
 
 def standard_uniform(shape: int | Sequence[int], *, seed: int, stream: int = 0) -> FloatArray:
-    """Return uniforms on the open interval (0, 1). They share their bits with the same stream's normals."""
+    """Return uniforms on the open interval (0, 1).
+
+    Args:
+        shape: That of the result.
+        seed: As for `standard_normal`.
+        stream: Likewise. A stream's uniforms share their bits with its normals, so use another for those.
+    """
     return _random(shape, seed, stream, normal=False)
 
 
@@ -189,6 +235,14 @@ def bounded_log_prior(raw: ArrayLike, anchor: ArrayLike, scale: ArrayLike) -> Fl
 
     It is ln q + ln(1 - q) + ln scale, less a quadratic guard beyond |z| = 30, and integrates to one over
     `raw`. The arguments broadcast, and NaN propagates.
+
+    Args:
+        raw: The sampler's unbounded coordinate.
+        anchor: The logit of q at a raw coordinate of 0.
+        scale: The change in that logit for each unit of `raw`.
+
+    Raises:
+        InputError: If a scale is not positive and finite.
     """
     arrays = [as_floats(name, value) for name, value in (("raw", raw), ("anchor", anchor), ("scale", scale))]
     arrays = list(np.broadcast_arrays(*arrays))

@@ -80,12 +80,11 @@ class Lattice:
         adjacent = np.array([self.neighbours(axis, step) for axis in axes for step in (-1, 1)])
         around = np.where(adjacent >= 0, misses[adjacent], np.nan)
         limit = max(_OUTLIER_FACTOR * np.nanmedian(misses), _OUTLIER_FLOOR * np.median(spectra.std(axis=1)))
-        ordered = np.sort(around, axis=0)
-        known = np.maximum(np.isfinite(around).sum(axis=0) - 1, 0)
-        local = (
-            _OUTLIER_FACTOR * ordered[known // 2, np.arange(len(misses))]
-            if len(axes) > 1
-            else np.fmax.reduce(around)
-        )
+        if len(axes) > 1:
+            known = np.maximum(np.isfinite(around).sum(axis=0) - 1, 0)
+            median_around = np.sort(around, axis=0)[known // 2, np.arange(len(misses))]
+            local = _OUTLIER_FACTOR * median_around
+        else:
+            local = np.fmax.reduce(around)
         flagged = (misses > limit) & (misses >= np.nan_to_num(local))
         return {int(model): float(misses[model]) for model in np.flatnonzero(flagged)}

@@ -37,7 +37,7 @@ def hash_values(*values: Any) -> str:
     return digest.hexdigest()
 
 
-def versions() -> Json:
+def versions() -> dict[str, str]:
     return {
         "tierra": tierra.__version__,
         "python": platform.python_version(),

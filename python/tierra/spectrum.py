@@ -26,14 +26,25 @@ class Reading:
 
 
 class Spectrum:
-    """Bins sorted by wavelength, in microns, with fractional transit depths and their errors.
+    """An observed spectrum, with its bins sorted by wavelength.
 
-    Arrays are taken to be in those units; astropy quantities are converted.
+    Wavelengths are in microns and depths are fractions; astropy quantities are converted.
 
-    `wavelength` gives bin centres other than the midpoints. `segment` names each bin's detector or order;
-    a fit gives each segment its own offset and error inflation. `covariance` replaces `sigma`, which
-    becomes the root of its diagonal. `resolving_power` (a number, or wavelength and value arrays) and
-    `throughput` (the arrays) describe the instrument's response.
+    Args:
+        lower: Each bin's lower edge.
+        upper: Each bin's upper edge.
+        depth: Transit depths.
+        sigma: Their errors: one for each bin, or one for all.
+        wavelength: Bin centres, if they are not the midpoints.
+        segment: Each bin's detector or order. A fit gives each segment its own offset and error inflation.
+        covariance: `[bins, bins]`, in place of `sigma`, which becomes the root of its diagonal.
+        resolving_power: For a Gaussian line-spread function: a number, or (wavelength, value) arrays.
+        throughput: Weights within the bins, as (wavelength, value) arrays.
+        name: What reports call it.
+        reading: How `read_spectrum` understood its file.
+
+    Raises:
+        InputError: If shapes disagree, or a value is not finite or not plausible.
     """
 
     lower: FloatArray
@@ -68,14 +79,13 @@ class Spectrum:
         if sigma is None:
             raise InputError("a spectrum needs sigma or a covariance matrix")
         errors = in_unit("sigma", sigma, "")
+        centres = (lower + upper) / 2 if wavelength is None else wavelength
         columns: dict[str, AnyArray] = {
             "lower": lower,
             "upper": upper,
             "depth": in_unit("depth", depth, ""),
             "sigma": errors if errors.ndim else np.full(lower.size, errors),
-            "wavelength": (lower + upper) / 2
-            if wavelength is None
-            else in_unit("wavelength", wavelength, "micron"),
+            "wavelength": in_unit("wavelength", centres, "micron"),
             "segment": np.full(lower.size, "") if segment is None else np.asarray(segment).astype(str),
         }
         _check_columns(columns)

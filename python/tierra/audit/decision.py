@@ -6,17 +6,33 @@ import numpy as np
 
 from tierra import kernels
 from tierra.arrays import BoolArray, FloatArray, Json, as_floats, as_integer, as_number
+from tierra.audit.bundle import Bundle
 from tierra.audit.identities import check_identities
 from tierra.calibration import covers, narrow_enough, score_threshold, share, wilson_interval
-from tierra.io.bundles import Bundle
 
 VERSION = 1
 LEVEL = 0.9
+_ABOVE_THRESHOLD = "observation_score_above_calibrated_threshold"
+_TOO_WIDE = "observation_interval_above_width_cap"
+_ON_BOUNDARY = "observation_interval_touches_support_boundary"
+_BELOW_FLOOR = {
+    "acceptance": "validation_acceptance_below_floor",
+    "accepted_coverage": "validation_accepted_coverage_below_floor",
+}
+REASONS = (*_BELOW_FLOOR.values(), _ABOVE_THRESHOLD, _TOO_WIDE, _ON_BOUNDARY)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Criteria:
-    """The audit's five criteria."""
+    """The audit's five criteria.
+
+    Args:
+        minimum_states: The fewest calibration states, and the fewest validation states.
+        score_quantile: The calibration quantile of the minimum chi-square that sets its threshold.
+        minimum_acceptance: The share of validation states that the rule must accept.
+        minimum_accepted_coverage: The share of those whose intervals must hold their labels.
+        maximum_width: The widest interval to accept, in the labels' unit.
+    """
 
     minimum_states: int = 10
     score_quantile: float = 0.9
@@ -77,12 +93,9 @@ def audit(bundles: dict[str, Bundle], criteria: Criteria) -> Json:
     labels = np.array(sorted(set(as_floats("labels", support["labels"]).tolist())))
     threshold = score_threshold(posterior.min_chi2[rows["calibration"]], limits["score_quantile"])
     failures = {
-        "observation_score_above_calibrated_threshold": posterior.min_chi2 > threshold,
-        "observation_interval_above_width_cap": ~narrow_enough(
-            posterior.lower, posterior.upper, limits["maximum_width"]
-        ),
-        "observation_interval_touches_support_boundary": (posterior.lower <= labels[0])
-        | (posterior.upper >= labels[-1]),
+        _ABOVE_THRESHOLD: posterior.min_chi2 > threshold,
+        _TOO_WIDE: ~narrow_enough(posterior.lower, posterior.upper, limits["maximum_width"]),
+        _ON_BOUNDARY: (posterior.lower <= labels[0]) | (posterior.upper >= labels[-1]),
     }
     accepted = ~np.any(list(failures.values()), axis=0)
     counts = {
@@ -93,8 +106,8 @@ def audit(bundles: dict[str, Bundle], criteria: Criteria) -> Json:
         for role, part in rows.items()
     }
     reasons = [
-        f"validation_{key}_below_floor"
-        for key in ("acceptance", "accepted_coverage")
+        reason
+        for key, reason in _BELOW_FLOOR.items()
         if counts["validation"][key] is None or counts["validation"][key] < limits[f"minimum_{key}"]
     ]
     qualified = not reasons
@@ -115,7 +128,7 @@ def audit(bundles: dict[str, Bundle], criteria: Criteria) -> Json:
             "interval_width": upper - lower,
             "grid_cell": _grid_cell(labels, lower, upper),
             "minimum_chi2": float(posterior.min_chi2[-1]),
-            "support_boundary": bool(failures["observation_interval_touches_support_boundary"][-1]),
+            "support_boundary": bool(failures[_ON_BOUNDARY][-1]),
         },
         "support": {
             "states": shape[0],

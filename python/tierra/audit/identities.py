@@ -2,8 +2,8 @@
 
 import itertools
 
+from tierra.audit.bundle import Bundle
 from tierra.errors import InputError
-from tierra.io.bundles import Bundle
 
 
 def check_identities(bundles: dict[str, Bundle], minimum_states: int) -> None:
@@ -36,5 +36,5 @@ def check_identities(bundles: dict[str, Bundle], minimum_states: int) -> None:
         if (count := len(bundles[role].manifest["state_ids"])) < minimum_states:
             raise InputError(
                 f"the {role} bundle has {count} states, but needs at least "
-                f"{minimum_states} (--minimum-states)"
+                f"{minimum_states} (`minimum_states=`)"
             )

@@ -5,6 +5,7 @@ import sys
 from typing import NoReturn
 
 import tierra
+from tierra.cli.flags import with_flags
 from tierra.cli.interrupts import exit_interrupted, stop_promptly_on_signals
 from tierra.cli.parsing import command_help, overview, parse
 from tierra.cli.table import COMMANDS
@@ -29,12 +30,11 @@ def _respond(words: list[str]) -> str:
         return f"tierra {tierra.__version__}"
     if name in ("help", "--help", "-h"):
         return command_help(words[1]) if words[1:] and words[1] in COMMANDS else overview()
-    if (
-        name.partition("=")[0] == "--threads"
-        and len(words) > (count := 1 if "=" in name else 2)
-        and words[count] in COMMANDS
-    ):
-        return _respond([*words[count:], *words[:count]])
+    if name.partition("=")[0] == "--threads":
+        # It may come before the command, with its value in the same word or the next.
+        count = 1 if "=" in name else 2
+        if words[count:] and words[count] in COMMANDS:
+            return _respond([*words[count:], *words[:count]])
     if name not in COMMANDS:
         raise InputError(f"unknown command {name!r}; the commands are {', '.join(COMMANDS)}")
     if "--help" in words or "-h" in words:
@@ -44,7 +44,7 @@ def _respond(words: list[str]) -> str:
 
     if sys.stderr.isatty():
         actions.show_progress_bars()
-    return "\n".join(actions.run(name, call))
+    return with_flags("\n".join(actions.run(name, call)))
 
 
 def run(words: list[str]) -> int:
@@ -61,7 +61,7 @@ def run(words: list[str]) -> int:
         message = "there is not enough memory for this input"
     else:
         return 0
-    print(_printable(f"tierra: {message}"), file=sys.stderr, flush=True)
+    print(_printable(f"tierra: {with_flags(message)}"), file=sys.stderr, flush=True)
     return _BAD_INPUT
 
 

@@ -79,8 +79,10 @@ def _act(name: str, call: Invocation, options: Json) -> list[str]:
         case "protocol":
             return terminal.protocol_lines(tierra.run_protocol(**options)) + written
     outcome = tierra.replay(call.argument, **options)
-    lines = {"protocol": terminal.protocol_lines, "audit": terminal.audit_lines, "fit": terminal.fit_lines}
-    return [*lines[outcome["kind"]](outcome["report"]), f"Replay agrees: {outcome['checked']}"]
+    return [
+        *terminal.REPORT_LINES[outcome["kind"]](outcome["report"]),
+        f"Replay agrees: {outcome['checked']}",
+    ]
 
 
 def run(name: str, call: Invocation) -> list[str]:

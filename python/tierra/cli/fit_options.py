@@ -1,4 +1,4 @@
-"""The options of `tierra fit` as the description that a settings file would give."""
+"""The options of `tierra fit`, as the document that a settings file would give."""
 
 import re
 from typing import Any
@@ -7,11 +7,13 @@ from tierra.arrays import Json
 from tierra.cli.parsing import number
 from tierra.cli.table import GRID_READING, SPECTRUM_READING, SPECTRUM_RESPONSE
 from tierra.errors import InputError
-from tierra.io.fit_settings import read_description
+from tierra.io.stored.fit_settings import document_of, read_request
 
-_SECTION_OF = {option.name.replace("-", "_"): "grid" for option in GRID_READING} | {
-    option.name.replace("-", "_"): "spectrum" for option in (*SPECTRUM_READING, *SPECTRUM_RESPONSE)
+_SECTION_OF = {option.key: "grid" for option in GRID_READING} | {
+    option.key: "spectrum" for option in (*SPECTRUM_READING, *SPECTRUM_RESPONSE)
 }
+_STAR_KEYS = {"star": "path", "star_temperature": "temperature"}
+_NOT_SETTINGS = ("settings", "output", "no_figures")
 
 
 def _number_or_text(text: str) -> float | str:
@@ -21,38 +23,49 @@ def _number_or_text(text: str) -> float | str:
         return text
 
 
-def _prior(text: str) -> tuple[str, Any]:
+def _prior(text: str) -> Json:
     name, _, value = text.rpartition("=")
     if not name or not value:
         raise InputError(f"--prior needs NAME=LOW:HIGH, NAME=MEAN+-SD or NAME=VALUE, not {text!r}")
-    if len(parts := re.split(r"\+/?-|±", value)) == 2:
-        return name, {"mean": number("prior", parts[0]), "sd": number("prior", parts[1])}
-    return name, [number("prior", end) for end in value.split(":")] if ":" in value else _number_or_text(
-        value
-    )
+    parts = re.split(r"\+/?-|±", value)
+    if len(parts) == 2:
+        return {name: {"mean": number("prior", parts[0]), "sd": number("prior", parts[1])}}
+    if ":" in value:
+        return {name: [number("prior", end) for end in value.split(":")]}
+    return {name: _number_or_text(value)}
+
+
+def _files(section: str, given: list[tuple[str, Any]], from_settings: list[Json]) -> list[Json]:
+    """A reading option applies to the file before it, or to all if it comes first."""
+    for_all: Json = {}
+    typed: list[Json] = []
+    for key, value in given:
+        if key == section:
+            typed.append({"path": value})
+        elif _SECTION_OF.get(key) == section:
+            entry = typed[-1] if typed else for_all
+            entry[key.removeprefix("model_")] = _number_or_text(value) if key == "resolving_power" else value
+    if typed:
+        return [for_all | entry for entry in typed]
+    return [entry | for_all for entry in from_settings]
 
 
 def describe_fit(given: list[tuple[str, Any]]) -> Json:
-    settings = dict(given).get("settings")
-    description: Json = read_description(settings) if settings else {}
-    typed: dict[str, list[Json]] = {"grid": [], "spectrum": []}
-    for_all: dict[str, Json] = {"grid": {}, "spectrum": {}}
+    settings_file = dict(given).get("settings")
+    document = document_of(read_request(settings_file)) if settings_file else {}
+    for section in ("grid", "spectrum"):
+        document[section] = _files(section, given, document.get(section, []))
     for key, value in given:
-        if key in typed:
-            typed[key].append({"path": value})
-        elif section := _SECTION_OF.get(key):
-            entry = typed[section][-1] if typed[section] else for_all[section]
-            entry[key.removeprefix("model_")] = _number_or_text(value) if key == "resolving_power" else value
-        elif key == "mask":
-            description.setdefault("mask", []).append(value)
+        if key in ("grid", "spectrum", *_SECTION_OF, *_NOT_SETTINGS):
+            continue
+        if key == "mask":
+            document.setdefault("mask", []).append(value)
         elif key == "prior":
-            description.setdefault("priors", {}).update([_prior(value)])
-        elif key.startswith("star"):
-            description.setdefault("star", {})["path" if key == "star" else "temperature"] = value
-        elif key not in ("settings", "output", "no_figures"):
-            description[key.removeprefix("no_")] = False if key.startswith("no_") else value
-    for section, shared in for_all.items():
-        description[section] = [shared | entry for entry in typed[section]] or [
-            entry | shared for entry in description.get(section, [])
-        ]
-    return description
+            document.setdefault("priors", {}).update(_prior(value))
+        elif key in _STAR_KEYS:
+            document.setdefault("star", {})[_STAR_KEYS[key]] = value
+        elif key.startswith("no_"):
+            document[key.removeprefix("no_")] = False
+        else:
+            document[key] = value
+    return document

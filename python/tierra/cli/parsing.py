@@ -4,7 +4,7 @@ import getopt
 import re
 from typing import Any, NamedTuple
 
-from tierra.cli.table import COMMANDS, COMMON, Option
+from tierra.cli.table import COMMANDS, Option, options_of
 from tierra.errors import InputError
 
 _WHOLE = {"N"}
@@ -40,7 +40,7 @@ def command_help(name: str) -> str:
         *(_spelled(option) for option in command.options if option.required),
         "[options]",
     ]
-    options = "\n".join(f"  {_spelled(option):<29} {option.help}" for option in (*command.options, *COMMON))
+    options = "\n".join(f"  {_spelled(option):<29} {option.help}" for option in options_of(command))
     parts = [
         f"usage: tierra {' '.join(filter(None, usage))}",
         f"{command.summary[0].upper()}{command.summary[1:]}.",
@@ -78,11 +78,11 @@ def _value(option: Option, text: str) -> Any:
 
 def parse(name: str, words: list[str]) -> Invocation:
     command = COMMANDS[name]
-    options = {f"--{option.name}": option for option in (*command.options, *COMMON)}
+    options = {f"--{option.name}": option for option in options_of(command)}
     advice = f"see tierra {name} --help"
     try:
         pairs, arguments = getopt.gnu_getopt(
-            words, "", [option.name + "=" * bool(option.value) for option in options.values()]
+            words, "", [f"{option.name}=" if option.value else option.name for option in options.values()]
         )
     except getopt.GetoptError as error:
         raise InputError(f"{error}; {advice}") from None
@@ -97,5 +97,5 @@ def parse(name: str, words: list[str]) -> Invocation:
         raise InputError(f"{twice[0]} is given more than once")
     return Invocation(
         "".join(arguments),
-        [(flag[2:].replace("-", "_"), _value(options[flag], text)) for flag, text in pairs],
+        [(options[flag].key, _value(options[flag], text)) for flag, text in pairs],
     )

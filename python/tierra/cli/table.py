@@ -11,6 +11,10 @@ class Option(NamedTuple):
     required: bool = False
     repeats: bool = False
 
+    @property
+    def key(self) -> str:
+        return self.name.replace("-", "_")
+
 
 class Command(NamedTuple):
     summary: str
@@ -18,6 +22,8 @@ class Command(NamedTuple):
     options: tuple[Option, ...]
     argument: str = ""
     notes: str = ""
+    switches_terms: bool = False
+    """Whether it also has an option to switch off each term of the model."""
 
 
 _OUTPUT = Option("output", "DIR", "new directory for the results", required=True)
@@ -49,16 +55,6 @@ SPECTRUM_RESPONSE = (
     Option("resolving-power", "R", "a Gaussian line-spread function: a number, or a table's file"),
     Option("throughput", "FILE", "a table of weights within bins"),
 )
-SWITCHES = (
-    Option("no-shift", "", "no wavelength shift"),
-    Option("no-dilution", "", "no grey dilution"),
-    Option("no-cloud", "", "no cloud floor or haze"),
-    Option("no-discrepancy", "", "no correlated discrepancy, and no band"),
-    Option("no-band", "", "no local band that the grid lacks"),
-    Option("no-inflation", "", "no error inflation"),
-    Option("no-interpolation-error", "", "take the interpolated grid as exact"),
-    Option("no-self-test", "", "skip the test on held-out models"),
-)
 CRITERIA = (
     Option("minimum-states", "N", "fewest calibration and validation states (default 10)"),
     Option("score-quantile", "Q", "calibration quantile of the chi-square threshold (default 0.9)"),
@@ -85,7 +81,7 @@ COMMANDS = {
             Option("range", "LOW:HIGH", "fit only bins inside these microns; either end may be left out"),
             Option("mask", "LOW:HIGH", "drop bins that overlap these microns; repeatable", repeats=True),
             Option("prior", "NAME=PRIOR", "LOW:HIGH, MEAN+-SD or a fixed value; repeatable", repeats=True),
-            *SWITCHES,
+            Option("no-self-test", "", "skip the test on held-out models"),
             Option("star", "FILE", "table of stellar spectra; adds unocculted spots and faculae"),
             Option("star-temperature", "K", "temperature of the star's photosphere"),
             Option("maximum-width", "WIDTH", "widest interval to accept (default 0.6 dex)"),
@@ -99,6 +95,7 @@ COMMANDS = {
         ),
         notes="An option that says how to read a file applies to the --grid or --spectrum before it,\n"
         "or to all of them if it comes first. --range and --mask apply to every spectrum.",
+        switches_terms=True,
     ),
     "inspect": Command(
         "say how a spectrum or a grid is read",
@@ -158,3 +155,14 @@ COMMANDS = {
         "PATH",
     ),
 }
+
+
+def options_of(command: Command) -> list[Option]:
+    """Return all of a command's options. The terms load NumPy, so only a command that has them asks."""
+    switches = []
+    if command.switches_terms:
+        from tierra.fitting.terms import TERMS
+
+        on_by_default = [term for term in TERMS if term.default is True]
+        switches = [Option(f"no-{term.name.replace('_', '-')}", "", term.help) for term in on_by_default]
+    return [*command.options, *switches, *COMMON]

@@ -7,13 +7,15 @@ import numpy as np
 
 from tierra import kernels
 from tierra.arrays import Json, PathLike
+from tierra.audit.bundle import Bundle
 from tierra.audit.decision import Criteria, audit
 from tierra.errors import InputError
-from tierra.io.bundles import ROLES, Bundle, read_bundle, write_bundle
 from tierra.io.documents import write_json
 from tierra.io.outputs import new_directory, new_file
-from tierra.io.prepared import read_prepared
-from tierra.protocol.config import read_config, split_states
+from tierra.io.stored.bundles import ROLES, read_bundle, write_bundle
+from tierra.io.stored.configs import read_config
+from tierra.io.stored.prepared import read_prepared
+from tierra.protocol.config import split_states
 from tierra.protocol.draws import UNSHIFTED, nuisance_support, templates
 from tierra.provenance import hash_values, versions
 
@@ -31,7 +33,22 @@ def run_audit(
     *,
     criteria: Criteria | None = None,
 ) -> Json:
-    """Audit four bundles and return the report, which is also written to the new file `output`."""
+    """Accept or abstain on one observation, by exact enumeration of a finite support.
+
+    Args:
+        support: The bundle of labelled templates.
+        calibration: The bundle that sets the threshold on chi-square.
+        validation: The bundle that qualifies the rule.
+        observation: The bundle to judge.
+        output: A new JSON file for the report.
+        criteria: The thresholds, if not the specified ones.
+
+    Returns:
+        The report, with its `decision` and `reasons`. An abstention does not raise.
+
+    Raises:
+        InputError: If a bundle is damaged, two share a state or differ in their bins, or `output` exists.
+    """
 
     def report() -> Json:
         bundles = read_bundles(support, calibration, validation, observation)
@@ -53,10 +70,24 @@ def write_grid_bundles(
     labels: Sequence[float] | None = None,
     exclude: Sequence[str] = (),
 ) -> dict[str, Path]:
-    """Write `support`, `calibration` and `validation` bundles under the new directory `output`.
+    """Write an audit's `support`, `calibration` and `validation` bundles from a prepared grid.
 
-    The support is the configuration's training split at every nuisance. Its calibration and test splits get
-    one clean draw of noise each; `labels` keeps only some of their states, and `exclude` drops some by ID.
+    The support is the training split at every nuisance. The calibration and test splits get one clean draw
+    of noise each.
+
+    Args:
+        grid: A directory that `prepare` wrote.
+        output: A new directory.
+        config: The protocol's configuration, for its splits and nuisances; by default the frozen one.
+        seed: Selects the noise.
+        labels: Keeps only the calibration and validation states with these values of the target.
+        exclude: Drops those with these IDs.
+
+    Returns:
+        Each bundle's directory, by its role.
+
+    Raises:
+        InputError: If a role is left without a state, or `output` exists.
     """
     prepared = read_prepared(grid)
     settings = read_config(config)

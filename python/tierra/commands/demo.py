@@ -10,12 +10,13 @@ from tierra.commands.fit import run_fit
 from tierra.commands.prepare import prepare
 from tierra.commands.protocol import run_protocol
 from tierra.errors import InputError
-from tierra.io.bundles import write_bundle
 from tierra.io.documents import write_json
 from tierra.io.outputs import new_directory
-from tierra.io.prepared import PreparedGrid, read_prepared
-from tierra.io.spectra import read_spectrum
+from tierra.io.spectra.reader import read_spectrum
+from tierra.io.stored.bundles import write_bundle
+from tierra.io.stored.prepared import read_prepared
 from tierra.protocol.draws import UNSHIFTED
+from tierra.protocol.prepared import PreparedGrid
 from tierra.report.protocol_figure import draw_summary
 
 _INTERIOR_LABELS = [-0.5, 0.0, 0.5, 1.0, 1.5]
@@ -80,6 +81,12 @@ def _audit_cases(folder: Path, equilibrium: Path, disequilibrium: Path) -> Json:
     return outcomes
 
 
+def _case(report: Json) -> Json:
+    if "rejected" in report:
+        return report
+    return {key: report[key] for key in ("decision", "reasons", "score_calibration")}
+
+
 def _design(outcomes: Json) -> Json:
     return {
         "version": 1,
@@ -93,17 +100,22 @@ def _design(outcomes: Json) -> Json:
         ),
         "interior_labels": _INTERIOR_LABELS,
         "full_panel": "Every calibration and validation state, under the same rule.",
-        "cases": {
-            name: report
-            if "rejected" in report
-            else {key: report[key] for key in ("decision", "reasons", "score_calibration")}
-            for name, report in outcomes.items()
-        },
+        "cases": {name: _case(report) for name, report in outcomes.items()},
     }
 
 
 def demo(output: PathLike) -> Json:
-    """Run a fit, the protocol and four audits into the new directory `output`, and return their reports."""
+    """Run a fit, the protocol and four audits on the embedded stand-in grids.
+
+    Args:
+        output: A new directory.
+
+    Returns:
+        The reports under `fit`, `protocol` and `audits`, and the `truth` behind the fitted spectrum.
+
+    Raises:
+        InputError: If `output` exists or cannot be written.
+    """
     with new_directory(output) as folder:
         (folder / "example").mkdir()
         for path in example.FOLDER.glob("[!_]*"):

@@ -6,9 +6,9 @@ from pathlib import Path
 from tierra import tasks
 from tierra.arrays import PathLike
 from tierra.errors import InputError, about
-from tierra.io import published
-from tierra.io.members import Members
+from tierra.io.grids.members import Members
 from tierra.io.outputs import new_directory
+from tierra.protocol import published
 from tierra.provenance import hash_file
 
 ZENODO = "https://zenodo.org/records"
@@ -36,7 +36,18 @@ def _download(item: published.Download, folder: Path, base_url: str) -> Path:
 
 
 def fetch(output: PathLike, *, base_url: str = ZENODO) -> list[Path]:
-    """Download and verify the two model archives and the PRISM file into the new directory `output`."""
+    """Download and verify the protocol's two model archives and its PRISM file (335 MB).
+
+    Args:
+        output: A new directory.
+        base_url: A mirror of Zenodo's records.
+
+    Returns:
+        The verified files.
+
+    Raises:
+        InputError: If a download fails or does not have its pinned checksum, or `output` exists.
+    """
     with new_directory(output) as folder:
         names = [_download(item, folder, base_url).name for item in published.ARCHIVES.values()]
         archive = _download(published.PRISM_ARCHIVE, folder, base_url)

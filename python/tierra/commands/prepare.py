@@ -9,13 +9,16 @@ import numpy as np
 from tierra.arrays import Json, PathLike
 from tierra.errors import InputError, about
 from tierra.grid import Bins, Grid
-from tierra.io import published, units
 from tierra.io.documents import require_file
-from tierra.io.grids import read_grid
+from tierra.io.grids.reader import read_grid
 from tierra.io.outputs import new_directory
-from tierra.io.prepared import SHIFTS_IN_HALF_WIDTHS, write_prepared
-from tierra.io.spectra import read_instrument
-from tierra.protocol.config import STORED_SPLIT_NAMES, read_config, split_states
+from tierra.io.spectra.instrument import read_instrument
+from tierra.io.stored.configs import read_config
+from tierra.io.stored.prepared import write_prepared
+from tierra.io.tables import units
+from tierra.protocol import published
+from tierra.protocol.config import STORED_SPLIT_NAMES, split_states
+from tierra.protocol.prepared import SHIFTS_IN_HALF_WIDTHS
 from tierra.provenance import hash_file, hash_values
 
 SHORTEST_MICRONS = 2.3
@@ -24,14 +27,14 @@ _LAYOUT_FIELDS = ("log_metallicity", "carbon_to_oxygen", "tint", "heat_redistrib
 
 def _archive_sums(path: Path, family: str) -> Json:
     pin = published.ARCHIVES.get(family)
-    advice = "For any other grid, use --family custom."
+    advice = "For any other grid, use `family='custom'`."
     if path.is_dir():
         if pin:
             raise InputError(
                 f"is a folder, but the {family} family is the pinned archive {pin.name}. {advice}"
             )
         return {"archive_bytes": None, "archive_md5": None, "archive_sha256": None}
-    require_file(path, 1 << 50)
+    require_file(path)
     size = path.stat().st_size
     if pin and size != pin.size:
         raise InputError(f"has a size of {size} bytes, but the pinned {pin.name} has {pin.size}. {advice}")
@@ -72,10 +75,21 @@ def prepare(
     executor: Executor | None = None,
     **grid_options: Any,
 ) -> Json:
-    """Write the prepared grid to the new directory `output`, and return its manifest.
+    """Bin a grid onto the protocol's instrument.
 
-    `rcte` and `photochemical` must be the authors' pinned archives; `custom` is anything that `read_grid`
-    reads, with `grid_options` such as `pattern`.
+    Args:
+        archive: The models, as `read_grid` reads them.
+        instrument: A spectrum, for its bins from 2.3 micron up and their errors. Its depths are not used.
+        output: A new directory.
+        family: `rcte` or `photochemical`, which must be the authors' pinned archives, or `custom`.
+        executor: Reads and bins the models, in place of this machine's cores.
+        **grid_options: Those of `read_grid`, such as `pattern`.
+
+    Returns:
+        The prepared grid's manifest.
+
+    Raises:
+        InputError: If an input cannot be read or is not the pinned one, or `output` exists.
     """
     family = units.choice("family", family, (*published.ARCHIVES, "custom")) or "rcte"
     with new_directory(output) as folder:

@@ -1,113 +1,65 @@
 """`tierra replay`: check a stored protocol run, fit or audit report."""
 
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import Any, Literal, TypedDict
 
-from tierra.arrays import Json, PathLike
+from tierra.arrays import PathLike
 from tierra.errors import InputError, about, reading
-from tierra.io.documents import first_difference, parse_json, read_bytes, require_version
+from tierra.io.documents import first_difference, read_json, require_version
 from tierra.io.outputs import new_file
-from tierra.provenance import hash_file
-
-_VERDICT = ("estimate", "lower", "upper", "decision", "reasons")
-# Another machine's rounding gives other chains, whose quantiles differ by less than this share of the width.
-_MONTE_CARLO_TOLERANCE = 0.15
 
 
-def _document(path: Path) -> Json:
-    with about(path):
-        return parse_json(read_bytes(path))
+class Replay(TypedDict):
+    kind: Literal["protocol", "fit", "audit"]
+    checked: str
+    """What was compared, in words."""
+    report: Any
+    """The stored report."""
 
 
-def _replay_audit(path: Path, bundles: list[PathLike]) -> Json:
+def _replay_audit(path: Path, bundles: list[PathLike]) -> Replay:
     from tierra.audit import decision
     from tierra.commands.audit import read_bundles
 
-    stored = _document(path)
+    stored = read_json(path)
     with about(path), reading("an audit report"):
         require_version(stored, "schema_version", decision.VERSION)
         criteria = decision.Criteria(**stored["criteria"])
     fresh = decision.audit(read_bundles(*bundles), criteria)
-    if difference := first_difference(
-        {key: value for key, value in stored.items() if key != "versions"}, fresh
-    ):
+    comparable = {key: value for key, value in stored.items() if key != "versions"}
+    if difference := first_difference(comparable, fresh):
         raise InputError(f"{path}: {difference}")
-    return {"kind": "audit", "checked": "input hashes, threshold, counts and decision", "report": stored}
+    return Replay(kind="audit", checked="input hashes, threshold, counts and decision", report=stored)
 
 
-def _replay_fit(folder: Path) -> Json:
-    from tierra.commands.fit import SETTINGS_FILE, read_inputs
-    from tierra.fitting import record
-    from tierra.fitting.run import fit
-    from tierra.io.fit_settings import read_description
-    from tierra.provenance import source_state, versions
+def _replay_fit(folder: Path) -> Replay:
+    from tierra.commands.replay_fit import replay_fit
 
-    stored = _document(folder / "result.json")
-    with about(folder / "result.json"), reading("a fit's result"):
-        require_version(stored, "version", record.VERSION)
-        if SETTINGS_FILE not in stored["files"]:
-            raise InputError(f"was written from Python objects, without a {SETTINGS_FILE} to replay")
-        for name, digest in stored["files"].items():
-            # The settings are checked by what they give, so that their paths can follow moved inputs.
-            file = folder / Path(name).name
-            if not file.is_file() or (name != SETTINGS_FILE and hash_file(file) != digest):
-                raise InputError(f"{name} is missing or does not match its recorded hash")
-        recorded = {kind: [item["sha256"] for item in items] for kind, items in stored["inputs"].items()}
-    grids, spectra, options, inputs = read_inputs(read_description(folder / SETTINGS_FILE), None)
-    for kind, items in inputs.items():
-        if [item["sha256"] for item in items] != recorded.get(kind):
-            raise InputError(
-                f"{folder}: the input has changed: {', '.join(item['path'] for item in items)} no longer "
-                "match the recorded hashes"
-            )
-    fresh = record.result_record(fit(grids, spectra, **options))
-    with about(folder / "result.json"), reading("a fit's result"):
-        same_data = [item["data_sha256"] for item in inputs["spectra"]] == [
-            item["data_sha256"] for item in stored["inputs"]["spectra"]
-        ]
-        if not same_data or stored["settings"] != fresh["settings"]:
-            raise InputError(f"its settings or bins are not those of {SETTINGS_FILE}")
-        environment = {
-            "model_sha256": fresh["model_sha256"],
-            "versions": versions(),
-            "source": source_state(),
-        }
-        exact = all(stored[key] == value for key, value in environment.items())
-        for name, grid in fresh["grids"].items():
-            grid["samples"] = stored["grids"][name]["samples"]
-        slack = _MONTE_CARLO_TOLERANCE * (fresh["upper"] - fresh["lower"])
-        keys = (
-            fresh
-            if exact
-            else [
-                key
-                for key in _VERDICT
-                if not isinstance(fresh[key], float) or not abs(stored[key] - fresh[key]) <= slack
-            ]
-        )
-        if difference := first_difference(
-            {key: stored[key] for key in keys}, {key: fresh[key] for key in keys}
-        ):
+    record, checked = replay_fit(folder)
+    return Replay(kind="fit", checked=checked, report=record)
+
+
+def _replay_protocol(folder: Path) -> Replay:
+    from tierra.io.stored import runs
+    from tierra.io.stored.configs import read_config
+    from tierra.protocol.run import recompute
+
+    stored = runs.read_report(folder)
+    with about(folder / runs.REPORT_FILE), reading("a protocol report"):
+        fresh = recompute(stored, read_config(), partial(runs.read_seed, folder))
+        if difference := first_difference({key: stored[key] for key in fresh}, fresh):
             raise InputError(difference)
-    how = (
-        "every value"
-        if exact
-        else "the decision, and the interval to Monte Carlo error (the machine or version differs)"
-    )
-    return {"kind": "fit", "checked": f"file and input hashes, and {how}", "report": stored}
+    return Replay(kind="protocol", checked="file hashes, draws, radii, metrics and gates", report=stored)
 
 
-def _replay_protocol(folder: Path, figure: PathLike | None) -> Json:
-    from tierra.protocol.run import check_run
+def _replay_and_draw(folder: Path, figure: PathLike) -> Replay:
+    with new_file(figure) as staged:
+        from tierra.report.protocol_figure import draw_summary
 
-    with ExitStack() as stack:
-        staged = None if figure is None else stack.enter_context(new_file(figure))
-        check_run(folder, stored := _document(folder / "report.json"))
-        if staged:
-            from tierra.report.protocol_figure import draw_summary
-
-            draw_summary(stored, staged)
-    return {"kind": "protocol", "checked": "file hashes, draws, radii, metrics and gates", "report": stored}
+        outcome = _replay_protocol(folder)
+        draw_summary(outcome["report"], staged)
+    return outcome
 
 
 def replay(
@@ -118,28 +70,42 @@ def replay(
     calibration: PathLike | None = None,
     validation: PathLike | None = None,
     observation: PathLike | None = None,
-) -> Json:
-    """Recompute a stored result, and raise `InputError` at the first difference.
+) -> Replay:
+    """Check a stored result's hashes, and compute it again.
 
-    `path` is a protocol run (which `figure` can draw), a fit's directory, or an audit report with bundles.
+    A fit is made again with the terms that it recorded. If today's rules then decide otherwise than the
+    stored ones did, `checked` says so.
+
+    Args:
+        path: The directory of a protocol run or of a fit, or an audit's report.
+        figure: A new .png, .pdf or .svg file, for a protocol run's summary.
+        support: For an audit report, the bundle of that role.
+        calibration: Likewise.
+        validation: Likewise.
+        observation: Likewise.
+
+    Returns:
+        The `kind` of result, what was `checked`, and the stored `report`.
+
+    Raises:
+        InputError: At the first hash or value that differs, or if the format is newer than this tierra.
     """
     target = Path(path)
     bundles = [item for item in (support, calibration, validation, observation) if item is not None]
     if not target.exists():
         raise InputError(f"{path}: no such file or directory")
     folder = target.parent if target.name in ("report.json", "result.json", "fit.toml") else target
-    if not bundles and (folder / "inputs.npz").exists() | (
-        folder == target and (folder / "report.json").exists()
-    ):
-        return _replay_protocol(folder, figure)
+    is_run = (folder / "inputs.npz").exists() or (target / "report.json").exists()
+    if is_run and not bundles:
+        return _replay_protocol(folder) if figure is None else _replay_and_draw(folder, figure)
     if figure is not None:
-        raise InputError("--figure draws protocol runs only")
-    if not bundles and (folder / "result.json").exists():
+        raise InputError("`figure=` draws protocol runs only")
+    if (folder / "result.json").exists() and not bundles:
         return _replay_fit(folder)
     if target.is_dir():
         raise InputError(f"{path}: holds neither a protocol run (report.json) nor a fit (result.json)")
     if len(bundles) < 4:
         raise InputError(
-            "an audit report needs its bundles: --support, --calibration, --validation and --observation"
+            "an audit report needs its bundles: `support=`, `calibration=`, `validation=` and `observation=`"
         )
     return _replay_audit(target, bundles)

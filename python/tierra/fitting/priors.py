@@ -1,43 +1,68 @@
-"""Every parameter of the model, with its prior."""
+"""A parameter of the model, and its prior."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tierra import _core
-from tierra.arrays import AnyArray, FloatArray, as_number
+from tierra.arrays import AnyArray, FloatArray, IndexArray, as_number
 from tierra.errors import InputError
-from tierra.fitting.data import Data
-from tierra.fitting.noise import PPM
-from tierra.fitting.settings import Normal, Prior, Settings, Star
 from tierra.lattice import is_categorical
 
-_DISCREPANCY_IN_FEATURES = 0.7
-# The lower half of this range leaves a spectrum clear, and the top makes it flat.
-_CLOUD_LEVEL = (-14.0, 6.0)
-_CLOUD_SOFTNESS = 1.0
-# Rayleigh scattering is the steepest usual haze; data beyond this wavelength do not see one.
-_RAYLEIGH_SLOPE = 4.0
-_HAZE_MICRONS = 2.0
-_INFLATION = (1.0, 4.0)
-_LARGEST_DILUTION = 0.1
-_LARGEST_COVERING = 0.3
-_SPOT_SPAN = 1500.0
-_FACULA_SPAN = 700.0
-_SMALLEST_CONTRAST = 100.0
+_AXIS_LABELS = {"log_metallicity": "log metallicity", "carbon_to_oxygen": "C/O"}
+
+
+class Normal(NamedTuple):
+    """A Gaussian prior, cut off at the parameter's limits. Both values are in the parameter's unit."""
+
+    mean: float
+    sd: float
+
+
+Prior: TypeAlias = float | str | tuple[float, float] | Normal
+"""A fixed value or category, a (low, high) range, or a Gaussian."""
+
+
+def checked_prior(name: str, given: Any) -> Prior:
+    """Return a prior in plain Python values. A Gaussian may also be a mapping with `mean` and `sd`."""
+    label = f"the prior of {name}"
+    if isinstance(given, Mapping):
+        if given.keys() != {"mean", "sd"}:
+            raise InputError(f"a Gaussian prior for {name} needs exactly mean and sd")
+        given = Normal(**given)
+    if isinstance(given, Normal):
+        return Normal(as_number(f"{label}'s mean", given.mean), as_number(f"{label}'s sd", given.sd, 1e-300))
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    if isinstance(given, str):
+        return str(given)
+    if not isinstance(given, tuple | list):
+        return as_number(label, given)
+    if len(given) != 2:
+        raise InputError(f"{label} must be a value, a (low, high) range or a Normal(mean, sd)")
+    return as_number(label, given[0]), as_number(label, given[1])
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """Uniform from `low` to `high`, or Gaussian and cut off there; fixed if the two are equal."""
+    """Uniform from `low` to `high`, or Gaussian and cut off there; fixed if the two are equal.
 
-    name: str
+    Users see *natural* values. The sampler and the Rust model see *internal* ones, which differ only for a
+    parameter that is logarithmic or may be absent.
+    """
+
+    family: str
+    """The name, which one parameter for each segment may share."""
     low: float
     high: float
     limits: tuple[float, float]
     """The widest range that a user may ask for."""
     unit: str = ""
+    label: str = ""
+    """What figures and tables call it."""
+    segment: str = ""
     start: float | None = None
     logarithmic: bool = False
     """The model takes the logarithm, in which the prior is then uniform."""
@@ -45,6 +70,12 @@ class Parameter:
     normal: Normal | None = None
     may_be_absent: bool = False
     """Half of the prior lies at `low`: the sampler's range extends as far below it, where nothing changes."""
+    in_corner: bool = False
+    """Whether the corner plot shows it."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}[{self.segment}]" if self.segment else self.family
 
     @property
     def is_free(self) -> bool:
@@ -53,165 +84,94 @@ class Parameter:
     def internal(self, value: float) -> float:
         return math.log(value) if self.logarithmic else value
 
-    @property
-    def bounds(self) -> tuple[float, float]:
-        """The range that the sampler sees."""
-        return -self.internal(self.high) if self.may_be_absent else self.internal(self.low), self.internal(
-            self.high
-        )
-
     def natural(self, values: FloatArray) -> FloatArray:
-        values = np.maximum(values, 0) if self.may_be_absent else values
+        values = np.maximum(values, self.floor)
         return np.exp(values) if self.logarithmic else values
 
-    def category(self, values: FloatArray) -> AnyArray:
-        return np.asarray(np.minimum(values.astype(int), len(self.categories) - 1))
+    @property
+    def floor(self) -> float:
+        """The lowest internal value that has an effect."""
+        return self.internal(self.low)
 
-    def sampler_prior(self) -> tuple[bool, float, float]:
-        return (False, *self.normal) if self.normal else (True, *self.bounds)
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The internal range."""
+        top = self.internal(self.high)
+        if self.may_be_absent:
+            return 2 * self.floor - top, top
+        return self.floor, top
+
+    @property
+    def internal_start(self) -> float:
+        """An ordinary value, from which to look for the modes."""
+        return sum(self.bounds) / 2 if self.start is None else self.internal(self.start)
+
+    def category(self, values: FloatArray) -> IndexArray:
+        """Return the index of the category that owns each value."""
+        return np.asarray(np.minimum(values.astype(int), len(self.categories) - 1))
 
     def log_mass(self) -> float:
         """Return the log of the share of a Gaussian prior that lies within the limits."""
-        if not self.normal:
+        if self.normal is None:
             return 0.0
-        low, high = (
-            math.erf((end - self.normal.mean) / self.normal.sd / math.sqrt(2))
-            for end in (self.low, self.high)
-        )
-        return math.log((high - low) / 2)
+        mean, sd = self.normal
+        below = math.erf((self.low - mean) / sd / math.sqrt(2))
+        above = math.erf((self.high - mean) / sd / math.sqrt(2))
+        return math.log((above - below) / 2)
 
     def describe(self) -> str:
+        """Return the prior in words."""
         if self.categories:
             return "equal over categories" if self.is_free else f"fixed at {self.categories[int(self.low)]}"
         if not self.is_free:
             return f"fixed at {self.low:.4g}"
-        form = (
-            f"normal {self.normal.mean:.4g} +- {self.normal.sd:.4g},"
-            if self.normal
-            else "log-uniform"
-            if self.logarithmic
-            else "uniform"
-        )
-        absent = f"{self.low:g} with probability 1/2, else " if self.may_be_absent else ""
-        return f"{absent}{form} {self.low:.4g} to {self.high:.4g}"
+        span = f"{self.low:.4g} to {self.high:.4g}"
+        if self.normal:
+            return f"normal {self.normal.mean:.4g} +- {self.normal.sd:.4g}, {span}"
+        form = "log-uniform" if self.logarithmic else "uniform"
+        if self.may_be_absent:
+            return f"{self.low:g} with probability 1/2, else {form} {span}"
+        return f"{form} {span}"
 
     def with_prior(self, prior: Prior) -> "Parameter":
+        """Return the parameter with a user's prior, which replaces the default and its point mass."""
         label = f"the prior of {self.name}"
+        plain = replace(self, normal=None, start=None, may_be_absent=False)
         if self.categories:
-            chosen = f"{prior:g}" if isinstance(prior, int | float) else prior
+            chosen = f"{prior:g}" if isinstance(prior, float) else prior
             if chosen not in self.categories:
                 raise InputError(f"{label} must be one of {list(self.categories)}, not {prior!r}")
             position = self.categories.index(chosen) + 0.5
-            return replace(self, low=position, high=position)
+            return replace(plain, low=position, high=position)
+        lowest, highest = self.limits
         if isinstance(prior, Normal):
             if self.logarithmic:
                 raise InputError(f"{label} must be a range or a fixed value")
-            normal = Normal(
-                as_number(f"{label}'s mean", prior.mean, *self.limits),
-                as_number(f"{label}'s sd", prior.sd, 1e-300),
-            )
-            return replace(
-                self,
-                low=self.limits[0],
-                high=self.limits[1],
-                normal=normal,
-                start=normal.mean,
-                may_be_absent=False,
-            )
-        ends = list(prior) if isinstance(prior, tuple | list) else [prior, prior]
-        if len(ends) != 2:
-            raise InputError(f"{label} must be a value, a (low, high) range or a Normal(mean, sd)")
+            mean = as_number(f"{label}'s mean", prior.mean, lowest, highest)
+            return replace(plain, low=lowest, high=highest, normal=prior, start=mean)
+        start, end = prior if isinstance(prior, tuple) else (prior, prior)
         label += ", within what the grid or the model allows,"
-        low = as_number(label, ends[0], *self.limits)
-        return replace(
-            self,
-            low=low,
-            high=as_number(f"the upper end of {label}", ends[1], low, self.limits[1]),
-            start=None,
-            may_be_absent=False,
-        )
+        low = as_number(label, start, lowest, highest)
+        high = as_number(f"the upper end of {label}", end, low, highest)
+        return replace(plain, low=low, high=high)
 
 
 def axis_parameter(name: str, values: AnyArray, unit: str) -> Parameter:
+    """Return a grid's axis as a parameter that is uniform over its range, or over its categories."""
+    categories: tuple[str, ...] = ()
     if is_categorical(values):
         categories = tuple(np.unique(values).tolist())
-        return Parameter(name, 0, len(categories), (0, len(categories)), categories=categories)
-    low = float(values.min())
-    high = float(values.max())
-    return Parameter(name, low, high, (low, high), unit)
+        span = (0.0, float(len(categories)))
+    else:
+        span = (float(values.min()), float(values.max()))
+    label = _AXIS_LABELS.get(name, name)
+    return Parameter(name, *span, limits=span, unit=unit, label=label, categories=categories, in_corner=True)
 
 
-def _stellar(star: Star) -> list[Parameter]:
-    coolest = float(star.temperatures[0])
-    hottest = float(star.temperatures[-1])
-    own = star.photosphere
-    spans = {
-        "spot": (max(coolest, own - _SPOT_SPAN), own - _SMALLEST_CONTRAST),
-        "facula": (own + _SMALLEST_CONTRAST, min(hottest, own + _FACULA_SPAN)),
-    }
-    parameters = []
-    for kind, (low, high) in spans.items():
-        covering, low, high = (_LARGEST_COVERING, low, high) if low < high else (0.0, own, own)
-        parameters += [
-            Parameter(f"{kind}_fraction", 0, covering, (0, 0.49), start=0.01),
-            Parameter(f"{kind}_temperature", low, high, (coolest, hottest), "K"),
-        ]
-    return parameters
-
-
-def inflation_names(data: Data) -> list[str]:
-    return (
-        ["inflation"] if len(data.segments) == 1 else [f"inflation[{segment}]" for segment in data.segments]
-    )
-
-
-def nuisance_parameters(
-    settings: Settings, data: Data, shifts: tuple[float, float], feature_size: float
-) -> dict[str, Parameter]:
-    """Return the nuisances that are switched on. `shifts` holds the default bound and the binned one."""
-    ceiling = _DISCREPANCY_IN_FEATURES * feature_size / PPM
-    groups = [
-        (settings.shift, [Parameter("shift", -shifts[0], shifts[0], (-shifts[1], shifts[1]), "micron")]),
-        (settings.dilution, [Parameter("dilution", 0, _LARGEST_DILUTION, (0, 10), may_be_absent=True)]),
-        (
-            settings.cloud,
-            [
-                Parameter("cloud_level", *_CLOUD_LEVEL, (-20, 20), start=-1.5),
-                Parameter("cloud_softness", _CLOUD_SOFTNESS, _CLOUD_SOFTNESS, (0.01, 10)),
-                Parameter(
-                    "haze_slope",
-                    0,
-                    _RAYLEIGH_SLOPE * bool(data.lower.min() < _HAZE_MICRONS),
-                    (0, 20),
-                    may_be_absent=True,
-                ),
-            ],
-        ),
-        (settings.star, _stellar(settings.star) if settings.star else []),
-        (settings.discrepancy, [Parameter("discrepancy", 0, ceiling, (0, 1e6), "ppm")]),
-        (
-            settings.inflation,
-            [
-                Parameter(name, *_INFLATION, (1, 1000), start=1.2, logarithmic=True, may_be_absent=True)
-                for name in inflation_names(data)
-            ],
-        ),
-    ]
-    return {parameter.name: parameter for wanted, parameters in groups if wanted for parameter in parameters}
-
-
-def slot_names(axes: list[str], data: Data) -> list[str]:
-    """Return the names in the order of the Rust model's parameter vector."""
-    return [*axes, *_core.NUISANCES, *inflation_names(data)]
-
-
-def apply_priors(parameters: dict[str, Parameter], settings: Settings) -> dict[str, Parameter]:
-    """Apply the user's priors. One for `inflation` holds for every segment that has none of its own."""
-    changed = dict(parameters)
-    for name, parameter in parameters.items():
-        prior = settings.priors.get(name, settings.priors.get(name.partition("[")[0]))
-        if prior is not None:
-            changed[name] = parameter.with_prior(prior)
-    if settings.target in changed and not changed[settings.target].is_free:
-        raise InputError(f"the target {settings.target} cannot be fixed")
+def with_priors(parameters: list[Parameter], priors: Mapping[str, Prior]) -> list[Parameter]:
+    """Apply the user's priors. One for a family holds for each member that has none of its own."""
+    changed = []
+    for parameter in parameters:
+        prior = priors.get(parameter.name, priors.get(parameter.family))
+        changed.append(parameter if prior is None else parameter.with_prior(prior))
     return changed

@@ -1,118 +1,265 @@
 """A fit as plain values: the content of `result.json`."""
 
-from dataclasses import fields
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from tierra.arrays import Json
-from tierra.fitting.checks import Interval
-from tierra.fitting.leave_one_out import RELIABLE_K
-from tierra.fitting.results import Comparison, Fit, Verdict
-from tierra.fitting.settings import Normal, Settings
-from tierra.provenance import hash_values
+from tierra.calibration import share
+from tierra.fitting.diagnostics.interval import Interval
+from tierra.fitting.diagnostics.leave_one_out import RELIABLE_K
+from tierra.fitting.diagnostics.self_test import SelfTest
+from tierra.fitting.priors import Normal, Prior
+from tierra.fitting.results import Comparison, Fit, Verdict, fits_of
+from tierra.fitting.settings import Settings
+from tierra.fitting.summaries import Summary
+from tierra.provenance import hash_values, source_state, versions
+from tierra.spectrum import Spectrum
 
 VERSION = 1
+_INFLUENTIAL_BINS = 5
+_LIMITS = {(True, False): "upper", (False, True): "lower", (True, True): "unconstrained"}
+
+
+class IntervalRecord(TypedDict):
+    estimate: float
+    lower: float
+    upper: float
+    limit: str | None
+
+
+class DroppedRecord(IntervalRecord):
+    shift: float
+
+
+class VerdictRecord(IntervalRecord):
+    decision: str
+    reasons: list[str]
+    maximum_width: float
+
+
+class BandRecord(TypedDict):
+    probability: float
+    centre_um: float | None
+
+
+class SelfTestRecord(TypedDict):
+    passed: bool
+    trials: int
+    covered: int
+    coverage: float | None
+    coverage_wilson95: list[float] | None
+    median_width: float | None
+    interpolation_error_weight: float
+
+
+class BestModelRecord(TypedDict):
+    chi2: float
+    bins: int
+    offsets_ppm: dict[str, float]
+
+
+class InfluenceRecord(TypedDict):
+    wavelength_um: float
+    target_shift: float
+    pareto_k: float
+
+
+class LeaveOneOutRecord(TypedDict):
+    elpd: float
+    largest_pareto_k: float
+    unreliable_bins: int
+    most_influential: list[InfluenceRecord]
+
+
+class WhiteningRecord(TypedDict):
+    names: list[str]
+    bounds: list[list[float]]
+    anchors: list[float]
+    scales: list[float]
+    flat_axes: NotRequired[list[str]]
+
+
+class GridRecord(VerdictRecord):
+    weight: float
+    log_evidence: float
+    log_evidence_error: float
+    effective_samples: float
+    parameters: dict[str, Summary]
+    fixed: dict[str, str]
+    band: BandRecord | None
+    self_test: SelfTestRecord | None
+    best_model: BestModelRecord
+    leave_one_out: LeaveOneOutRecord
+    whitening: WhiteningRecord
+    samples: str
+    """The name of their file."""
+
+
+class InputRecord(TypedDict, total=False):
+    """A grid, a spectrum or another file. What was made in Python has no path or `sha256`."""
+
+    path: str
+    sha256: str
+    kind: str
+    options: dict[str, str]
+    models: int
+    name: str
+    reading: str
+    rows_dropped: int
+    bins_fitted: int
+    data_sha256: str
+
+
+Inputs = dict[str, list[InputRecord]]
+"""Under `grids`, `spectra` and `other`."""
+
+
+class FitRecord(VerdictRecord):
+    format: str
+    version: int
+    target: str
+    level: float
+    flat_log_evidence: float
+    grids: dict[str, GridRecord]
+    """The most probable first."""
+    disagreements: list[list[str]]
+    without: dict[str, DroppedRecord]
+    settings: Json
+    model_sha256: str
+    inputs: Inputs
+    versions: dict[str, str]
+    source: Json
+    files: dict[str, str]
+    """Each file's SHA-256, once they are written."""
+
+
+def _prior_record(prior: Prior) -> Any:
+    if isinstance(prior, Normal):
+        return prior._asdict()
+    return list(prior) if isinstance(prior, tuple) else prior
 
 
 def settings_record(settings: Settings) -> Json:
     """Return the options as a TOML file holds them. The star is an input, and recorded with those."""
-    values = {
-        item.name: getattr(settings, item.name)
-        for item in fields(settings)
-        if item.name not in ("star", "priors")
+    options = {
+        name: value for name, value in settings.options.items() if value is not None and name != "star"
     }
-    priors = {
-        name: {key: float(value) for key, value in prior._asdict().items()}
-        if isinstance(prior, Normal)
-        else np.asarray(prior).tolist()
-        for name, prior in settings.priors.items()
-    }
-    return {key: np.asarray(value).item() for key, value in values.items() if value is not None} | {
-        "priors": priors
-    }
+    return options | {"priors": {name: _prior_record(prior) for name, prior in settings.priors.items()}}
 
 
-def _interval(interval: Interval) -> Json:
-    limit = {(True, False): "upper", (False, True): "lower", (True, True): "unconstrained"}.get(
-        interval.edges
-    )
-    return {"estimate": interval.estimate, "lower": interval.lower, "upper": interval.upper, "limit": limit}
+def spectrum_record(spectrum: Spectrum) -> InputRecord:
+    record = InputRecord(name=spectrum.name, bins_fitted=len(spectrum))
+    if reading := spectrum.reading:
+        record |= InputRecord(
+            path=reading.path,
+            sha256=reading.sha256,
+            reading=reading.summary,
+            rows_dropped=reading.rows_dropped,
+        )
+    record["data_sha256"] = hash_values(spectrum.lower, spectrum.upper, spectrum.depth, spectrum.sigma)
+    return record
 
 
-def _verdict(result: Verdict) -> Json:
-    return _interval(result.interval) | {
+def _interval(interval: Interval) -> IntervalRecord:
+    limit = _LIMITS.get(interval.edges)
+    return IntervalRecord(estimate=interval.estimate, lower=interval.lower, upper=interval.upper, limit=limit)
+
+
+def _verdict(result: Verdict) -> VerdictRecord:
+    return {
+        **_interval(result.interval),
         "decision": result.decision,
         "reasons": result.reasons,
         "maximum_width": result.maximum_width,
     }
 
 
-def _band(fit: Fit) -> Json | None:
-    if not fit.model.noise.bands.size:
+def _band(fit: Fit) -> BandRecord | None:
+    if not fit.model.covariance.bands.size:
         return None
-    centres, counts = np.unique(fit.pointwise.band[np.isfinite(fit.pointwise.band)], return_counts=True)
-    return {
-        "probability": float(counts.sum() / fit.pointwise.band.size),
-        "centre_um": float(centres[counts.argmax()]) if centres.size else None,
-    }
+    drawn = fit.pointwise.band
+    centres, counts = np.unique(drawn[np.isfinite(drawn)], return_counts=True)
+    likeliest = float(centres[counts.argmax()]) if centres.size else None
+    return BandRecord(probability=float(counts.sum() / drawn.size), centre_um=likeliest)
 
 
-def _grid_record(fit: Fit) -> Json:
+def _self_test(test: SelfTest) -> SelfTestRecord:
+    covered = int(test.covered.sum())
+    return SelfTestRecord(
+        passed=test.passed,
+        trials=test.truth.size,
+        covered=covered,
+        coverage=share(covered, test.truth.size),
+        coverage_wilson95=test.wilson95,
+        median_width=float(np.median(test.upper - test.lower)) if test.truth.size else None,
+        interpolation_error_weight=test.error_weight,
+    )
+
+
+def _best_model(fit: Fit) -> BestModelRecord:
     data = fit.model.data
-    loo = fit.leave_one_out
+    return BestModelRecord(
+        chi2=float(np.sum(data.whiten(data.depth - fit.best_model) ** 2)),
+        bins=len(data),
+        offsets_ppm=dict(zip(data.segments, (fit.best_offsets * 1e6).tolist(), strict=True)),
+    )
+
+
+def _leave_one_out(fit: Fit) -> LeaveOneOutRecord:
+    found = fit.leave_one_out
+    influential = [
+        InfluenceRecord(
+            wavelength_um=float(fit.model.data.wavelength[at]),
+            target_shift=float(found.target_shift[at]),
+            pareto_k=float(found.pareto_k[at]),
+        )
+        for at in np.argsort(-np.abs(found.target_shift))[:_INFLUENTIAL_BINS]
+    ]
+    return LeaveOneOutRecord(
+        elpd=float(found.log_density.sum()),
+        largest_pareto_k=float(found.pareto_k.max()),
+        unreliable_bins=int(np.sum(found.pareto_k > RELIABLE_K)),
+        most_influential=influential,
+    )
+
+
+def _whitening(fit: Fit) -> WhiteningRecord:
     density = fit.log_density
-    return _verdict(fit) | {
+    return WhiteningRecord(
+        names=density.names,
+        bounds=density.bounds.tolist(),
+        anchors=density.anchors,
+        scales=density.scales,
+        flat_axes=fit.flat_axes,
+    )
+
+
+def _grid(fit: Fit, weight: float, rank: int) -> GridRecord:
+    fixed = {
+        parameter.name: parameter.describe() for parameter in fit.model.parameters if not parameter.is_free
+    }
+    return {
+        "weight": weight,
+        **_verdict(fit),
         "log_evidence": fit.log_evidence,
         "log_evidence_error": fit.log_evidence_error,
         "effective_samples": fit.effective_samples,
         "parameters": fit.summaries,
-        "fixed": {
-            name: parameter.describe()
-            for name, parameter in fit.model.parameters.items()
-            if not parameter.is_free
-        }
-        | dict.fromkeys(fit.followers, "set by the other axes"),
+        "fixed": fixed | dict.fromkeys(fit.followers, "set by the other axes"),
         "band": _band(fit),
-        "self_test": fit.self_test.summary() if fit.self_test else None,
-        "best_model": {
-            "chi2": float(np.sum(data.whiten(data.depth - fit.best_model) ** 2)),
-            "bins": len(data),
-            "offsets_ppm": dict(zip(data.segments, (fit.best_offsets * 1e6).tolist(), strict=True)),
-        },
-        "leave_one_out": {
-            "elpd": float(loo.log_density.sum()),
-            "largest_pareto_k": float(loo.pareto_k.max()),
-            "unreliable_bins": int(np.sum(loo.pareto_k > RELIABLE_K)),
-            "most_influential": [
-                {
-                    "wavelength_um": float(data.wavelength[at]),
-                    "target_shift": float(loo.target_shift[at]),
-                    "pareto_k": float(loo.pareto_k[at]),
-                }
-                for at in np.argsort(-np.abs(loo.target_shift))[:5]
-            ],
-        },
-        "whitening": {
-            "names": density.names,
-            "bounds": density.bounds.tolist(),
-            "anchors": density.anchors,
-            "scales": density.scales,
-        },
+        "self_test": _self_test(fit.self_test) if fit.self_test else None,
+        "best_model": _best_model(fit),
+        "leave_one_out": _leave_one_out(fit),
+        "whitening": _whitening(fit),
+        "samples": "samples.nc" if rank == 1 else f"samples-{rank}.nc",
     }
 
 
-def fits_of(result: Fit | Comparison) -> list[Fit]:
-    """Return each grid's fit, the most probable first."""
-    return (
-        [result]
-        if isinstance(result, Fit)
-        else sorted(result.fits.values(), key=lambda fit: -fit.log_evidence)
-    )
-
-
-def result_record(result: Fit | Comparison) -> Json:
+def result_record(result: Fit | Comparison, inputs: Inputs) -> FitRecord:
     fits = fits_of(result)
     weights = result.weights if isinstance(result, Comparison) else {result.name: 1.0}
+    disagreements = result.disagreements if isinstance(result, Comparison) else []
     return {
         "format": "tierra-fit",
         "version": VERSION,
@@ -120,14 +267,16 @@ def result_record(result: Fit | Comparison) -> Json:
         "level": result.settings.level,
         **_verdict(result),
         "flat_log_evidence": result.flat_log_evidence,
-        "grids": {fit.name: {"weight": weights[fit.name], **_grid_record(fit)} for fit in fits},
-        "disagreements": [list(pair) for pair in result.disagreements]
-        if isinstance(result, Comparison)
-        else [],
+        "grids": {fit.name: _grid(fit, weights[fit.name], rank) for rank, fit in enumerate(fits, start=1)},
+        "disagreements": [list(pair) for pair in disagreements],
         "without": {
-            name: _interval(found) | {"shift": found.estimate - result.estimate}
+            name: {**_interval(found), "shift": found.estimate - result.estimate}
             for name, found in result.without.items()
         },
         "settings": settings_record(result.settings),
         "model_sha256": hash_values([fit.model.fingerprint() for fit in fits]),
+        "inputs": inputs,
+        "versions": versions(),
+        "source": source_state(),
+        "files": {},
     }

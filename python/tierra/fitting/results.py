@@ -4,19 +4,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from tierra import _core
-from tierra.arrays import AnyArray, BoolArray, FloatArray, Json, as_floats
-from tierra.errors import InputError
-from tierra.fitting.checks import Interval
-from tierra.fitting.emulator import spread_sample
-from tierra.fitting.leave_one_out import LeaveOneOut, leave_one_out
+from tierra.arrays import AnyArray, BoolArray, FloatArray
+from tierra.fitting.algebra import spread_sample
+from tierra.fitting.density import LogDensity
+from tierra.fitting.diagnostics.interval import Interval
+from tierra.fitting.diagnostics.leave_one_out import LeaveOneOut, leave_one_out
+from tierra.fitting.diagnostics.self_test import SelfTest
 from tierra.fitting.model import Model
 from tierra.fitting.pointwise import Pointwise, pointwise
-from tierra.fitting.priors import Parameter
-from tierra.fitting.self_test import SelfTest
+from tierra.fitting.sampling import Run
 from tierra.fitting.settings import Settings
+from tierra.fitting.summaries import Summary, summarise
 from tierra.tasks import single_threaded_blas
 
 _POINTWISE_SAMPLES = 1000
@@ -29,24 +28,31 @@ class Verdict:
     settings: Settings
     interval: Interval
     reasons: list[str]
+    """Why the fit abstains; empty if it does not."""
     maximum_width: float
+    flat_log_evidence: float
+    """The log evidence of a flat line with the same noise terms."""
     without: dict[str, Interval]
     """In a joint fit, the interval when each data set is dropped."""
 
     @property
     def estimate(self) -> float:
+        """The posterior median, in the target's unit."""
         return self.interval.estimate
 
     @property
     def lower(self) -> float:
+        """The interval's lower end."""
         return self.interval.lower
 
     @property
     def upper(self) -> float:
+        """The interval's upper end."""
         return self.interval.upper
 
     @property
     def decision(self) -> str:
+        """`conditional_accept`, or `abstain` if there are `reasons`."""
         return "abstain" if self.reasons else "conditional_accept"
 
     def __repr__(self) -> str:
@@ -57,119 +63,72 @@ class Verdict:
         )
 
 
-@dataclass(frozen=True)
-class LogDensity:
-    """The posterior, for other samplers. Points are `[..., len(names)]`, and ln Z is the fit's evidence."""
-
-    model: Model
-    depth: FloatArray
-    anchors: list[float]
-    scales: list[float]
-
-    @property
-    def names(self) -> list[str]:
-        return [parameter.name for parameter in self.model.free]
-
-    @property
-    def bounds(self) -> FloatArray:
-        """`[parameters, 2]`. Inflation is a logarithm, and a term that may be absent is so below zero."""
-        return np.array([parameter.bounds for parameter in self.model.free])
-
-    def _rows(self, points: ArrayLike) -> tuple[FloatArray, tuple[int, ...]]:
-        array = as_floats("points", points)
-        if array.shape[-1:] != (len(self.scales),):
-            raise InputError(f"points need a last axis of {len(self.scales)}, for {self.names}")
-        return array.reshape(-1, len(self.scales)), array.shape[:-1]
-
-    def _transform(self, raw: ArrayLike) -> tuple[FloatArray, FloatArray]:
-        (rows, shape) = self._rows(raw)
-        priors = [parameter.sampler_prior() for parameter in self.model.free]
-        values, log_prior = _core.transform(rows, priors, self.anchors, self.scales)
-        return values.reshape(*shape, -1), log_prior.reshape(shape) - self.model.log_prior_mass
-
-    def parameters(self, raw: ArrayLike) -> FloatArray:
-        """Map raw coordinates into `bounds`."""
-        return self._transform(raw)[0]
-
-    def log_likelihood(self, parameters: ArrayLike) -> FloatArray:
-        """Return the log likelihood, with the offsets integrated out; outside `bounds` it is -inf."""
-        rows, shape = self._rows(parameters)
-        return self.model.core.log_likelihood(self.depth, rows).reshape(shape)
-
-    def __call__(self, raw: ArrayLike) -> FloatArray:
-        """Return the log posterior at unbounded raw coordinates, where the mode is at 0 and about 1 wide."""
-        values, log_prior = self._transform(raw)
-        return log_prior + self.log_likelihood(values)
-
-
-def _summary(parameter: Parameter, draws: FloatArray, best: float, level: float) -> Json:
-    effective, r_hat = _core.mixing(np.ascontiguousarray(draws))
-    summary: Json = {
-        "unit": parameter.unit,
-        "prior": parameter.describe(),
-        "effective_samples": effective,
-        "r_hat": r_hat,
-    }
-    if parameter.categories:
-        shares = (
-            np.bincount(parameter.category(draws).ravel(), minlength=len(parameter.categories)) / draws.size
-        )
-        return {"probabilities": dict(zip(parameter.categories, shares.tolist(), strict=True)), **summary}
-    values = np.append(np.quantile(draws, [0.5, (1 - level) / 2, (1 + level) / 2]), best)
-    return (
-        dict(zip(("median", "lower", "upper", "best"), parameter.natural(values).tolist(), strict=True))
-        | summary
-    )
-
-
 @dataclass(frozen=True, repr=False)
 class Fit(Verdict):
-    """One grid's fit."""
+    """One grid's fit, as `fit` returns it."""
 
     name: str
+    """The grid's name."""
     followers: list[str]
+    """The grid's parameters that only follow its axes, and so were not fitted."""
     model: Model
-    chains: FloatArray
-    """`[steps, chains, free parameters]`, within `log_density.bounds`."""
-    chain_log_likelihood: FloatArray
-    log_evidence: float
-    log_evidence_error: float
-    flat_log_evidence: float
+    run: Run
     self_test: SelfTest | None
-    log_density: LogDensity
+
+    @property
+    def chains(self) -> FloatArray:
+        """`[steps, chains, free parameters]`, within `log_density.bounds`."""
+        return self.run.samples
+
+    @property
+    def log_evidence(self) -> float:
+        """ln Z. Offsets have a flat prior of unit density, so it compares only with fits of the same data."""
+        return self.run.log_evidence
+
+    @property
+    def log_evidence_error(self) -> float:
+        """The sampling error of `log_evidence`."""
+        return self.run.log_evidence_error
+
+    @property
+    def flat_axes(self) -> list[str]:
+        """The parameters with a Gaussian prior along which the sampler found the posterior flat."""
+        return [self.model.free[axis].name for axis in self.run.flat_axes]
 
     @cached_property
-    def best_point(self) -> FloatArray:
-        return np.asarray(
-            self.chains.reshape(-1, self.chains.shape[-1])[np.argmax(self.chain_log_likelihood)]
-        )
+    def log_density(self) -> LogDensity:
+        """The posterior, for other samplers."""
+        depth = self.model.levelled(self.model.data.depth)
+        return LogDensity(self.model, depth, self.run.anchors, self.run.scales)
 
     @cached_property
     def samples(self) -> dict[str, AnyArray]:
-        """Equally weighted draws of every free axis and nuisance."""
-        columns = zip(self.model.free, self.chains.reshape(-1, self.chains.shape[-1]).T, strict=True)
-        return {
-            p.name: np.array(p.categories)[p.category(draws)] if p.categories else p.natural(draws)
-            for p, draws in columns
-        }
+        """Equally weighted draws of every free axis and nuisance, by name."""
+        samples = {}
+        for parameter, draws in zip(self.model.free, self.run.points.T, strict=True):
+            if parameter.categories:
+                samples[parameter.name] = np.array(parameter.categories)[parameter.category(draws)]
+            else:
+                samples[parameter.name] = parameter.natural(draws)
+        return samples
 
     @cached_property
-    def summaries(self) -> Json:
+    def summaries(self) -> dict[str, Summary]:
         """Each free parameter's median, central interval, best value, prior and convergence."""
+        best = self.run.best_point
         return {
-            parameter.name: _summary(
-                parameter, self.chains[..., at], self.best_point[at], self.settings.level
-            )
+            parameter.name: summarise(parameter, self.chains[..., at], best[at], self.settings.level)
             for at, parameter in enumerate(self.model.free)
         }
 
     @property
     def effective_samples(self) -> float:
-        return float(self.summaries[self.settings.target]["effective_samples"])
+        """How many independent samples of the target the chains are worth."""
+        return self.summaries[self.settings.target]["effective_samples"]
 
     @cached_property
     def _thinned(self) -> FloatArray:
-        points = self.chains.reshape(-1, self.chains.shape[-1])
+        points = self.run.points
         return points[spread_sample(len(points), _POINTWISE_SAMPLES)]
 
     def _pointwise(self, points: FloatArray) -> Pointwise:
@@ -184,15 +143,16 @@ class Fit(Verdict):
     @cached_property
     def best_model(self) -> FloatArray:
         """The likeliest sample's depth in each bin, with its offsets and without the discrepancy."""
-        return np.asarray(self._pointwise(self.best_point[None]).model[0])
+        return np.asarray(self._pointwise(self.run.best_point[None]).model[0])
 
     @cached_property
     def best_offsets(self) -> FloatArray:
         """Each segment's offset in `best_model`."""
-        return self.model.data.levels(self.best_model - self.model.predict(self.best_point[None])[0])
+        return self.model.data.levels(self.best_model - self.model.predict(self.run.best_point[None])[0])
 
     @cached_property
     def leave_one_out(self) -> LeaveOneOut:
+        """How well each bin is predicted by the others, and how far it moves the target."""
         return leave_one_out(self.pointwise.log_density, self._thinned[:, 0])
 
 
@@ -201,15 +161,23 @@ class Comparison(Verdict):
     """Rival grids. The verdict is that of their average, in which each had equal prior mass."""
 
     fits: dict[str, Fit]
+    """Each grid's own fit, by its name."""
     weights: dict[str, float]
-    flat_log_evidence: float
+    """Each grid's posterior probability."""
     disagreements: list[tuple[str, str]]
     """Pairs of grids in which each one's estimate lies outside the other's interval."""
 
 
+def fits_of(result: Fit | Comparison) -> list[Fit]:
+    """Return each grid's fit, the most probable first."""
+    if isinstance(result, Fit):
+        return [result]
+    return sorted(result.fits.values(), key=lambda fit: -fit.log_evidence)
+
+
 @dataclass(frozen=True)
 class ManyFits:
-    """One value for each spectrum."""
+    """What `fit_many` returns: a value for each spectrum, as in `Fit`, and their shared self-test."""
 
     estimate: FloatArray
     lower: FloatArray

@@ -1,97 +1,91 @@
 """What a fit can be told."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from types import SimpleNamespace
+from typing import Unpack, cast
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from tierra.arrays import as_floats, as_integer, as_number, in_unit
+from tierra.arrays import as_integer, as_number, as_switch
 from tierra.errors import InputError
-
-SWITCHES = (
-    "shift",
-    "dilution",
-    "cloud",
-    "discrepancy",
-    "band",
-    "inflation",
-    "interpolation_error",
-    "self_test",
-)
+from tierra.fitting.priors import Prior, checked_prior
+from tierra.fitting.terms import TERMS, Switches
+from tierra.fitting.terms.base import Term
+from tierra.star import Star
 
 
-class Normal(NamedTuple):
-    """A Gaussian prior, cut off at the parameter's limits."""
+class FitOptions(Switches, total=False):
+    """The keyword options of `fit` and `fit_many`, which `Settings` describes."""
 
-    mean: float
-    sd: float
-
-
-Prior: TypeAlias = float | str | tuple[float, float] | Normal
-"""A fixed value or category, a (low, high) range, or a Gaussian."""
-
-
-class Star:
-    """The host star: `flux[temperatures, wavelength]` of model spectra, and the photosphere's kelvins."""
-
-    def __init__(
-        self, wavelength: ArrayLike, temperatures: ArrayLike, flux: ArrayLike, *, photosphere: float
-    ) -> None:
-        axis = in_unit("wavelength", wavelength, "micron")
-        kelvins = in_unit("temperatures", temperatures, "K")
-        table = as_floats("flux", flux)
-        if (
-            kelvins.ndim != 1
-            or table.shape != (kelvins.size, axis.size)
-            or len(set(kelvins.tolist())) < max(2, kelvins.size)
-        ):
-            raise InputError(
-                "a star needs flux[temperatures, wavelength] at two or more distinct temperatures"
-            )
-        rows = np.argsort(kelvins)
-        columns = np.argsort(axis)
-        self.wavelength = axis[columns]
-        self.temperatures = kelvins[rows]
-        self.flux = table[np.ix_(rows, columns)]
-        self.photosphere = as_number(
-            "the star's temperature", photosphere, self.temperatures[0], self.temperatures[-1]
-        )
+    target: str
+    level: float
+    seed: int
+    priors: Mapping[str, Prior]
+    self_test: bool
+    maximum_width: float | None
+    effective_samples: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The keyword options of `fit`, `fit_many` and `compare`."""
+def _refuse_unknown(options: FitOptions) -> None:
+    known = list(FitOptions.__annotations__)
+    for name in options:
+        if name in known:
+            continue
+        switch = name.removeprefix("no_")
+        advice = f"set {switch} to false" if switch in known else f"it takes {known}"
+        raise InputError(f"{name!r} is not an option of the fit; {advice}")
 
-    target: str = "log_metallicity"
-    level: float = 0.9
-    seed: int = 0
-    priors: Mapping[str, Prior] = field(default_factory=dict)
-    shift: bool = True
-    dilution: bool = True
-    cloud: bool = True
-    discrepancy: bool = True
-    band: bool = True
-    inflation: bool = True
-    interpolation_error: bool = True
-    self_test: bool = True
-    star: Star | None = None
-    maximum_width: float | None = None
-    effective_samples: int = 2000
 
-    def __post_init__(self) -> None:
-        plain = {
-            "level": as_number("level", self.level, 0.01, 0.999),
-            "seed": as_integer("seed", self.seed, high=2**63 - 1),
-            "effective_samples": as_integer("effective_samples", self.effective_samples, 100, 100_000),
-        }
-        if self.maximum_width is not None:
-            plain["maximum_width"] = as_number("maximum_width", self.maximum_width, 0)
-        vars(self).update(plain)
-        for name in SWITCHES:
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise InputError(f"{name} must be true or false, not {getattr(self, name)!r}")
-        for name, kind in (("target", str), ("priors", Mapping), ("star", Star | None)):
-            if not isinstance(getattr(self, name), kind):
-                raise InputError(f"{name} cannot be {getattr(self, name)!r:.60}")
+class Settings(SimpleNamespace):
+    """The options of a fit, checked and with their defaults. Each is an attribute.
+
+    Args:
+        target: The grid's axis to estimate; by default `log_metallicity`.
+        level: The interval's probability; by default 0.9.
+        seed: Selects the random numbers; by default 0.
+        priors: For any axis or nuisance, by name: a fixed value, a `(low, high)` range or a `Normal`.
+        self_test: Whether to check the interval on models held out of the grid; by default true.
+        maximum_width: The widest interval to accept, in the target's unit.
+        effective_samples: The fewest effective samples of the target; by default 2000.
+        star: A `Star`, which adds unocculted spots and faculae.
+        **options: Each other term of the model is on unless its name is false, as in `cloud=False`.
+
+    Raises:
+        InputError: If an option is unknown, of the wrong type or out of range.
+    """
+
+    star: Star | None
+    shift: bool
+    interpolation_error: bool
+
+    def __init__(self, /, **options: Unpack[FitOptions]) -> None:
+        _refuse_unknown(options)
+        self.target = options.get("target", "log_metallicity")
+        if not isinstance(self.target, str):
+            raise InputError(f"target must be the name of an axis, not {self.target!r:.60}")
+        self.level = as_number("level", options.get("level", 0.9), 0.01, 0.999)
+        self.seed = as_integer("seed", options.get("seed", 0), high=2**63 - 1)
+        for term in TERMS:
+            setattr(self, term.name, term.checked(options.get(term.name, term.default)))
+        self.self_test = as_switch("self_test", options.get("self_test", True))
+        width = options.get("maximum_width")
+        self.maximum_width = None if width is None else as_number("maximum_width", width, 0)
+        samples = options.get("effective_samples", 2000)
+        self.effective_samples = as_integer("effective_samples", samples, 100, 100_000)
+        priors = options.get("priors", {})
+        if not isinstance(priors, Mapping):
+            raise InputError(f"priors must be a table of names and priors, not {priors!r:.60}")
+        self.priors = {str(name): checked_prior(name, prior) for name, prior in priors.items()}
+
+    @property
+    def options(self) -> FitOptions:
+        """Every option, as keywords that give these settings again."""
+        return cast(FitOptions, dict(vars(self)))
+
+    def replace(self, **changes: Unpack[FitOptions]) -> "Settings":
+        """Return a copy with some options changed."""
+        return Settings(**(self.options | changes))
+
+    @property
+    def terms(self) -> list[Term]:
+        """The terms that are switched on."""
+        wanted = [term for term in TERMS if getattr(self, term.name)]
+        return [term for term in wanted if not term.requires or getattr(self, term.requires)]

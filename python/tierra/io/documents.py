@@ -5,11 +5,12 @@ import io
 import json
 import math
 import stat
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from tierra.arrays import Json
-from tierra.errors import InputError, reading
+from tierra.errors import InputError, about, reading
 
 MAX_DOCUMENT_BYTES = 128 << 20
 
@@ -19,7 +20,7 @@ def require_size(size: int, limit: int) -> None:
         raise InputError(f"holds more than the limit of {limit / 2**20:g} MiB")
 
 
-def require_file(path: Path, limit: int) -> None:
+def require_file(path: Path, limit: int | None = None) -> None:
     """Refuse anything but a regular file of at most `limit` bytes."""
     try:
         status = path.stat()
@@ -27,7 +28,8 @@ def require_file(path: Path, limit: int) -> None:
         raise InputError(f"cannot be opened: {error.strerror}") from None
     if not stat.S_ISREG(status.st_mode):
         raise InputError("is a folder, not a file" if path.is_dir() else "is not a regular file")
-    require_size(status.st_size, limit)
+    if limit is not None:
+        require_size(status.st_size, limit)
 
 
 def read_bytes(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> bytes:
@@ -65,11 +67,16 @@ def parse_json(content: bytes) -> Json:
     return document
 
 
-def write_json(path: Path, document: Json, *, indent: int | None = 2) -> None:
+def read_json(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> Json:
+    with about(path):
+        return parse_json(read_bytes(path, limit))
+
+
+def write_json(path: Path, document: Mapping[str, Any], *, indent: int | None = 2) -> None:
     path.write_bytes(json.dumps(document, indent=indent, allow_nan=False).encode() + b"\n")
 
 
-def require_version(document: Json, key: str, known: int, *, default: int | None = None) -> None:
+def require_version(document: Mapping[str, Any], key: str, known: int, *, default: int | None = None) -> None:
     version: Any = document.get(key, default)
     if type(version) not in (int, float) or not 1 <= version < math.inf or version % 1:
         raise InputError(f"{key} must be {known}, not {version!r:.40}")

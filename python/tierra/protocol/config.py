@@ -2,18 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tierra.arrays import IndexArray, Json, PathLike, as_integer, as_number
-from tierra.errors import InputError, about
-from tierra.io.documents import parse_json, read_bytes, require_version
+from tierra.arrays import IndexArray, Json, as_integer, as_number
+from tierra.errors import InputError
 
 VERSION = 1
-SHIPPED = Path(__file__).parents[1] / "configs"
-FROZEN = "physical-grid-v1"
 SPLITS = ("train", "calibration", "test")
 STORED_SPLIT_NAMES = {"train": "train", "calibration": "validation", "test": "test"}
 """A prepared grid's manifest calls the calibration split `validation`."""
@@ -72,7 +68,9 @@ def _checked_rule(rule: Any, place: str) -> Json:
 def _checked(value: Any, schema: Any, place: str) -> Any:
     if isinstance(schema, _Number):
         number = as_number(place, value, schema.low, schema.high)
-        return as_integer(place, number if number % 1 else int(number)) if schema.whole else number
+        if not schema.whole:
+            return number
+        return as_integer(place, int(number) if number.is_integer() else number)
     if schema is dict:
         return _checked_rule(value, place)
     if schema is str and isinstance(value, str):
@@ -97,21 +95,11 @@ def _checked(value: Any, schema: Any, place: str) -> Any:
 
 
 def check_config(document: Json) -> Json:
-    require_version(document, "version", VERSION, default=1)
     config: Json = _checked({"version": VERSION} | document, _SCHEMA, "")
     if 0 not in config["nuisance"]["dilutions"]:
         raise InputError("nuisance.dilutions must include 0, the clean case")
     config["nuisance"]["dilutions"].sort()
     return config
-
-
-def read_config(source: PathLike | None = None) -> Json:
-    """Read a configuration file, or one that ships with tierra by its name. The default is the frozen one."""
-    shipped = {path.stem: path for path in SHIPPED.glob("*.json")}
-    path = shipped[FROZEN] if source is None else Path(source)
-    path = path if path.exists() else shipped.get(str(source), path)
-    with about(path):
-        return check_config(parse_json(read_bytes(path, 1 << 20)))
 
 
 def smoke_config(config: Json) -> Json:
@@ -139,7 +127,7 @@ def split_states(config: Json, states: list[Json], stored: Any = None) -> dict[s
         if absent := [axis for axis, values in offered.items() if values == ["None"]]:
             axes = [key for key, value in states[0].items() if isinstance(value, int | float)]
             raise InputError(
-                f"the split rule uses {absent}, but this grid has {axes}; give a --config with its own rule"
+                f"the split rule uses {absent}, but this grid has {axes}; give `config=` a rule for them"
             )
         for axis, values in rule.items():
             if isinstance(states[0].get(axis), int | float) and (

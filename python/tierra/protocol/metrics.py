@@ -60,12 +60,11 @@ def _by_condition(found: Intervals, squared: FloatArray, covered: BoolArray) -> 
     metrics = {}
     for at, condition in enumerate(CONDITIONS):
         row = {key: column[at].item() for key, column in columns.items()}
+        mean_square = share(accepted_squared[at], row["accepted"])
         metrics[condition] = row | {
             "acceptance": row["accepted"] / draws,
             "accepted_coverage": share(row["accepted_covered"], row["accepted"]),
-            "accepted_rmse_dex": float(np.sqrt(accepted_squared[at] / row["accepted"]))
-            if row["accepted"]
-            else None,
+            "accepted_rmse_dex": None if mean_square is None else float(np.sqrt(mean_square)),
         }
     return metrics
 

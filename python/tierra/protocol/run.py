@@ -1,23 +1,22 @@
-"""Running the protocol into a directory, and checking a stored run."""
+"""Planning and running the protocol, and computing a stored run's results again."""
 
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from tierra.arrays import FloatArray, Json
-from tierra.errors import InputError, about, reading
-from tierra.io import published
-from tierra.io.documents import first_difference, require_version, write_json
-from tierra.io.npz import open_npz, write_npz
-from tierra.io.prepared import PreparedGrid
-from tierra.protocol.config import check_config, read_config, smoke_config, split_states
+from tierra.arrays import Json
+from tierra.errors import InputError
+from tierra.protocol import published
+from tierra.protocol.config import check_config, smoke_config, split_states
 from tierra.protocol.draws import CONDITIONS, STREAMS, Draws, conditions, nuisance_support
 from tierra.protocol.estimators import FAMILIES, Arrays, Experiment, States, learned_arrays, reference_arrays
 from tierra.protocol.gates import judge
 from tierra.protocol.metrics import seed_metrics, summarise, summarise_states
-from tierra.provenance import hash_file, hash_values, source_state, versions
+from tierra.protocol.prepared import PreparedGrid
+from tierra.provenance import hash_values, source_state, versions
 from tierra.tasks import run_tasks
 
 VERSION = 1
@@ -35,7 +34,26 @@ _RECORDED_INPUTS = (
 )
 
 
-def _evidence(config: Json, inputs: Json, source: Json, smoke: bool) -> str:
+@dataclass(frozen=True)
+class Plan:
+    """A run before its seeds, with the parts of its report that are already known."""
+
+    experiment: Experiment
+    evidence: str
+    states: Json
+    inputs: Json
+    source: Json
+
+
+@dataclass(frozen=True)
+class Score:
+    """One seed's radii and metrics, and its `[conditions, states]` arrays of them."""
+
+    record: Json
+    by_state: Arrays
+
+
+def _evidence(config: Json, frozen: Json, inputs: Json, source: Json, smoke: bool) -> str:
     if smoke:
         return "smoke"
     pinned = all(
@@ -43,12 +61,12 @@ def _evidence(config: Json, inputs: Json, source: Json, smoke: bool) -> str:
         and record["prism_sha256"] in (published.PRISM_SHA256, published.PRISM_TEXT_SHA256)
         for role, record in inputs.items()
     )
-    if not pinned or config != read_config() or source["kind"] == "unidentified":
+    if not pinned or config != frozen or source["kind"] == "unidentified":
         return "exploratory"
     if not source["clean"]:
         raise InputError(
             f"a main run needs clean source, but this {source['kind']} is dirty: tracked files have changed. "
-            "Commit or undo the changes, or use --smoke"
+            "Commit or undo the changes, or use `smoke=True`"
         )
     return "main"
 
@@ -61,7 +79,7 @@ def _experiment(config: Json, grid: PreparedGrid, external: PreparedGrid | None)
     if external is not None:
         if not (np.array_equal(external.edges, grid.edges) and np.array_equal(external.sigma, grid.sigma)):
             raise InputError(
-                "the external grid has other bins or errors; prepare both with the same --instrument"
+                "the external grid has other bins or errors; prepare both with the same `instrument=`"
             )
         splits["external"] = States(external.spectra, external.labels(config["target"]))
         ids["external"] = [state["id"] for state in external.states]
@@ -77,136 +95,113 @@ def _experiment(config: Json, grid: PreparedGrid, external: PreparedGrid | None)
     return Experiment(config, grid.sigma, States(grid.spectra, labels), is_training, splits), states
 
 
-def _half_of_seed(experiment: Experiment, task: tuple[int, bool]) -> Arrays:
-    seed, learned = task
-    return learned_arrays(experiment, seed) if learned else reference_arrays(experiment, seed)
-
-
-def _labels(states: Json) -> dict[str, FloatArray]:
-    return {name: np.array(split["labels"], dtype=np.float64) for name, split in states.items()}
-
-
-def _results(config: Json, seeds: list[Json], by_state: list[Arrays], smoke: bool) -> Json:
-    return {
-        "summary": summarise(seeds),
-        "gates": judge(config, seeds, smoke=smoke),
-        "by_condition": {condition: summarise(seeds, (condition,)) for condition in CONDITIONS},
-        "by_state": {family: summarise_states(by_state, family) for family in seeds[0]["metrics"]},
-        "seeds": seeds,
-    }
-
-
-def _training_draws(config: Json, seed: int, bins: int, states: int) -> str:
-    """Return a hash of the integer draws, which are exact on every CPU."""
-    draws = Draws(config, seed, bins)
-    network = config["network"]
-    per_state = config["draws"]["train"]
-    picks = draws.indices("train_nuisance", (states, per_state), len(nuisance_support(config)))
-    batches = draws.indices("batches", (network["updates"], network["batch_size"]), states * per_state)
-    return hash_values(picks.astype("<u4"), batches.astype("<u4"))
-
-
-def run(
-    folder: Path,
-    config: Json,
-    grid: PreparedGrid,
-    external: PreparedGrid | None,
-    smoke: bool,
-    executor: Executor | None,
-) -> Json:
-    """Write a run into `folder` and return its report."""
-    grids = {"grid": grid} | ({"external_grid": external} if external else {})
+def plan_run(
+    config: Json, frozen: Json, grid: PreparedGrid, external: PreparedGrid | None, *, smoke: bool
+) -> Plan:
+    """`frozen` is the configuration that a main run must have."""
+    grids = {"grid": grid}
+    if external:
+        grids["external_grid"] = external
     inputs = {
         role: {key: item.manifest.get(key) for key in _RECORDED_INPUTS}
         | {"manifest_sha256": item.manifest_sha256}
         for role, item in grids.items()
     }
     source = source_state()
-    evidence = _evidence(config, inputs, source, smoke)
-    config = smoke_config(config) if smoke else config
-    experiment, states = _experiment(config, grid, external)
-    write_npz(
-        folder / "inputs.npz",
-        {"sigma": grid.sigma, "edges": grid.edges}
-        | {f"{name}.spectra": split.spectra for name, split in experiment.splits.items()},
-    )
-    files = {"inputs.npz": hash_file(folder / "inputs.npz")}
-    seeds = []
-    by_state = []
+    evidence = _evidence(config, frozen, inputs, source, smoke)
+    experiment, states = _experiment(smoke_config(config) if smoke else config, grid, external)
+    return Plan(experiment, evidence, states, inputs, source)
+
+
+def _training_draws(draws: Draws, states: int) -> str:
+    """Return a hash of the integer draws, which are exact on every CPU."""
+    network = draws.config["network"]
+    per_state = draws.config["draws"]["train"]
+    picks = draws.indices("train_nuisance", (states, per_state), len(nuisance_support(draws.config)))
+    batches = draws.indices("batches", (network["updates"], network["batch_size"]), states * per_state)
+    return hash_values(picks.astype("<u4"), batches.astype("<u4"))
+
+
+def _score(draws: Draws, arrays: Arrays, states: Json) -> Score:
+    labels = {name: np.array(split["labels"], dtype=np.float64) for name, split in states.items()}
+    record, by_state = seed_metrics(draws.config, arrays, labels)
+    training = _training_draws(draws, len(states["train"]["ids"]))
+    return Score({"seed": draws.seed, "training_draws_sha256": training, **record}, by_state)
+
+
+def _half_of_seed(experiment: Experiment, task: tuple[int, bool]) -> Arrays:
+    seed, learned = task
+    return learned_arrays(experiment, seed) if learned else reference_arrays(experiment, seed)
+
+
+def run_seeds(plan: Plan, executor: Executor | None) -> Iterator[tuple[Score, Arrays]]:
+    """Yield each seed's score, and the arrays that it came from."""
+    experiment = plan.experiment
+    seeds = experiment.config["seeds"]
     # The halves alternate because training holds the GIL often and enumeration hardly ever.
-    tasks = [(seed, learned) for seed in config["seeds"] for learned in (True, False)]
-    arrays: Arrays = {}
-    for half, (seed, learned) in zip(
-        run_tasks(partial(_half_of_seed, experiment), tasks, "running seeds", executor), tasks, strict=True
-    ):
-        arrays = half if learned else arrays | half
-        if not learned:
-            record, per_state = seed_metrics(config, arrays, _labels(states))
-            write_npz(folder / f"seed-{seed}.npz", arrays | per_state)
-            files[f"seed-{seed}.npz"] = hash_file(folder / f"seed-{seed}.npz")
-            training = _training_draws(config, seed, grid.sigma.size, len(states["train"]["ids"]))
-            seeds.append({"seed": seed, "training_draws_sha256": training, **record})
-            by_state.append(per_state)
-    report = {
+    tasks = [(seed, learned) for seed in seeds for learned in (True, False)]
+    halves = run_tasks(partial(_half_of_seed, experiment), tasks, "running seeds", executor)
+    for seed, learned, references in zip(seeds, halves, halves, strict=True):
+        arrays = learned | references
+        yield _score(Draws(experiment.config, seed, experiment.sigma.size), arrays, plan.states), arrays
+
+
+def _results(config: Json, evidence: str, scores: list[Score]) -> Json:
+    seeds = [score.record for score in scores]
+    by_state = [score.by_state for score in scores]
+    return {
+        "evidence": evidence,
+        "summary": summarise(seeds),
+        "gates": judge(config, seeds, smoke=evidence == "smoke"),
+        "by_condition": {condition: summarise(seeds, (condition,)) for condition in CONDITIONS},
+        "by_state": {family: summarise_states(by_state, family) for family in seeds[0]["metrics"]},
+        "seeds": seeds,
+    }
+
+
+def report_of(plan: Plan, scores: list[Score], files: dict[str, str]) -> Json:
+    config = plan.experiment.config
+    return {
         "format": "tierra-protocol-run",
         "version": VERSION,
-        "evidence": evidence,
-        **_results(config, seeds, by_state, smoke),
+        **_results(config, plan.evidence, scores),
         "config": config,
         "config_sha256": hash_values(config),
         "conditions": {
             name: {"shift_index": shift, "dilution": f} for name, (shift, f) in conditions(config).items()
         },
         "rng": {"generator": "Philox4x32-10 with Box-Muller", "streams": STREAMS},
-        "states": states,
-        "inputs": inputs,
+        "states": plan.states,
+        "inputs": plan.inputs,
         "files": files,
-        "source": source,
+        "source": plan.source,
         "versions": versions(),
     }
-    write_json(folder / "report.json", report, indent=None)
-    return report
 
 
-def _check_seed(folder: Path, config: Json, seed: int, states: Json) -> tuple[Json, Arrays]:
-    with open_npz(folder / f"seed-{seed}.npz") as archive:
-        arrays = {name: archive[name] for name in archive.shapes}
-        draws = Draws(config, seed, arrays["test.noise"].shape[-1])
-        for split in states.keys() & {"calibration", *FAMILIES}:
-            stored = arrays[f"{split}.noise"]
-            expected = config["draws"]["test" if split == "external" else split]
-            if (
-                stored.shape[:2] != (len(states[split]["ids"]), expected)
-                or np.abs(stored - draws.noise(split, len(stored))).max() > 1e-12
-            ):
-                raise InputError(f"the stored {split} noise is not what seed {seed} generates")
-        record, per_state = seed_metrics(config, arrays, _labels(states))
-        for name, values in per_state.items():
-            if not np.allclose(arrays[name], values, rtol=1e-12, atol=1e-9):
-                raise InputError(f"{name} does not follow from the stored intervals")
-    training = _training_draws(config, seed, draws.bins, len(states["train"]["ids"]))
-    return {"seed": seed, "training_draws_sha256": training, **record}, per_state
+def _checked_score(config: Json, seed: int, states: Json, arrays: Arrays) -> Score:
+    draws = Draws(config, seed, arrays["test.noise"].shape[-1])
+    for split in states.keys() & {"calibration", *FAMILIES}:
+        stored = arrays[f"{split}.noise"]
+        expected = (len(states[split]["ids"]), config["draws"]["test" if split == "external" else split])
+        if stored.shape[:2] != expected or np.abs(stored - draws.noise(split, len(stored))).max() > 1e-12:
+            raise InputError(f"the stored {split} noise is not what seed {seed} generates")
+    score = _score(draws, arrays, states)
+    for name, values in score.by_state.items():
+        if not np.allclose(arrays[name], values, rtol=1e-12, atol=1e-9):
+            raise InputError(f"seed {seed}: {name} does not follow from the stored intervals")
+    return score
 
 
-def check_run(folder: Path, report: Json) -> None:
-    """Verify the hashes, regenerate the draws, and recompute every radius, metric and gate."""
-    with about(folder / "report.json"), reading("a protocol report"):
-        require_version(report, "version", VERSION)
-        config = check_config(report["config"])
-        smoke = report["evidence"] == "smoke"
-        if hash_values(config) != report["config_sha256"]:
-            raise InputError("its configuration does not match config_sha256")
-        for name in ("inputs.npz", *(f"seed-{seed}.npz" for seed in config["seeds"])):
-            if not (folder / name).is_file() or hash_file(folder / name) != report["files"][name]:
-                raise InputError(f"{name} is missing or does not match its recorded hash")
-        checked = list(
-            run_tasks(
-                lambda seed: _check_seed(folder, config, seed, report["states"]),
-                config["seeds"],
-                "checking seeds",
-            )
-        )
-        fresh = _results(config, [record for record, _ in checked], [arrays for _, arrays in checked], smoke)
-        fresh["evidence"] = _evidence(config, report["inputs"], report["source"], smoke)
-        if difference := first_difference({key: report[key] for key in fresh}, fresh):
-            raise InputError(difference)
+def recompute(report: Json, frozen: Json, arrays_of: Callable[[int], Arrays]) -> Json:
+    """Regenerate the draws, and return every radius, metric and gate as each seed's stored arrays give it."""
+    config = check_config(report["config"])
+    if hash_values(config) != report["config_sha256"]:
+        raise InputError("its configuration does not match config_sha256")
+
+    def score(seed: int) -> Score:
+        return _checked_score(config, seed, report["states"], arrays_of(seed))
+
+    scores = list(run_tasks(score, config["seeds"], "checking seeds"))
+    evidence = _evidence(config, frozen, report["inputs"], report["source"], report["evidence"] == "smoke")
+    return _results(config, evidence, scores)

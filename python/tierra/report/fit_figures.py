@@ -6,27 +6,25 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
 from tierra.arrays import FloatArray, IndexArray
-from tierra.fitting.leave_one_out import RELIABLE_K
+from tierra.fitting.diagnostics.leave_one_out import RELIABLE_K
 from tierra.fitting.priors import Parameter
-from tierra.fitting.record import fits_of
-from tierra.fitting.results import Comparison, Fit, Verdict
+from tierra.fitting.results import Comparison, Fit, fits_of
+from tierra.fitting.summaries import Summary
 from tierra.report import words
 from tierra.report.drawing import COLOURS, DEPTH_LABEL, label, new_figure, wavelength_axis
 from tierra.tasks import run_tasks
 
-_CORNER_NUISANCES = ("cloud_level", "discrepancy", "spot_fraction", "facula_fraction")
 _CORNER_SIZE = 8
 _CORNER_BINS = 28
-_TITLES = {"log_metallicity": "log metallicity", "carbon_to_oxygen": "C/O"}
 
 
 def _title(parameter: Parameter) -> str:
-    return label(
-        _TITLES.get(parameter.name, parameter.name) + (f" ({parameter.unit})" if parameter.unit else ""), 26
-    )
+    unit = f" ({parameter.unit})" if parameter.unit else ""
+    return label(parameter.label + unit, 26)
 
 
 def _unbroken_runs(fit: Fit) -> list[IndexArray]:
@@ -101,20 +99,40 @@ def _contours(axes: Axes, x: FloatArray, y: FloatArray, edges: tuple[FloatArray,
     axes.contourf(*points, np.pad(density, 1, "edge").T, levels, colors=["#b3d5e8", COLOURS[0]])
 
 
+def _histogram_edges(parameter: Parameter, draws: FloatArray) -> FloatArray:
+    low, high = parameter.bounds if parameter.categories else np.quantile(draws, [0.0005, 0.9995])
+    return np.linspace(low, max(high, low + 1e-9), _CORNER_BINS + 1)
+
+
+def _marginal(axes: Axes, draws: FloatArray, edges: FloatArray, summary: Summary) -> None:
+    axes.stairs(np.histogram(draws, edges)[0], edges, color=COLOURS[0], fill=True, alpha=0.5)
+    if "median" in summary:
+        for key in ("lower", "median", "upper"):
+            axes.axvline(summary[key], color="0.25", ls="--", lw=0.7)
+        axes.set_title(words.summary_text(summary), fontsize=7.5, y=1)
+
+
+def _label_axis(axis: Axis, parameter: Parameter, *, outer: bool) -> None:
+    if not outer:
+        axis.set_ticks([])
+        return
+    axis.set_label_text(_title(parameter), fontsize=8)
+    if parameter.categories:
+        names = [label(name, 10) for name in parameter.categories]
+        axis.set_ticks(np.arange(len(names)) + 0.5, names)
+    else:
+        axis.set_major_locator(MaxNLocator(3, prune="upper"))
+
+
 def _corner(result: Fit | Comparison, *paths: Path) -> None:
     fit = fits_of(result)[0]
-    axis_names = fit.model.slots[: len(fit.model.forward.axes)]
-    shown = [(at, p) for at, p in enumerate(fit.model.free) if p.name in (*axis_names, *_CORNER_NUISANCES)][
-        :_CORNER_SIZE
-    ]
-    draws = [p.natural(fit.chains[..., at]).ravel() for at, p in shown]
-    spans = [
-        p.bounds if p.categories else np.quantile(values, [0.0005, 0.9995])
-        for (_, p), values in zip(shown, draws, strict=True)
-    ]
-    edges = [np.linspace(low, max(high, low + 1e-9), _CORNER_BINS + 1) for low, high in spans]
+    shown = [parameter for parameter in fit.model.free if parameter.in_corner][:_CORNER_SIZE]
+    draws = [fit.model.values_of(parameter, fit.run.points) for parameter in shown]
+    edges = [_histogram_edges(parameter, values) for parameter, values in zip(shown, draws, strict=True)]
+    summaries = [fit.summaries[parameter.name] for parameter in shown]
+    summaries[0] = {**summaries[0], "lower": fit.lower, "upper": fit.upper}
     count = len(shown)
-    side = max(1.25 * len(shown), 2.5) + 1.1
+    side = max(1.25 * count, 2.5) + 1.1
     with new_figure((side, side), *paths, layout=None) as figure:
         cells = figure.add_gridspec(
             count,
@@ -128,38 +146,12 @@ def _corner(result: Fit | Comparison, *paths: Path) -> None:
         )
         for row, column in np.argwhere(np.tri(count)).tolist():
             axes = figure.add_subplot(cells[row, column], xlim=edges[column][[0, -1]])
-            parameter = shown[column][1]
             if row == column:
-                axes.stairs(
-                    np.histogram(draws[row], edges[row])[0],
-                    edges[row],
-                    color=COLOURS[0],
-                    fill=True,
-                    alpha=0.5,
-                )
-                summary = fit.summaries[parameter.name] | (
-                    {"lower": fit.lower, "upper": fit.upper} if row == 0 else {}
-                )
-                for key in summary.keys() & {"lower", "median", "upper"}:
-                    axes.axvline(summary[key], color="0.25", ls="--", lw=0.7)
-                axes.set_title(
-                    "" if parameter.categories else words.interval_text(summary, "median"), fontsize=7.5, y=1
-                )
+                _marginal(axes, draws[row], edges[row], summaries[row])
             else:
                 _contours(axes, draws[column], draws[row], (edges[column], edges[row]))
-            for axis, index, outer in (
-                (axes.xaxis, column, row == count - 1),
-                (axes.yaxis, row, column == 0 and row > 0),
-            ):
-                own = shown[index][1]
-                axis.set_label_text(_title(own) if outer else "", fontsize=8)
-                if outer and not own.categories:
-                    axis.set_major_locator(MaxNLocator(3, prune="upper"))
-                else:
-                    axis.set_ticks(
-                        np.arange(len(own.categories) * outer) + 0.5,
-                        [label(name, 10) for name in own.categories * outer],
-                    )
+            _label_axis(axes.xaxis, shown[column], outer=row == count - 1)
+            _label_axis(axes.yaxis, shown[row], outer=column == 0 and row > 0)
             axes.tick_params(labelsize=7)
 
 
@@ -206,13 +198,13 @@ def _influence(result: Fit | Comparison, *paths: Path) -> None:
 
 
 def _comparison(result: Fit | Comparison, *paths: Path) -> None:
-    rivals: list[tuple[str, Verdict]] = (
-        [(f"{label(fit.name)} (weight {result.weights[fit.name]:.2f})", fit) for fit in fits_of(result)]
-        if isinstance(result, Comparison)
-        else []
-    )
-    rows = [("average of the grids" if rivals else "all data", result.interval, "black")]
-    rows += [(name, fit.interval, COLOURS[0]) for name, fit in rivals]
+    rows = [("all data", result.interval, "black")]
+    if isinstance(result, Comparison):
+        rows = [("average of the grids", result.interval, "black")]
+        for fit in fits_of(result):
+            rows.append(
+                (f"{label(fit.name)} (weight {result.weights[fit.name]:.2f})", fit.interval, COLOURS[0])
+            )
     rows += [(f"without {label(name)}", interval, COLOURS[1]) for name, interval in result.without.items()]
     with new_figure((7.2, 0.9 + 0.32 * len(rows)), *paths) as figure:
         axes = figure.subplots()

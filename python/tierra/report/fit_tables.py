@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tierra.arrays import Json
+from tierra.fitting.record import FitRecord, GridRecord, VerdictRecord
 from tierra.fitting.results import Fit
+from tierra.fitting.summaries import Summary
 from tierra.report import words
 
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
@@ -42,20 +43,15 @@ def _latex(text: str) -> str:
     return text.translate(str.maketrans(_LATEX))
 
 
-def parameter_rows(record: Json, grid: Json) -> list[tuple[str, Json]]:
+def parameter_rows(record: FitRecord, grid: GridRecord) -> list[tuple[str, Summary]]:
     """Return the summaries, in which the target has the interval that was judged: perhaps a limit."""
-    judged = {key: grid[key] for key in ("lower", "upper")}
-    return [
-        (name, summary | judged if name == record["target"] else summary)
-        for name, summary in grid["parameters"].items()
-    ]
+    summaries = dict(grid["parameters"])
+    target = record["target"]
+    summaries[target] = {**summaries[target], "lower": grid["lower"], "upper": grid["upper"]}
+    return list(summaries.items())
 
 
-def category_text(summary: Json) -> str:
-    return ", ".join(f"{name} ({share:.2f})" for name, share in summary["probabilities"].items())
-
-
-def summary_csv(record: Json) -> str:
+def summary_csv(record: FitRecord) -> str:
     keys = ("median", "lower", "upper", "best", "unit", "prior", "effective_samples", "r_hat")
     rows: list[list[Any]] = [["grid", "parameter", *keys, "categories"]]
     if len(record["grids"]) > 1:
@@ -64,14 +60,8 @@ def summary_csv(record: Json) -> str:
         )
     for grid_name, grid in record["grids"].items():
         for name, summary in parameter_rows(record, grid):
-            rows.append(
-                [
-                    grid_name,
-                    name,
-                    *(summary.get(key, "") for key in keys),
-                    category_text(summary) if "probabilities" in summary else "",
-                ]
-            )
+            categories = words.summary_text(summary) if "probabilities" in summary else ""
+            rows.append([grid_name, name, *(summary.get(key, "") for key in keys), categories])
     return _csv(rows)
 
 
@@ -93,40 +83,35 @@ def spectrum_csv(fit: Fit) -> str:
     return _csv([list(columns), *zip(*(values.tolist() for values in columns.values()), strict=True)])
 
 
-def _latex_value(summary: Json, key: str = "median") -> str:
+def _latex_interval(centre: float, lower: float, upper: float) -> str:
+    places = words.decimals(lower, upper)
+    return f"${centre:.{places}f}^{{+{upper - centre:.{places}f}}}_{{-{centre - lower:.{places}f}}}$"
+
+
+def _latex_value(summary: Summary) -> str:
     if "probabilities" in summary:
-        return _latex(category_text(summary))
-    places = words.decimals(summary["lower"], summary["upper"])
-    centre = summary[key]
-    above = summary["upper"] - centre
-    below = centre - summary["lower"]
-    return f"${centre:.{places}f}^{{+{above:.{places}f}}}_{{-{below:.{places}f}}}$"
+        return _latex(words.summary_text(summary))
+    return _latex_interval(summary["median"], summary["lower"], summary["upper"])
 
 
-def summary_latex(record: Json) -> str:
-    def heading(title: str, verdict: Json) -> list[str]:
-        return [
-            r"\hline",
-            rf"\multicolumn{{4}}{{l}}{{{_latex(title)}: {_latex(verdict['decision'].replace('_', ' '))}}} \\",
-        ]
+def _latex_heading(title: str, verdict: VerdictRecord) -> list[str]:
+    text = _latex(f"{title}: {verdict['decision'].replace('_', ' ')}")
+    return [r"\hline", rf"\multicolumn{{4}}{{l}}{{{text}}} \\"]
 
+
+def summary_latex(record: FitRecord) -> str:
     lines = [
         r"\begin{tabular}{llll}",
         r"\hline",
         rf"Parameter & Median and {record['level'] * 100:g}\% interval & Unit & Prior \\",
     ]
     if len(record["grids"]) > 1:
-        lines += [
-            *heading("Average of the grids", record),
-            rf"{_latex(record['target'])} & {_latex_value(record, 'estimate')} & & \\",
-        ]
+        average = _latex_interval(record["estimate"], record["lower"], record["upper"])
+        lines += _latex_heading("Average of the grids", record)
+        lines.append(rf"{_latex(record['target'])} & {average} & & \\")
     for grid_name, grid in record["grids"].items():
-        lines += heading(grid_name, grid)
+        lines += _latex_heading(grid_name, grid)
         for name, summary in parameter_rows(record, grid):
-            lines.append(
-                " & ".join(
-                    [_latex(name), _latex_value(summary), _latex(summary["unit"]), _latex(summary["prior"])]
-                )
-                + r" \\"
-            )
+            cells = [_latex(name), _latex_value(summary), _latex(summary["unit"]), _latex(summary["prior"])]
+            lines.append(" & ".join(cells) + r" \\")
     return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])

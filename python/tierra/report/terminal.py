@@ -1,9 +1,15 @@
 """What the commands print."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from tierra.arrays import Json
 from tierra.report import words
+
+if TYPE_CHECKING:
+    from tierra.fitting.record import FitRecord, GridRecord
 
 _LISTED = 10
 
@@ -16,48 +22,47 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _decision(report: Json) -> list[str]:
-    lines = [f"Decision: {report['decision']}"]
-    for reason in report["reasons"]:
-        lines += [f"  {reason}: {words.REASONS[reason][0]}", f"    Remedy: {words.REASONS[reason][1]}"]
+def _decision(decision: str, reasons: list[str]) -> list[str]:
+    lines = [f"Decision: {decision}"]
+    for reason in reasons:
+        explanation = words.REASONS[reason]
+        lines += [f"  {reason}: {explanation.meaning}", f"    Remedy: {explanation.remedy}"]
     return lines
 
 
-def fit_lines(record: Json) -> list[str]:
-    lines = []
-    for item in record["inputs"]["spectra"]:
-        lines.append(f"{item['name']}: {item['reading']}; {item['bins_fitted']} bins fitted")
-    lines += [words.headline(record), *_decision(record)]
+def _users_priors(record: FitRecord, grid: GridRecord) -> list[str]:
+    given = record["settings"]["priors"]
+    priors = {name: summary["prior"] for name, summary in grid["parameters"].items()} | grid["fixed"]
+    return [
+        f"Your prior for {name}: {prior}"
+        for name, prior in priors.items()
+        if name in given or name.partition("[")[0] in given
+    ]
+
+
+def _rivals(record: FitRecord) -> list[str]:
+    rows = [["grid", record["target"], "ln(Z / flat line)", "weight", "decision"]]
+    for name, grid in record["grids"].items():
+        odds = grid["log_evidence"] - record["flat_log_evidence"]
+        decision = ", ".join(grid["reasons"]) or grid["decision"]
+        rows.append([name, words.interval_text(grid), f"{odds:.1f}", f"{grid['weight']:.2f}", decision])
+    return [*table(rows), words.disagreement_text(record)]
+
+
+def fit_lines(record: FitRecord) -> list[str]:
     leading = next(iter(record["grids"].values()))
-    lines.append(words.fit_quality(leading))
-    given = [
-        name
-        for name in leading["parameters"] | leading["fixed"]
-        if name.partition("[")[0] in record["settings"]["priors"] or name in record["settings"]["priors"]
+    lines = [
+        f"{item['name']}: {item['reading']}; {item['bins_fitted']} bins fitted"
+        for item in record["inputs"]["spectra"]
     ]
-    lines += [
-        f"Your prior for {name}: {leading['fixed'].get(name) or leading['parameters'][name]['prior']}"
-        for name in given
-    ]
+    lines += [words.headline(record), *_decision(record["decision"], record["reasons"])]
+    lines += [words.fit_quality(leading), words.flat_axes_text(leading), *_users_priors(record, leading)]
     if len(record["grids"]) == 1:
         lines.append(f"Self-test {words.self_test_text(leading['self_test'])}")
     else:
-        rows = [["grid", record["target"], "ln(Z / flat line)", "weight", "decision"]]
-        for name, grid in record["grids"].items():
-            odds = grid["log_evidence"] - record["flat_log_evidence"]
-            rows.append(
-                [
-                    name,
-                    words.interval_text(grid),
-                    f"{odds:.1f}",
-                    f"{grid['weight']:.2f}",
-                    ", ".join(grid["reasons"]) or grid["decision"],
-                ]
-            )
-        lines += [*table(rows), words.disagreement_text(record)]
-    return lines + [
-        f"Without {name}: {words.interval_text(found)}" for name, found in record["without"].items()
-    ]
+        lines += _rivals(record)
+    lines += [f"Without {name}: {words.interval_text(found)}" for name, found in record["without"].items()]
+    return list(filter(None, lines))
 
 
 def audit_lines(report: Json) -> list[str]:
@@ -68,7 +73,7 @@ def audit_lines(report: Json) -> list[str]:
         counts["accepted_covered"], counts["accepted"], counts["accepted_coverage_wilson95"]
     )
     return [
-        *_decision(report),
+        *_decision(report["decision"], report["reasons"]),
         f"Posterior mean {seen['mean']:.3f}; 90% interval on the labels [{seen['lower']:g}, "
         f"{seen['upper']:g}], which spans the grid cell [{seen['grid_cell'][0]:g}, "
         f"{seen['grid_cell'][1]:g}]. Labels are discrete: the cell is the resolution.",
@@ -84,7 +89,7 @@ def protocol_lines(report: Json) -> list[str]:
     keys = ("rmse_dex", "coverage", "mean_width_dex", "acceptance", "accepted_coverage")
     seeds = len(report["seeds"])
     lines = [
-        f"Evidence: {report['evidence']}. Means over {seeds} seed{'s' * (seeds > 1)} "
+        f"Evidence: {report['evidence']}. Means over {seeds} {'seeds' if seeds > 1 else 'seed'} "
         "and the primary conditions."
     ]
     for family, methods in report["summary"].items():
@@ -105,7 +110,7 @@ def protocol_lines(report: Json) -> list[str]:
     return [
         *lines,
         "",
-        "Gates" + " (a smoke run passes none)" * (report["evidence"] == "smoke") + ":",
+        "Gates (a smoke run passes none):" if report["evidence"] == "smoke" else "Gates:",
         *table(verdicts),
     ]
 
@@ -116,11 +121,10 @@ def _values(values: Sequence[float | str]) -> str:
 
 
 def _listing(title: str, count: int, items: list[str]) -> list[str]:
-    return [
-        f"{title}: {count or 'none'}",
-        *(f"  {item}" for item in items[:_LISTED]),
-        *["  ..."] * (count > _LISTED),
-    ]
+    lines = [f"{title}: {count or 'none'}", *(f"  {item}" for item in items[:_LISTED])]
+    if count > _LISTED:
+        lines.append("  ...")
+    return lines
 
 
 def inspection_lines(facts: Json) -> list[str]:
@@ -141,25 +145,18 @@ def inspection_lines(facts: Json) -> list[str]:
         for node in facts["missing_examples"]
     ]
     outliers = [f"{name}: {miss * 1e6:.0f} ppm rms" for name, miss in facts["outliers"].items()]
+    duplicates = [" = ".join(group[:_LISTED]) for group in facts["duplicates"]]
     fewest, most = facts["points"]
-    return [
-        f"Grid: {facts['summary']}",
-        *table(axes),
-        *([] if facts["not_compared"] else [f"Median depth {facts['median_depth'] * 1e6:.1f} ppm"]),
-        f"Wavelength coverage of every model: {low:.4g} to {high:.4g} micron, with "
-        f"{fewest}{f' to {most}' * (most > fewest)} points",
-        *_listing(f"Missing nodes, of {facts['nodes']}", facts["missing_nodes"], missing),
-        *_listing(
-            "Duplicates",
-            len(facts["duplicates"]),
-            [" = ".join(group[:_LISTED]) for group in facts["duplicates"]],
-        ),
-        *(
-            [f"Outliers: not looked for, because {facts['not_compared']}"]
-            if facts["not_compared"]
-            else _listing("Outliers (far from what their neighbours predict)", len(outliers), outliers)
-        ),
-    ]
+    points = f"{fewest} to {most}" if most > fewest else fewest
+    lines = [f"Grid: {facts['summary']}", *table(axes)]
+    if not facts["not_compared"]:
+        lines.append(f"Median depth {facts['median_depth'] * 1e6:.1f} ppm")
+    lines.append(f"Wavelength coverage of every model: {low:.4g} to {high:.4g} micron, with {points} points")
+    lines += _listing(f"Missing nodes, of {facts['nodes']}", facts["missing_nodes"], missing)
+    lines += _listing("Duplicates", len(duplicates), duplicates)
+    if facts["not_compared"]:
+        return [*lines, f"Outliers: not looked for, because {facts['not_compared']}"]
+    return lines + _listing("Outliers (far from what their neighbours predict)", len(outliers), outliers)
 
 
 def demo_lines(results: Json) -> list[str]:
@@ -178,3 +175,10 @@ def demo_lines(results: Json) -> list[str]:
             *([f"Rejected: {report['rejected']}"] if "rejected" in report else audit_lines(report)),
         ]
     return lines
+
+
+REPORT_LINES: dict[str, Callable[[Any], list[str]]] = {
+    "protocol": protocol_lines,
+    "audit": audit_lines,
+    "fit": fit_lines,
+}

@@ -1,7 +1,7 @@
 //! What every binding shares: array access, errors and Ctrl-C.
 
 use numpy::ndarray::Dimension;
-use numpy::{Element, PyReadonlyArray, PyUntypedArrayMethods};
+use numpy::{Element, PyArray1, PyReadonlyArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use std::cell::RefCell;
@@ -13,6 +13,16 @@ thread_local! {
     /// What a signal handler raised while a kernel ran.
     static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
 }
+
+pub type Flat<'py> = Bound<'py, PyArray1<f64>>;
+
+/// A Python object's attribute, as the type that is expected of it.
+macro_rules! field {
+    ($owner:expr, $name:expr) => {
+        $owner.getattr($name)?.extract().map_err(Into::<PyErr>::into)?
+    };
+}
+pub(crate) use field;
 
 pub struct Failure(PyErr);
 pub type Outcome<T> = Result<T, Failure>;

@@ -1,13 +1,13 @@
-//! Bindings for binning, enumeration and noise.
+//! Bindings for binning, enumeration and random numbers.
 
 use crate::call::{Outcome, elements};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 use tierra_core::enumeration::{SUMMARIES, Subset, Support, enumerate, scratch_size};
-use tierra_core::noise::Distribution;
+use tierra_core::random::Distribution;
 use tierra_core::response::{Curve, Response};
-use tierra_core::{binning, ensure, noise};
+use tierra_core::{binning, ensure, random};
 
 type Array<'py> = PyReadonlyArrayDyn<'py, f64>;
 type Table<'py> = Option<(PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, f64>)>;
@@ -127,5 +127,5 @@ pub fn fill_random(
 ) -> Outcome<()> {
     let out = out.as_slice_mut()?;
     let distribution = if normal { Distribution::Normal } else { Distribution::Uniform };
-    Ok(py.detach(|| noise::fill(distribution, seed, stream, out))?)
+    Ok(py.detach(|| random::fill(distribution, seed, stream, out))?)
 }

@@ -1,11 +1,12 @@
 //! `tierra._core`: check shapes, release the GIL, call the kernel, map the error.
 
 mod call;
-mod fitting;
 mod kernels;
+mod model;
+mod sampling;
 
 use pyo3::prelude::*;
-use tierra_core::{likelihood, parallel, sampler, simd};
+use tierra_core::{parallel, simd};
 
 #[pyfunction]
 fn threads() -> usize {
@@ -31,11 +32,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::enumerate_posterior, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::fill_random, module)?)?;
-    module.add("NUISANCES", likelihood::NUISANCES)?;
-    module.add("CHAINS", sampler::ladder::CHAINS)?;
-    module.add_function(wrap_pyfunction!(fitting::bounded_log_prior, module)?)?;
-    module.add_function(wrap_pyfunction!(fitting::mixing, module)?)?;
-    module.add_function(wrap_pyfunction!(fitting::transform, module)?)?;
-    module.add_class::<fitting::Model>()?;
+    module.add_function(wrap_pyfunction!(sampling::bounded_log_prior, module)?)?;
+    module.add_function(wrap_pyfunction!(sampling::mixing, module)?)?;
+    module.add_function(wrap_pyfunction!(sampling::transform, module)?)?;
+    module.add_class::<model::Model>()?;
     module.add_class::<kernels::Binner>()
 }

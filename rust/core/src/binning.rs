@@ -281,12 +281,11 @@ fn bin_spectra<S: Simd, T: Copy + Into<f64>>(simd: S, binner: &Binner, depth: &[
         for (row, mean) in binner.rows.iter().zip(&mut means) {
             let weights = &binner.weights[row.weights.clone()];
             let values = &columns[row.first - binner.used.start..][..weights.len()];
-            let mut sum = zero;
-            let mut other = zero;
+            let mut products = Alternating::zero(simd);
             for (value, &weight) in values.iter().zip(weights) {
-                (sum, other) = (other, value.mul_add(weight, sum));
+                products.add_product(*value, splat(simd, weight));
             }
-            *mean = sum + other;
+            *mean = products.sum();
             poison += *mean * 0.0;
         }
         scatter_columns(&means, out);

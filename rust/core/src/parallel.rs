@@ -51,11 +51,18 @@ fn default_threads() -> usize {
         .map_or(available, |count| count.min(available))
 }
 
+const fn assert_shareable<T: Sync>() {}
+
 /// The pool of this process. No lock is taken, as a fork could copy it held, and an outgrown or
 /// inherited pool is leaked, as its threads may be busy or gone.
+#[expect(unsafe_code)]
 fn helpers(count: usize) -> Option<&'static ThreadPool> {
     let process = std::process::id();
-    // SAFETY: the pointer is null or comes from `Box::leak` below and is never freed.
+    const { assert_shareable::<Helpers>() };
+    // SAFETY: only the store below writes `HELPERS`, so the pointer is null or comes from `Box::leak`:
+    // aligned, and never freed. That store's Release and this load's Acquire make the initialised value
+    // visible here. Nothing ever takes a `&mut` to it, and `Helpers` is `Sync`, as asserted above, so
+    // threads may share it. A forked child has a valid copy, of which it reads only `process`.
     let current = unsafe { HELPERS.load(Ordering::Acquire).as_ref() };
     if let Some(helpers) = current
         && helpers.process == process

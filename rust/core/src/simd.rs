@@ -26,6 +26,10 @@ pub fn splat<S: Simd>(simd: S, value: f64) -> Vector<S> {
     f64x8::splat(simd, value)
 }
 
+pub fn zeros<S: Simd>(simd: S, count: usize) -> Vec<Vector<S>> {
+    vec![splat(simd, 0.0); count]
+}
+
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, values: &[f64; LANES]) -> Vector<S> {
     f64x8::load_array_ref(simd, values)
@@ -170,24 +174,57 @@ pub fn lane_rows<T>(matrix: &[T], width: usize) -> [&[T]; LANES] {
     std::array::from_fn(|lane| &matrix[lane.min(last) * width..][..width])
 }
 
+/// Two running values that take turns, so that a step need not wait for the one before it.
+pub struct Alternating<S: Simd>(pub Vector<S>, pub Vector<S>);
+
+impl<S: Simd> Alternating<S> {
+    #[inline(always)]
+    pub fn zero(simd: S) -> Self {
+        Self(splat(simd, 0.0), splat(simd, 0.0))
+    }
+
+    #[inline(always)]
+    pub fn add_product(&mut self, a: Vector<S>, b: Vector<S>) {
+        *self = Self(self.1, a.mul_add(b, self.0));
+    }
+
+    #[inline(always)]
+    pub fn keep_least(&mut self, value: Vector<S>) {
+        *self = Self(self.1, self.0.min(value));
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> Vector<S> {
+        self.0 + self.1
+    }
+}
+
+#[inline(always)]
+pub fn sum_of_squares<S: Simd>(simd: S, values: &[Vector<S>]) -> Vector<S> {
+    let mut squares = Alternating::zero(simd);
+    for &value in values {
+        squares.add_product(value, value);
+    }
+    squares.sum()
+}
+
 /// `sum((a - b)^2)` if `DISTANCE`, else `sum(a b)`.
 #[inline(always)]
 fn reduce_pairs<S: Simd, const DISTANCE: bool>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     let (a_blocks, a_rest) = a.as_chunks::<LANES>();
     let (b_blocks, b_rest) = b[..a.len()].as_chunks::<LANES>();
-    let mut sum = splat(simd, 0.0);
-    let mut other = splat(simd, 0.0);
+    let mut products = Alternating::zero(simd);
     for (a, b) in a_blocks.iter().zip(b_blocks) {
         let a = load(simd, a);
         let b = load(simd, b);
         let (a, b) = if DISTANCE { (a - b, a - b) } else { (a, b) };
-        (sum, other) = (other, a.mul_add(b, sum));
+        products.add_product(a, b);
     }
     let mut rest = 0.0;
     for (a, b) in a_rest.iter().zip(b_rest) {
         rest += if DISTANCE { (a - b) * (a - b) } else { a * b };
     }
-    (sum + other).reduce_sum() + rest
+    products.sum().reduce_sum() + rest
 }
 
 #[inline(always)]

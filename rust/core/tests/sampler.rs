@@ -2,11 +2,11 @@
 
 use std::f64::consts::{SQRT_2, TAU};
 use tierra_core::bounded::{Frame, Prior, Target};
-use tierra_core::noise::Generator;
+use tierra_core::random::Generator;
 use tierra_core::sampler::diagnostics::mixing;
 use tierra_core::sampler::ladder::{CHAINS, Ladder, Rung};
 use tierra_core::sampler::whitening::probe;
-use tierra_core::sampler::{Run, Settings, sample};
+use tierra_core::sampler::{Effort, Run, sample};
 
 const UNIT: Prior = Prior::Uniform { low: 0.0, high: 1.0 };
 const STANDARD: Prior = Prior::Normal { mean: 0.0, sd: 1.0 };
@@ -16,7 +16,7 @@ fn batched(width: usize, log_likelihood: impl Fn(&[f64]) -> f64) -> impl FnMut(&
 }
 
 fn run(priors: &[Prior], starts: &[f64], log_likelihood: impl Fn(&[f64]) -> f64) -> Run {
-    let settings = Settings {
+    let effort = Effort {
         rungs: 8,
         tempered_rounds: 5,
         mixture_rounds: 4,
@@ -27,8 +27,7 @@ fn run(priors: &[Prior], starts: &[f64], log_likelihood: impl Fn(&[f64]) -> f64)
         max_steps: 20_000,
         watched: (0..priors.len()).collect(),
     };
-    sample(priors, &mut batched(priors.len(), log_likelihood), starts, &settings, Generator::new(1, 0))
-        .unwrap()
+    sample(priors, &mut batched(priors.len(), log_likelihood), starts, &effort, Generator::new(1, 0)).unwrap()
 }
 
 fn moments(values: &[f64]) -> (f64, f64) {
@@ -188,5 +187,12 @@ fn diagnostics_match_an_autoregressive_process_and_notice_a_stuck_chain() {
     assert_near(found.effective_samples / (80_000.0 / 9.0), 1.0, 0.1);
     assert!(found.r_hat < 1.005);
     draws.iter_mut().step_by(4).for_each(|value| *value += 3.0);
+    assert!(mixing(&draws, 4).r_hat > 1.2);
+}
+
+#[test]
+fn r_hat_notices_chains_that_differ_only_in_width() {
+    let mut random = Generator::new(4, 0);
+    let draws: Vec<f64> = (0..4000).map(|at| random.normal() * [1.0, 0.2][at % 2]).collect();
     assert!(mixing(&draws, 4).r_hat > 1.2);
 }

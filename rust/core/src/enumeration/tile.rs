@@ -42,12 +42,11 @@ struct Totals<S: Simd> {
 
 #[inline(always)]
 fn minimum<S: Simd>(values: &[Vector<S>]) -> Vector<S> {
-    let mut least = values[0];
-    let mut other = values[0];
+    let mut least = Alternating(values[0], values[0]);
     for &value in values {
-        (least, other) = (other, least.min(value));
+        least.keep_least(value);
     }
-    least.min(other)
+    least.0.min(least.1)
 }
 
 /// The smallest labels at which the cumulative weight reaches `tail` and `1 - tail` of `total`.
@@ -158,7 +157,7 @@ impl<S: Simd> Tile<S> {
             let weight = chi2.simd_le(best + problem.cutoff).select(exp((best - chi2) * 0.5), zero);
             values[at] = weight;
             *rank = self.listed[*rank];
-            total = total + weight;
+            total += weight;
         }
         let (lower, upper) = central_interval(problem, ranks, values, total);
         totals.envelope = (totals.envelope.0.min(lower), totals.envelope.1.max(upper));

@@ -1,15 +1,27 @@
 //! Parallel-tempered differential evolution. Adaptation happens only in the warm-up.
 
 use super::mixture::Mixture;
-use crate::bounded::{Points, Target};
-use crate::noise::Generator;
+use crate::bounded::{Frame, Points, Target};
+use crate::random::{Generator, choose};
 
 pub const CHAINS: usize = 16;
 const TARGET_ACCEPTANCE: f64 = 0.2;
 const GLIDE_ACCEPTANCE: f64 = 0.3;
-/// Cumulative shares of the local moves: evolution, a jump between modes, a redraw from the prior.
-/// The rest are steps of the probed widths.
-const MOVE_SHARES: [f64; 3] = [0.6, 0.68, 0.88];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Move {
+    /// A tuned share of the difference between two past states.
+    Evolution,
+    /// A whole such difference, which can reach another mode.
+    Jump,
+    /// One parameter drawn afresh from its prior.
+    Redraw,
+    /// A Gaussian step of the probed widths.
+    Walk,
+}
+
+const MOVE_SHARES: [(Move, f64); 4] =
+    [(Move::Evolution, 0.6), (Move::Jump, 0.08), (Move::Redraw, 0.2), (Move::Walk, 0.12)];
 
 pub struct Rung {
     pub beta: f64,
@@ -63,6 +75,38 @@ impl Rung {
     pub fn archive(&self) -> &[f64] {
         &self.archive
     }
+
+    fn add_past_difference(&self, random: &mut Generator, jump: bool, point: &mut [f64]) {
+        let width = point.len();
+        let count = self.archive.len() / width;
+        let first = &self.archive[random.index(count) * width..];
+        let second = &self.archive[random.index(count) * width..];
+        let share = if jump { 1.0 } else { self.step * (0.2 + 1.6 * random.uniform()) };
+        for ((value, a), b) in point.iter_mut().zip(first).zip(second) {
+            *value += share * (a - b);
+        }
+    }
+
+    /// Makes a move of a random kind, and returns the kind.
+    fn propose(&self, frame: &Frame, random: &mut Generator, point: &mut [f64]) -> Move {
+        let (kind, _) = MOVE_SHARES[choose(MOVE_SHARES.iter().map(|(_, share)| *share), random.uniform())];
+        match kind {
+            Move::Evolution | Move::Jump => self.add_past_difference(random, kind == Move::Jump, point),
+            Move::Redraw => {
+                let axis = random.index(point.len());
+                point[axis] = frame.raw_of(axis, prior_draw(frame.priors[axis].is_bounded(), random));
+            }
+            Move::Walk => {
+                let size = 3.0 * random.uniform() / (point.len() as f64).sqrt();
+                for (value, scale) in point.iter_mut().zip(&frame.scales) {
+                    // A hot rung is wider than the probed posterior, but no wider than the prior.
+                    let narrowness = self.beta.sqrt().max(scale / 2.0).min(1.0);
+                    *value += size * random.normal() / narrowness;
+                }
+            }
+        }
+        kind
+    }
 }
 
 impl Ladder {
@@ -75,37 +119,15 @@ impl Ladder {
         let rung = &mut self.rungs[rung];
         let random = &mut self.random;
         let width = target.frame.dimensions();
-        let mut moves = [0; CHAINS];
+        let mut moves = [Move::Walk; CHAINS];
         self.trial.raw.copy_from_slice(&rung.points.raw);
         for (point, kind) in self.trial.raw.chunks_exact_mut(width).zip(&mut moves) {
-            let choice = random.uniform();
-            *kind = MOVE_SHARES.iter().filter(|&&share| choice > share).count();
-            match *kind {
-                0 | 1 => {
-                    let count = rung.archive.len() / width;
-                    let a = random.index(count) * width;
-                    let b = random.index(count) * width;
-                    let gamma = if *kind == 0 { rung.step * (0.2 + 1.6 * random.uniform()) } else { 1.0 };
-                    for ((value, a), b) in point.iter_mut().zip(&rung.archive[a..]).zip(&rung.archive[b..]) {
-                        *value += gamma * (a - b);
-                    }
-                }
-                2 => {
-                    let axis = random.index(width);
-                    point[axis] =
-                        target.frame.raw_of(axis, prior_draw(target.frame.priors[axis].is_bounded(), random));
-                }
-                _ => {
-                    let size = 3.0 * random.uniform() / (width as f64).sqrt();
-                    for (value, scale) in point.iter_mut().zip(&target.frame.scales) {
-                        *value += size * random.normal() / rung.beta.sqrt().max(scale / 2.0).min(1.0);
-                    }
-                }
-            }
+            *kind = rung.propose(&target.frame, random, point);
         }
         target.evaluate(&mut self.trial);
         for (chain, kind) in moves.into_iter().enumerate() {
-            let log_ratio = if kind == 2 {
+            // A redraw's proposal density cancels the prior.
+            let log_ratio = if kind == Move::Redraw {
                 rung.beta * (self.trial.log_likelihood[chain] - rung.points.log_likelihood[chain])
             } else {
                 self.trial.log_density(chain, rung.beta) - rung.points.log_density(chain, rung.beta)
@@ -114,8 +136,10 @@ impl Ladder {
             if accepted {
                 rung.points.copy_point(chain, &self.trial, chain);
             }
-            rung.tried += usize::from(kind == 0);
-            rung.accepted += usize::from(kind == 0 && accepted);
+            if kind == Move::Evolution {
+                rung.tried += 1;
+                rung.accepted += usize::from(accepted);
+            }
         }
     }
 
@@ -140,12 +164,8 @@ impl Ladder {
                 self.trial.raw.chunks_exact_mut(target.frame.dimensions()).zip(&components)
             {
                 if gliding {
-                    mixture.glide(
-                        component,
-                        (self.glide * (0.4 + 1.2 * random.uniform())).min(1.0),
-                        random,
-                        point,
-                    );
+                    let step = (self.glide * (0.4 + 1.2 * random.uniform())).min(1.0);
+                    mixture.glide(component, step, random, point);
                 } else {
                     mixture.draw(random, point);
                 }
@@ -161,9 +181,8 @@ impl Ladder {
                     components[chain] = trial_components[chain];
                 }
                 if gliding && self.adapting {
-                    self.glide = (self.glide
-                        * (1.0 + 0.02 * (f64::from(u8::from(accepted)) - GLIDE_ACCEPTANCE)))
-                        .min(1.0);
+                    let surplus = f64::from(accepted) - GLIDE_ACCEPTANCE;
+                    self.glide = (self.glide * (1.0 + 0.02 * surplus)).min(1.0);
                 }
             }
         }

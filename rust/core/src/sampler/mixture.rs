@@ -1,6 +1,6 @@
 //! A mixture of Student-t densities fitted to the warm-up, which learns correlations and modes.
 
-use crate::noise::Generator;
+use crate::random::{Generator, choose};
 use crate::simd::*;
 
 const FREEDOM: usize = 10;
@@ -250,14 +250,6 @@ impl Mixture {
         point.iter_mut().for_each(|value| *value = kept * *value + stretch * random.normal());
         component.colour(point);
     }
-}
-
-fn choose(mut weights: impl Iterator<Item = f64>, mut remaining: f64) -> usize {
-    let passes = |weight: f64| {
-        remaining -= weight;
-        remaining < 0.0
-    };
-    weights.position(passes).unwrap_or(0)
 }
 
 fn chi_square(freedom: usize, random: &mut Generator) -> f64 {

@@ -4,14 +4,16 @@
 //! The draws carry them between modes at the true weights, and give the evidence.
 
 pub mod diagnostics;
+mod evidence;
 pub mod ladder;
 mod mixture;
 pub mod whitening;
 
 use crate::bounded::{Frame, Likelihood, Points, Prior, Target};
-use crate::noise::Generator;
+use crate::random::Generator;
 use crate::{Result, ensure, parallel};
-use diagnostics::{Mixing, bridge, mixing};
+use diagnostics::{Mixing, mixing};
+use evidence::bridge;
 use ladder::{CHAINS, Ladder, Rung, prior_draw};
 use mixture::Mixture;
 
@@ -21,10 +23,12 @@ const STEPS_PER_ROUND: usize = 10;
 const MIXTURE_POINTS: usize = 2048;
 
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct Effort {
     pub rungs: usize,
+    /// Rounds of warm-up with local moves alone, and then with the mixture too.
     pub tempered_rounds: usize,
     pub mixture_rounds: usize,
+    /// The most components that the mixture may have.
     pub components: usize,
     /// While sampling, the whole ladder moves once in this many steps; zero leaves it behind.
     pub ladder_interval: usize,
@@ -52,6 +56,16 @@ impl Run {
 
     pub fn mixing(&self, axis: usize) -> Mixing {
         mixing(&self.marginal(axis), CHAINS)
+    }
+
+    /// How many times longer the chains should be, for the watched dimension that has mixed worst.
+    fn shortfall(&self, effort: &Effort) -> f64 {
+        let mut worst: f64 = 0.0;
+        for found in effort.watched.iter().map(|&axis| self.mixing(axis)) {
+            worst = worst.max(effort.effective_samples / found.effective_samples);
+            worst = worst.max((found.r_hat - 1.0) / (effort.r_hat - 1.0));
+        }
+        worst
     }
 }
 
@@ -113,9 +127,9 @@ fn advance(ladder: &mut Ladder, target: &mut Target, step: usize, interval: usiz
     }
 }
 
-fn warm_up(ladder: &mut Ladder, target: &mut Target, settings: &Settings) -> Result<Mixture> {
+fn warm_up(ladder: &mut Ladder, target: &mut Target, effort: &Effort) -> Result<Mixture> {
     let width = target.frame.dimensions();
-    for round in 0..settings.tempered_rounds {
+    for round in 0..effort.tempered_rounds {
         for _ in 0..STEPS_PER_ROUND + round {
             parallel::check_cancelled()?;
             ladder.temper(target);
@@ -126,23 +140,21 @@ fn warm_up(ladder: &mut Ladder, target: &mut Target, settings: &Settings) -> Res
     let mut pool = ladder.rungs[0].archive().to_vec();
     let mut mixture = Mixture::fit(&pool, width, 1, &mut ladder.random);
     // A mixture in more dimensions takes longer to learn.
-    for round in 1..=settings.mixture_rounds + width.saturating_sub(8) / 2 {
+    for round in 1..=effort.mixture_rounds + width.saturating_sub(8) / 2 {
         for step in 0..(STEPS_PER_ROUND + width) * round.min(4) {
             parallel::check_cancelled()?;
-            advance(ladder, target, step, settings.ladder_interval);
+            advance(ladder, target, step, effort.ladder_interval);
             ladder.leap(target, &mixture, glides(width));
             ladder.remember();
         }
-        ladder
-            .rungs
-            .iter_mut()
-            .take(if settings.ladder_interval > 0 { usize::MAX } else { 1 })
-            .for_each(Rung::adapt);
+        let moving = if effort.ladder_interval > 0 { ladder.rungs.len() } else { 1 };
+        ladder.rungs[..moving].iter_mut().for_each(Rung::adapt);
+        // The older half of the pool gives way to the new states.
         pool.drain(..pool.len() / (2 * CHAINS * width) * CHAINS * width);
         pool.extend(ladder.rungs[0].archive());
         let stride = (pool.len() / (MIXTURE_POINTS * width)).max(1);
         let thinned: Vec<f64> = pool.chunks(CHAINS * width).step_by(stride).flatten().copied().collect();
-        mixture = Mixture::fit(&thinned, width, settings.components.min(round + 1), &mut ladder.random);
+        mixture = Mixture::fit(&thinned, width, effort.components.min(round + 1), &mut ladder.random);
     }
     ladder.adapting = false;
     Ok(mixture)
@@ -153,7 +165,7 @@ pub fn sample<'a>(
     priors: &[Prior],
     likelihood: &'a mut Likelihood<'a>,
     starts: &[f64],
-    settings: &Settings,
+    effort: &Effort,
     random: Generator,
 ) -> Result<Run> {
     ensure!(
@@ -162,8 +174,8 @@ pub fn sample<'a>(
         3 * CHAINS - 1
     );
     let mut target = Target { frame: Frame::new(priors), likelihood };
-    let (mut ladder, flat_axes) = start(&mut target, starts, settings.rungs, random)?;
-    let mixture = warm_up(&mut ladder, &mut target, settings)?;
+    let (mut ladder, flat_axes) = start(&mut target, starts, effort.rungs, random)?;
+    let mixture = warm_up(&mut ladder, &mut target, effort)?;
     let mut run = Run {
         frame: target.frame.clone(),
         samples: Vec::new(),
@@ -175,11 +187,11 @@ pub fn sample<'a>(
     let mut offered = Vec::new();
     let mut held = Vec::new();
     let mut done = 0;
-    let mut planned = (settings.effective_samples as usize / 4).max(32).min(settings.max_steps);
+    let mut planned = (effort.effective_samples as usize / 4).max(32).min(effort.max_steps);
     while done < planned {
         for step in done..planned {
             parallel::check_cancelled()?;
-            advance(&mut ladder, &mut target, step, settings.ladder_interval);
+            advance(&mut ladder, &mut target, step, effort.ladder_interval);
             let weights = ladder.leap(&mut target, &mixture, glides(priors.len()));
             offered.extend(weights.0);
             held.extend(weights.1);
@@ -187,17 +199,13 @@ pub fn sample<'a>(
             run.log_likelihood.extend(&ladder.rungs[0].points.log_likelihood);
         }
         done = planned;
-        let shortfall =
-            settings.watched.iter().map(|&axis| run.mixing(axis)).fold(0.0, |worst: f64, found| {
-                worst
-                    .max(settings.effective_samples / found.effective_samples)
-                    .max((found.r_hat - 1.0) / (settings.r_hat - 1.0))
-            });
+        let shortfall = run.shortfall(effort);
         if shortfall > 1.0 {
-            planned = ((done as f64 * (1.1 * shortfall).clamp(1.2, 3.0)) as usize).min(settings.max_steps);
+            planned = ((done as f64 * (1.1 * shortfall).clamp(1.2, 3.0)) as usize).min(effort.max_steps);
         }
     }
-    (run.log_evidence, run.log_evidence_error) =
-        bridge(&held, mixing(&held, CHAINS).effective_samples, &offered);
+    let evidence = bridge(&held, mixing(&held, CHAINS).effective_samples, &offered);
+    run.log_evidence = evidence.log;
+    run.log_evidence_error = evidence.log_error;
     Ok(run)
 }

@@ -71,7 +71,11 @@ impl Search {
             return;
         }
         // A NaN or infinite drop means that the step went too far.
-        *(if curvature < 1.0 { &mut self.bracket.0 } else { &mut self.bracket.1 }) = self.step;
+        if curvature < 1.0 {
+            self.bracket.0 = self.step;
+        } else {
+            self.bracket.1 = self.step;
+        }
         let (low, high) = self.bracket;
         let guess = self.step * curvature.max(0.0).sqrt().recip().clamp(1e-4, 1e4);
         let bisect = !(low < guess && guess < high) || (low > 0.0 && high < 16.0 * low);

@@ -1,0 +1,1 @@
+"""What says whether a fit can be trusted: the verdict, the self-test and leave-one-out."""

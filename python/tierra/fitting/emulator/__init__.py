@@ -1,0 +1,1 @@
+"""A binned grid as a smooth function of its axes, with an estimate of its own error."""

@@ -1,0 +1,111 @@
+"""A grid's axes, and the weights that interpolate along each."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tierra.arrays import AnyArray, FloatArray, IndexArray
+from tierra.errors import InputError
+from tierra.lattice import Lattice, is_categorical
+
+MAX_AXES = 8
+MAX_NODES_PER_MODEL = 8
+"""A lattice with more nodes than this for each model is treated as scattered points."""
+
+_UNEXPLAINED_VARIANCE = 0.2
+
+# Hermite's basis: rows are value and slope at each end, columns are powers of the fraction through a cell.
+_HERMITE = np.array([[1, 0, -3, 2], [0, 1, -2, 1], [0, 0, 3, -2], [0, 0, -1, 1]], dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """In cell `c`, node `first[c] + k` has the weight `weights[c, k] @ (1, t, t^2, t^3)`."""
+
+    nodes: FloatArray
+    edges: FloatArray
+    first: list[int]
+    weights: FloatArray
+
+    def weights_at(self, position: float) -> FloatArray:
+        """Return the weight of every node."""
+        cell = int(np.clip(np.searchsorted(self.edges, position) - 1, 0, len(self.first) - 1))
+        fraction = (position - self.edges[cell]) / (self.edges[cell + 1] - self.edges[cell])
+        own = self.weights[cell] @ fraction ** np.arange(4)
+        weights = np.zeros(len(self.nodes))
+        weights[self.first[cell] : self.first[cell] + own.size] = own
+        return weights
+
+
+def categorical_axis(count: int) -> Axis:
+    """Category `k` owns the positions from `k` to `k + 1`, so that each has equal prior mass."""
+    return Axis(
+        np.arange(0.5, count, dtype=np.float64),
+        np.arange(count + 1, dtype=np.float64),
+        list(range(count)),
+        np.tile([[1.0, 0, 0, 0]], (count, 1, 1)),
+    )
+
+
+def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
+    """Return straight lines, or a smooth cubic with the slopes of parabolas through three nodes."""
+    cells = len(nodes) - 1
+    if not cubic or cells < 2:
+        return Axis(nodes, nodes, list(range(cells)), np.tile([[1.0, -1, 0, 0], [0, 1, 0, 0]], (cells, 1, 1)))
+    span = min(4, len(nodes))
+    values = np.eye(span)
+    first = []
+    weights = []
+    for cell in range(cells):
+        start = min(max(cell - 1, 0), len(nodes) - span)
+        slopes = np.gradient(values, nodes[start : start + span], axis=0, edge_order=2)
+        slopes *= nodes[cell + 1] - nodes[cell]
+        left = cell - start
+        right = left + 1
+        first.append(start)
+        weights.append(np.array([values[left], slopes[left], values[right], slopes[right]]).T @ _HERMITE)
+    return Axis(nodes, nodes, first, np.array(weights))
+
+
+def _is_predicted_by(rest: IndexArray, values: FloatArray) -> bool:
+    design = np.column_stack([np.ones(len(rest)), rest, rest**2, rest**3])
+    residual = values - design @ np.linalg.lstsq(design, values)[0]
+    return bool(np.var(residual) < _UNEXPLAINED_VARIANCE * np.var(values))
+
+
+def _follows_the_rest(lattice: Lattice, axis: int) -> bool:
+    """Return whether an axis is ranked as another is, or is a smooth function of a lattice of the others."""
+    own = lattice.index[:, axis]
+    rest = np.delete(lattice.index, axis, axis=1)
+    if any(np.array_equal(own, other) or np.array_equal(own, other.max() - other) for other in rest.T):
+        return True
+    count = len(own)
+    sizes = [size for at, size in enumerate(lattice.shape) if at != axis]
+    on_a_lattice = bool(sizes) and max(sizes) <= count / 2 and math.prod(sizes) <= MAX_NODES_PER_MODEL * count
+    if not on_a_lattice or is_categorical(lattice.nodes[axis]) or lattice.shape[axis] <= 3:
+        return False
+    tells_models_apart = len(np.unique(rest, axis=0)) < len(np.unique(lattice.index, axis=0))
+    # A staggered design also gives each node one value, but not one that the other axes predict.
+    return not tells_models_apart and _is_predicted_by(rest, lattice.nodes[axis][own])
+
+
+def independent_axes(parameters: Mapping[str, AnyArray], target: str) -> dict[str, AnyArray]:
+    """Return the axes, the target first, without those that merely follow the rest, as a radius may."""
+    kept = dict(parameters)
+    numeric = [name for name, values in kept.items() if not is_categorical(values) and np.ptp(values)]
+    if target not in numeric:
+        raise InputError(
+            f"the target {target!r} is not a numeric axis of this grid; choose one of {numeric} with "
+            "`target=`"
+        )
+    by_distinct_values = sorted(kept, key=lambda name: np.unique(kept[name]).size)
+    for name in reversed(by_distinct_values):
+        if name != target and _follows_the_rest(Lattice(kept, len(kept[target])), list(kept).index(name)):
+            del kept[name]
+    if len(kept) > MAX_AXES:
+        raise InputError(
+            f"has {len(kept)} axes ({', '.join(kept)}), above the limit of {MAX_AXES}; fit a subset"
+        )
+    return {target: kept.pop(target), **kept}

@@ -1,0 +1,78 @@
+"""Binned models as a few principal components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tierra.arrays import FloatArray
+from tierra.fitting.algebra import principal_rows, spread_sample
+from tierra.fitting.data import Data
+
+# The compression may lose this much chi-square from the average model.
+_LOST_CHI2 = 0.05
+_MIN_RANK = 2
+_MAX_RANK = 96
+_CURVATURE_RANK = 6
+SAMPLED_MODELS = 600
+
+Basis = tuple[FloatArray, FloatArray, FloatArray]
+"""`[components, bins]` that multiply 1, the shift and its square. The first component is the mean model."""
+
+
+@dataclass(frozen=True)
+class Compressed:
+    """Unshifted models are `coefficients @ basis[0]`."""
+
+    coefficients: FloatArray
+    basis: Basis
+    metric: FloatArray
+    """`|difference @ metric|^2` is the chi-square of a difference in coefficients, with free offsets."""
+    lost: FloatArray
+    """`lost.T @ lost` is the covariance of what the compression drops."""
+
+    @property
+    def mean(self) -> FloatArray:
+        return np.asarray(self.basis[0][0])
+
+
+def _rank(power: FloatArray) -> int:
+    """Return how many of the components, whose chi-squares descend, must be kept."""
+    lost_from_here = np.cumsum(power[::-1])[::-1]
+    needed = (lost_from_here > _LOST_CHI2) | (np.arange(power.size) < _MIN_RANK)
+    above_rounding = power > 1e-14 * power[0]
+    return min(int(np.sum(needed & above_rounding)), _MAX_RANK)
+
+
+def _shift_bases(
+    shifted: FloatArray, coefficients: FloatArray, reach: float
+) -> tuple[FloatArray, FloatArray]:
+    """Regress the slope and the curvature of the models in the shift on their coefficients."""
+    if not reach:
+        nothing = np.empty((0, shifted.shape[-1]))
+        return nothing, nothing
+    middle, below, above = shifted.swapaxes(0, 1)
+    slope = (above - below) / (2 * reach)
+    curvature = (above + below - 2 * middle) / (2 * reach**2)
+    return np.linalg.lstsq(coefficients, slope)[0], np.linalg.lstsq(
+        coefficients[:, :_CURVATURE_RANK], curvature
+    )[0]
+
+
+def compress(shifted: FloatArray, reach: float, data: Data) -> Compressed:
+    """Reduce `[models, shifts, bins]`, at shifts 0 or (0, -reach, +reach), to principal components."""
+    sampled = spread_sample(len(shifted), SAMPLED_MODELS)
+    sample = shifted[sampled]
+    mean = sample[:, 0].mean(axis=0)
+    rows = principal_rows((sample[:, 0] - mean) / data.sigma / np.sqrt(len(sample)))
+    power = np.sum(rows**2, axis=1)
+    rank = _rank(power)
+    directions = rows[:rank] / np.sqrt(power[:rank, None])
+    coefficients = np.ones((len(shifted), rank + 1))
+    coefficients[:, 1:] = shifted[:, 0] @ (directions / data.sigma).T - directions @ (mean / data.sigma)
+    plain = np.vstack([mean, directions * data.sigma])
+    return Compressed(
+        coefficients=coefficients,
+        basis=(plain, *_shift_bases(sample, coefficients[sampled], reach)),
+        metric=principal_rows(data.whiten(data.centred(plain)).T).T,
+        lost=rows[rank : rank + _MAX_RANK] * data.sigma,
+    )

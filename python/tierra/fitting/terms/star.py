@@ -1,0 +1,77 @@
+"""Unocculted spots and faculae, which divide each depth by 1 - sum(fraction * contrast)."""
+
+from typing import Any
+
+import numpy as np
+
+from tierra import kernels
+from tierra.arrays import FloatArray
+from tierra.errors import InputError, about
+from tierra.fitting.priors import Parameter
+from tierra.fitting.terms.base import Context, Term
+from tierra.star import Star
+
+_LARGEST_FRACTION = 0.3
+# Differences from the photosphere, in kelvin.
+_COOLEST_SPOT = 1500.0
+_HOTTEST_FACULA = 700.0
+_SMALLEST_CONTRAST = 100.0
+_TABLE_STEP = 25.0
+_MOST_TABLE_STEPS = 400
+
+
+def _region(kind: str, coolest: float, hottest: float, star: Star) -> list[Parameter]:
+    """A kind of region for which the star's table has no temperatures is left out."""
+    limits = (float(star.temperatures[0]), float(star.temperatures[-1]))
+    low = max(coolest, limits[0])
+    high = min(hottest, limits[1])
+    largest = _LARGEST_FRACTION
+    if low >= high:
+        low = high = star.photosphere
+        largest = 0.0
+    return [
+        Parameter(
+            f"{kind}_fraction", 0, largest, (0, 0.49), label=f"{kind} fraction", start=0.01, in_corner=True
+        ),
+        Parameter(f"{kind}_temperature", low, high, limits, unit="K", label=f"{kind} temperature"),
+    ]
+
+
+class Heterogeneity(Term):
+    name = "star"
+    help = "no spots or faculae"
+    default = None
+    changes_spectrum = True
+    applies_to_flat_line = True
+
+    def checked(self, option: Any) -> Star | None:
+        if option is not None and not isinstance(option, Star):
+            raise InputError(f"star must be a tierra.Star, as read_star returns, not {option!r:.60}")
+        return option
+
+    def parameters(self, context: Context) -> list[Parameter]:
+        star = context.star
+        assert star is not None
+        clean = star.photosphere
+        spots = _region("spot", clean - _COOLEST_SPOT, clean - _SMALLEST_CONTRAST, star)
+        faculae = _region("facula", clean + _SMALLEST_CONTRAST, clean + _HOTTEST_FACULA, star)
+        return spots + faculae
+
+    def arrays(self, context: Context) -> dict[str, FloatArray]:
+        """Return `contrast[temperatures, bins]` = 1 - flux / photosphere, in fine steps."""
+        star = context.star
+        assert star is not None
+        with about("the stellar spectra"):
+            flux = kernels.bin_shifted(
+                star.wavelength, star.flux, context.data.lower, context.data.upper, [0.0]
+            )
+            if np.any(flux <= 0):
+                raise InputError("need a positive flux in every bin")
+        known = star.temperatures
+        steps = min(int(np.ptp(known) / _TABLE_STEP), _MOST_TABLE_STEPS)
+        fine = np.union1d(np.linspace(known[0], known[-1], steps + 2), [star.photosphere])
+        # Log flux is nearly linear in 1 / T.
+        weights = np.array([np.interp(-1 / fine, -1 / known, row) for row in np.eye(len(known))])
+        log_flux = weights.T @ np.log(flux[:, 0])
+        photosphere = log_flux[np.searchsorted(fine, star.photosphere)]
+        return {"temperatures": fine, "contrast": 1 - np.exp(log_flux - photosphere)}

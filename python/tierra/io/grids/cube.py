@@ -1,0 +1,154 @@
+"""A whole grid in one netCDF file, with a dimension for each parameter."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tierra.arrays import FloatArray, Json
+from tierra.errors import InputError
+from tierra.grid import Block, Source
+from tierra.io.grids.members import MAX_MEMBERS, stamp_of
+from tierra.io.tables import units
+from tierra.io.tables.column_names import meaning_of
+from tierra.io.tables.containers import Container, Variable, open_container
+from tierra.provenance import hash_values
+
+_VALUES_PER_READ = 1 << 21
+
+
+def _slabs(variable: Variable, spectral: int, wanted: list[int] | None) -> Iterator[tuple[int, FloatArray]]:
+    """Yield runs of consecutive models, by the flat index of the first, that hold any of `wanted`."""
+    shape = [size for at, size in enumerate(variable.shape) if at != spectral]
+    points = variable.shape[spectral]
+    outer = next(
+        (n for n in range(len(shape)) if math.prod(shape[n + 1 :]) * points <= _VALUES_PER_READ),
+        len(shape) - 1,
+    )
+    inner = math.prod(shape[outer + 1 :])
+    step = max(1, _VALUES_PER_READ // (inner * points))
+    first, last = (wanted[0], wanted[-1]) if wanted else (0, math.prod(shape) - 1)
+    row = first // inner
+    while row <= last // inner:
+        *leading, start = (int(at) for at in np.unravel_index(row, shape[: outer + 1]))
+        count = min(step, shape[outer] - start, last // inner + 1 - row)
+        index = (
+            [slice(at, at + 1) for at in leading]
+            + [slice(start, start + count)]
+            + [slice(None)] * (len(shape) - outer - 1)
+        )
+        index.insert(spectral, slice(None))
+        yield row * inner, np.moveaxis(variable.read(tuple(index)), spectral, -1).reshape(-1, points)
+        row += count
+
+
+@dataclass(frozen=True)
+class CubeSource(Source):
+    ids: list[str]
+    path: Path
+    stamp: tuple[int, ...]
+    variable: str
+    spectral: int
+    wavelength: FloatArray
+    depth_unit: str
+    flat: list[int]
+    digests: list[str]
+
+    def blocks(self) -> Iterator[Block]:
+        if stamp_of(self.path) != self.stamp:
+            raise InputError(f"{self.path} has changed since the grid was read; read it again")
+        wanted = np.array(self.flat)
+        with open_container(self.path) as container:
+            for start, slab in _slabs(container.variables[self.variable], self.spectral, self.flat):
+                rows = wanted[(wanted >= start) & (wanted < start + len(slab))] - start
+                if rows.size:
+                    yield self.wavelength, units.as_fraction(slab[rows], self.depth_unit)
+
+    def part(self, start: int, stop: int) -> "CubeSource":
+        return replace(
+            self, ids=self.ids[start:stop], flat=self.flat[start:stop], digests=self.digests[start:stop]
+        )
+
+    def hashes(self) -> list[str]:
+        return self.digests
+
+
+def _is_spectral(dimension: str) -> bool:
+    return meaning_of(dimension).quantity == "wavelength" and len(dimension) > 1
+
+
+def depth_cube(container: Container) -> Variable | None:
+    """Return the variable that holds depths over wavelength and parameters, if there is one."""
+    cubes = [
+        v for v in container.variables.values() if len(v.shape) > 1 and any(map(_is_spectral, v.dimensions))
+    ]
+    meanings = [meaning_of(variable.name) for variable in cubes]
+    depths = [
+        v
+        for v, meaning in zip(cubes, meanings, strict=True)
+        if meaning.quantity == "depth" and not meaning.is_error
+    ]
+    if len(depths) > 1:
+        depths = [variable for variable in depths if variable.name == "transit_depth"] or depths
+    if len(depths) > 1:
+        raise InputError(
+            f"holds several depth cubes, {[v.name for v in depths]}; name the one to use transit_depth"
+        )
+    return depths[0] if depths else None
+
+
+def read_cube(
+    path: Path, wavelength_unit: str | None, depth_unit: str | None
+) -> tuple[CubeSource, list[Json], dict[str, str]] | None:
+    """Return the models, their parameters and the units of those. A model that is all NaN is a hole."""
+    stamp = stamp_of(path)
+    with open_container(path) as container:
+        variable = depth_cube(container)
+        if variable is None:
+            return None
+        for dimension in variable.dimensions:
+            if dimension not in container.variables:
+                raise InputError(
+                    f"a dimension of {variable.name} has no coordinate values: {dimension or 'unnamed'}"
+                )
+        spectral = next(at for at, name in enumerate(variable.dimensions) if _is_spectral(name))
+        axes = [container.variables[name] for name in variable.dimensions]
+        axis = axes.pop(spectral)
+        if not 0 < math.prod(variable.shape) <= MAX_MEMBERS * variable.shape[spectral]:
+            raise InputError(f"must hold from 1 to {MAX_MEMBERS:,} models")
+        wavelength = axis.read()
+        wavelength *= units.MICRONS_PER[
+            wavelength_unit
+            or units.wavelength_unit(wavelength, meaning_of(axis.name, axis.unit).unit, for_models=True)
+        ]
+        axis_digest = hash_values(wavelength)
+        digests = {}
+        meaning = meaning_of(variable.name, variable.unit)
+        for start, slab in _slabs(variable, spectral, None):
+            for row in np.flatnonzero(np.isfinite(slab).any(axis=1)).tolist():
+                depth_unit = depth_unit or units.depth_unit(slab[row], meaning.depth_unit, for_models=True)
+                digests[start + row] = hash_values(axis_digest, depth_unit, slab[row])
+        if depth_unit is None or not digests:
+            raise InputError(f"{variable.name} holds no finite depth")
+        nodes = enumerate(itertools.product(*(item.read().tolist() for item in axes)))
+        rows = [
+            {item.name: value for item, value in zip(axes, node, strict=True)}
+            for at, node in nodes
+            if at in digests
+        ]
+        ids = [f"{variable.name}[{at}]" for at in digests]
+        cube = CubeSource(
+            ids,
+            path,
+            stamp,
+            variable.name,
+            spectral,
+            wavelength,
+            depth_unit,
+            list(digests),
+            list(digests.values()),
+        )
+        return cube, rows, {item.name: item.unit for item in axes}

@@ -1,0 +1,184 @@
+"""Text models: their spectra, and their parameters from a name pattern or a table."""
+
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from tierra.arrays import FloatArray, Json
+from tierra.errors import InputError, reading
+from tierra.io.documents import gunzipped
+from tierra.io.grids.members import MAX_MEMBER_BYTES
+from tierra.io.tables import units
+from tierra.io.tables.column_names import meaning_of, names_a_spectrum
+from tierra.io.tables.layout import find_layout, text_lines
+from tierra.io.tables.reader import Column, header_of, read_table
+
+_NUMBER = r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
+_MAX_FIELDS = 12
+
+
+def read_text_model(
+    content: bytes, wavelength_unit: str | None, depth_unit: str | None
+) -> tuple[FloatArray, FloatArray]:
+    """Return ascending microns and fractional depths."""
+    layout = find_layout(text_lines(gunzipped(content, MAX_MEMBER_BYTES)))
+    positions = [0, 1]
+    declared: list[str | None] = [None, None]
+    if header := header_of(layout, names_a_spectrum):
+        meanings = [meaning_of(name, unit) for name, unit in zip(*header, strict=True)]
+        found = [
+            [
+                at
+                for at, meaning in enumerate(meanings)
+                if meaning.quantity == quantity and not (meaning.is_error or meaning.side)
+            ]
+            for quantity in ("wavelength", "depth")
+        ]
+        if any(len(candidates) != 1 for candidates in found):
+            raise InputError(f"needs one wavelength and one transit depth column, but has {header[0]}")
+        positions = [candidates[0] for candidates in found]
+        declared = [meanings[positions[0]].unit, meanings[positions[1]].depth_unit]
+    elif layout.width - layout.rows[0].rstrip(" ").endswith(layout.separator) != 2:
+        raise InputError(f"has {layout.width} columns and no header; a model needs two, wavelength and depth")
+    elif units.WAVENUMBER.search(" ".join(layout.preamble[-1:])):
+        declared[0] = units.FOREIGN
+    rows = layout.rows
+    if layout.separator != "," and any("," in row for row in rows[:3]):
+        rows = [row.replace(",", ".") for row in rows]
+    with reading("a text model"), warnings.catch_warnings(action="ignore"):
+        delimiter = None if layout.separator == " " else layout.separator
+        wavelength, values = np.loadtxt(
+            rows, delimiter=delimiter, usecols=positions, quotechar='"', ndmin=2
+        ).T
+    wavelength, order = np.unique(wavelength, return_index=True)
+    if len(order) < len(values):
+        raise InputError("repeats a wavelength")
+    wavelength_unit = wavelength_unit or units.wavelength_unit(wavelength, declared[0], for_models=True)
+    depth_unit = depth_unit or units.depth_unit(values, declared[1], for_models=True)
+    return wavelength * units.MICRONS_PER[wavelength_unit], units.as_fraction(values[order], depth_unit)
+
+
+def _spelled_numbers(texts: tuple[str, ...]) -> list[str]:
+    """Read m1.0, p0.5 and 1p5, the usual ways to keep signs and points out of a name."""
+    spelled = [re.fullmatch(r"([mp]?)(\d+)(?:[.p](\d+))?", text) for text in texts]
+    signs = {"m": "-", "p": "+", "": ""}
+    numbers = [f"{signs[match[1]]}{match[2]}.{match[3] or 0}" for match in spelled if match]
+    return numbers if len(numbers) == len(texts) else list(texts)
+
+
+def match_pattern(pattern: str, names: list[str]) -> dict[str, Json]:
+    """Return the `{field}` values of each name that fits. `*` is any text, and `.gz` is optional."""
+    pieces = re.split(r"\{([^{}:]*)(?::[^{}]*)?\}", pattern.removesuffix(".gz"))
+    fields = [field.strip() for field in pieces[1::2]]
+    if len(set(fields)) < len(fields) or not all(fields) or len(fields) + pattern.count("*") > _MAX_FIELDS:
+        raise InputError(f"the pattern {pattern!r} needs distinct {{names}}, at most {_MAX_FIELDS} of them")
+    literals = [re.escape(piece).replace(r"\*", "[^/]*") for piece in pieces[::2]]
+    expression = re.compile(rf"({_NUMBER}|[^/]+?)".join(literals) + r"(?:\.gz)?", re.IGNORECASE)
+    tails = ("/".join(name.split("/")[-pattern.count("/") - 1 :])[:255] for name in names)
+    matches = {
+        name: match for name, tail in zip(names, tails, strict=True) if (match := expression.fullmatch(tail))
+    }
+    if not matches:
+        raise InputError(f"no file matches the pattern {pattern!r}. {pattern_advice(names)}")
+    columns = [
+        _spelled_numbers(texts) for texts in zip(*(match.groups() for match in matches.values()), strict=True)
+    ]
+    return {
+        name: {field: column[row] for field, column in zip(fields, columns, strict=True)}
+        for row, name in enumerate(matches)
+    }
+
+
+def pattern_advice(names: list[str]) -> str:
+    """Suggest a pattern, with a field for each number that varies among the commonest kind of name."""
+    split = [re.split(f"({_NUMBER})", PurePosixPath(name).name) for name in names[:2000]]
+    if not split:
+        return "It holds no files."
+    skeleton = Counter(tuple(parts[::2]) for parts in split).most_common(1)[0][0]
+    alike = [parts for parts in split if tuple(parts[::2]) == skeleton]
+    letters = iter("abcdefghijklmnopqrstuvwxyz" * 10)
+    example = "".join(
+        part[0] if len(set(part)) == 1 else f"{{{next(letters)}}}" for part in zip(*alike, strict=True)
+    )
+    return (
+        f"For names like {''.join(alike[0])!r}, give `pattern='{example}'` with each "
+        "parameter's name in the braces, such as {log_metallicity}."
+    )
+
+
+def parameter_name(header: str) -> tuple[str, str]:
+    """Return a column's name in lower case with underscores, and the unit in brackets after it."""
+    text = unicodedata.normalize("NFKC", header).strip()
+    match = re.fullmatch(r"(?!log(?:10)?\s*\()(.+?)\s*[(\[]([^()\[\]]*)[)\]]", text, re.IGNORECASE)
+    name, unit = match.groups() if match else (text, "")
+    return re.sub(r"\s+", "_", name.lower()), unit
+
+
+def _cell_values(column: Column) -> list[float] | list[str]:
+    if not column.is_numeric():
+        return [unicodedata.normalize("NFKC", cell).lower() or "none" for cell in column.text()]
+    numbers = column.numbers()
+    if not np.isfinite(numbers).all():
+        raise column.refusal(int(np.argmin(np.isfinite(numbers))), "is not a value; every model needs one")
+    return [float(number) for number in numbers]
+
+
+def read_parameter_table(content: bytes, names: list[str]) -> tuple[dict[str, Json], dict[str, str]] | None:
+    """Return each model's parameters and their units, or None if no column names the files."""
+    files: dict[str, list[str]] = {}
+    for name in names:
+        path = PurePosixPath(name.lower().removesuffix(".gz"))
+        for key in {
+            name.lower(),
+            "/".join(path.parts[1:]),
+            str(path),
+            path.name,
+            path.stem,
+            name.lower().rpartition("/")[2],
+        }:
+            files.setdefault(key, []).append(name)
+
+    def named(cell: str) -> list[str]:
+        return files.get(cell.lower().replace("\\", "/").removeprefix("./"), []) if cell else []
+
+    table = read_table(
+        content,
+        lambda cells: (
+            sum(any(map(str.isalpha, cell)) for cell in cells) > 1
+            and not any(
+                re.fullmatch(r"[(\[].*[)\]]|k|dex|-", cell, re.I) and "/h" not in cell.lower()
+                for cell in cells
+            )
+        ),
+    )
+    naming = max(table.columns, key=lambda column: sum(bool(named(cell)) for cell in column.text()))
+    if not any(named(cell) for cell in naming.text()):
+        return None
+    if not table.has_header:
+        raise InputError("needs a header that names each parameter")
+    headers = {
+        parameter_name(column.name): column
+        for column in table.columns
+        if column is not naming and column.name
+    }
+    if len({name for name, _ in headers}) < sum(
+        bool(column.name) for column in table.columns if column is not naming
+    ):
+        raise InputError("has two columns with one name")
+    values = {name: _cell_values(column) for (name, _), column in headers.items()}
+    models: dict[str, Json] = {}
+    for row, cell in enumerate(naming.text()):
+        if len(named(cell)) != 1:
+            raise naming.refusal(
+                row, "matches several files" if named(cell) else "is not a file of this grid"
+            )
+        if named(cell)[0] in models:
+            raise naming.refusal(row, "is listed twice")
+        models[named(cell)[0]] = {name: column[row] for name, column in values.items()}
+    return models, {
+        name: unit or column.unit for (name, unit), column in headers.items() if unit or column.unit
+    }

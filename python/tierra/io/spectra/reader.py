@@ -1,0 +1,324 @@
+"""Observed spectra, as their authors saved them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tierra.arrays import AnyArray, BoolArray, FloatArray, PathLike
+from tierra.errors import InputError, about, reading
+from tierra.io.documents import read_bytes
+from tierra.io.spectra.columns import Roles, Tagged, assign_roles, choose_reduction
+from tierra.io.spectra.curves import read_curve
+from tierra.io.spectra.edges import inferred_edges, width_extent
+from tierra.io.tables import units
+from tierra.io.tables.column_names import names_a_spectrum
+from tierra.io.tables.reader import MAX_TABLE_BYTES, Column, read_table
+from tierra.spectrum import Reading, Spectrum
+
+_SENTINELS = (-99.0, -99.9, -99.99, -999.0, -9999.0, -99999.0)
+_TRUE = {"true", "t", "yes", "y"}
+_FALSE = {"false", "f", "no", "n", ""}
+_MAX_COVARIANCE_BYTES = 512 << 20
+
+
+@dataclass(frozen=True)
+class _Bins:
+    centre: FloatArray
+    lower: FloatArray
+    upper: FloatArray
+    description: str
+
+
+def measured(item: Tagged) -> FloatArray:
+    values = item.column.numbers()
+    return np.where(np.isin(values, _SENTINELS) | np.isinf(values), np.nan, values)
+
+
+def _labels(items: list[Tagged], rows: int) -> AnyArray:
+    """Join the columns that mark detectors or orders. A column that numbers the rows marks nothing."""
+    parts = []
+    for item in items:
+        cells = item.column.text()
+        if item.column.is_numeric():
+            cells = [f"{item.column.name.lower()} {value:g}" for value in item.column.numbers()]
+        spelling = {cell.lower(): cell for cell in reversed(cells)}
+        if 1 < len(spelling) <= max(2, rows // 2):
+            parts.append([spelling[cell.lower()] for cell in cells])
+    return np.array([" ".join(cells) for cells in zip(*parts, strict=True)] if parts else [""] * rows)
+
+
+def _origins(roles: Roles, segment: AnyArray) -> AnyArray:
+    """Name each row's reduction: by a column, or by its turn if the file goes through the same bins again."""
+    named = _labels(roles.reductions, len(segment))
+    places = list(
+        zip(
+            named,
+            segment,
+            *(measured(item) for item in ([roles.centre] if roles.centre else roles.edges)),
+            strict=True,
+        )
+    )
+    seen = Counter[Any]()
+    turns = []
+    first_rows = dict[Any, int]()
+    for row, (place, depth) in enumerate(zip(places, measured(roles.depth), strict=True)):
+        seen[place] += 1
+        turns.append(seen[place])
+        if (first := first_rows.setdefault((place, depth), row)) != row:
+            raise roles.depth.column.refusal(
+                row, f"repeats the wavelength and depth of row {first + 1}; remove the duplicate"
+            )
+    repeated = sum(turn > 1 for turn in turns) > len(seen) / 2
+    return np.char.strip(np.char.add(named, [f" pass {turn}" for turn in turns])) if repeated else named
+
+
+def _chosen_rows(
+    origin: AnyArray, segment: AnyArray, reduction: str | int | None
+) -> tuple[BoolArray, AnyArray]:
+    """Return the rows of the chosen reduction, and their segments; with `all`, each becomes a segment."""
+    origins = list(dict.fromkeys(origin.tolist()))
+    if len(origins) == 1 or reduction == "all":
+        return np.ones(len(origin), bool), np.char.strip(np.char.add(np.char.add(origin, " "), segment))
+    advice = " If they are independent observations, `reduction='all'` keeps them as segments."
+    return origin == origins[choose_reduction(origins, reduction, advice)], segment
+
+
+def bins_of(roles: Roles, groups: AnyArray, wavelength_unit: str | None, width: str | None) -> _Bins:
+    leading = roles.centre or roles.edges[0]
+    unit = wavelength_unit or units.wavelength_unit(measured(leading), leading.unit)
+
+    def microns(item: Tagged) -> FloatArray:
+        own = item.unit if item.unit in units.MICRONS_PER and item.unit != leading.unit else None
+        return measured(item) * units.MICRONS_PER[own or unit]
+
+    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+    if roles.edges:
+        lower, upper = np.sort([microns(item) for item in roles.edges], axis=0)
+        centre = microns(roles.centre) if roles.centre else (lower + upper) / 2
+        if np.any((centre < lower) | (centre > upper)):
+            names = " and ".join(repr(item.column.name) for item in roles.edges)
+            raise InputError(
+                f"the edges {names} do not enclose the bin centres; name the columns with `columns=`"
+            )
+        return _Bins(centre, lower, upper, f"bin edges in {unit}")
+    centre = microns(leading)
+    if not roles.widths:
+        lower, upper = np.empty((2, centre.size))
+        for rows in members:
+            lower[rows], upper[rows] = inferred_edges(centre[rows])
+        return _Bins(centre, lower, upper, f"centres in {unit}, edges inferred at midpoints")
+    below = np.abs(microns(roles.widths[0]))
+    above = np.abs(microns(roles.widths[-1]))
+    extent = width or width_extent(centre, (below + above) / 2, members) or roles.widths[0].meaning.extent
+    if not extent:
+        raise InputError(
+            f"the bins do not touch whether {roles.widths[0].column.name!r} is a full or a half width. "
+            "Say which with `width='full'` or `width='half'`."
+        )
+    share = 0.5 if extent == "full" else 1.0
+    return _Bins(
+        centre, centre - share * below, centre + share * above, f"centres and {extent} widths in {unit}"
+    )
+
+
+def _raw_error(roles: Roles, depth: FloatArray) -> FloatArray:
+    errors = np.array([measured(item) for item in roles.errors])
+    if len(errors) == 1:
+        return np.asarray(errors[0] * (-1 if units.finite_median(errors[0], "error") < 0 else 1))
+    are_bounds = np.mean((errors[0] <= depth) & (depth <= errors[1])) > 0.9
+    return np.asarray(np.abs(errors - depth if are_bounds else errors).mean(axis=0))
+
+
+def _error_unit(roles: Roles, depth_unit: str) -> str:
+    """Errors share the depth's unit, unless they name another unit or the other of depth and radius ratio."""
+    error = roles.errors[0]
+    depth = roles.depth
+    declared = error.unit if error.unit != depth.unit else None
+    depth_error_of_ratio = (
+        depth.meaning.is_ratio and error.meaning.quantity == "depth" and not error.meaning.is_ratio
+    )
+    scaled_error_of_ratio = depth_unit == units.RADIUS_RATIO and declared and not depth_error_of_ratio
+    if (
+        declared == units.FOREIGN
+        or (depth_error_of_ratio and not declared)
+        or (scaled_error_of_ratio and declared != depth_unit)
+    ):
+        raise InputError(
+            f"the unit of {error.column.name!r} is not clear beside {depth.column.name!r}. Give it with "
+            f"`error_unit=`, if it is one of {', '.join(units.DEPTH_UNITS)}."
+        )
+    return declared if declared in units.DEPTH_UNITS else depth_unit
+
+
+def _depths(
+    roles: Roles, depth_unit: str | None, error_unit: str | None
+) -> tuple[FloatArray, FloatArray, str, str]:
+    raw = measured(roles.depth)
+    unit = depth_unit or units.depth_unit(raw, roles.depth.unit)
+    own = error_unit or _error_unit(roles, unit)
+    depth = units.as_fraction(raw, unit)
+    error = _raw_error(roles, raw) / roles.errors[0].meaning.sigmas
+    sigma = 2 * np.sqrt(np.abs(depth)) * error if own == units.RADIUS_RATIO else units.as_fraction(error, own)
+    typical = units.finite_median(sigma, "error")
+    level = abs(units.finite_median(depth, "depth"))
+    scatter = np.abs(np.diff(depth[np.isfinite(depth)]))
+    too_small = typical < 2e-6 and scatter.size and np.median(scatter) > 10 * typical
+    too_large = typical > (0.01 if depth_unit or units.has_mean_removed(raw) else level)
+    if error_unit is None and typical > 0 and (too_large or too_small):
+        raise InputError(
+            f"read as {own}, the median error is {typical * 1e6:.3g} ppm beside a depth of "
+            f"{level * 1e6:.4g} ppm, which is implausible. Check the column order (`columns=`), or give the "
+            f"error's unit with `error_unit=`: {', '.join(units.DEPTH_UNITS)}."
+        )
+    return depth, sigma, unit, own
+
+
+def _is_set(column: Column) -> BoolArray:
+    words = [cell.lower() for cell in column.text()]
+    if set(words) <= _TRUE | _FALSE:
+        return np.isin(words, list(_TRUE))
+    if set(words) <= {"good", "ok", "bad", ""}:
+        return np.isin(words, ["bad"])
+    return np.asarray(np.nan_to_num(column.numbers()) != 0)
+
+
+def _flagged(roles: Roles, rule: str | None, rows: int) -> BoolArray:
+    flagged = np.zeros(rows, dtype=bool)
+    for item in roles.flags if rule != "ignore" else []:
+        keeps = rule == "keep-nonzero" if rule else item.meaning.quantity == "good"
+        dropped = _is_set(item.column) != keeps
+        if rule is None and 2 * dropped.sum() > rows:
+            raise InputError(
+                f"the column {item.column.name!r} would drop {dropped.sum()} of {rows} rows. Say what it "
+                "means with `flags='drop-nonzero'`, `flags='keep-nonzero'` or `flags='ignore'`."
+            )
+        flagged |= dropped
+    return flagged
+
+
+def _read_covariance(source: Any, sigma: FloatArray, keep: BoolArray) -> FloatArray:
+    """Read a matrix in the file's row order, in any squared depth unit that its diagonal confirms."""
+    matrix = source
+    if isinstance(source, str | Path):
+        with about(source):
+            content = read_bytes(Path(source), _MAX_COVARIANCE_BYTES)
+            if content.startswith(b"\x93NUMPY"):
+                with reading("an NPY array"):
+                    matrix = np.array(np.load(source, mmap_mode="r"), dtype=np.float64)
+            else:
+                matrix = np.array(
+                    [column.numbers() for column in read_table(content, lambda _: False).columns]
+                )
+    if np.shape(matrix) != (keep.size, keep.size):
+        raise InputError(
+            f"the covariance has shape {np.shape(matrix)}, but the spectrum has {keep.size} rows"
+        )
+    matrix = np.asarray(matrix, dtype=np.float64)[np.ix_(keep, keep)]
+    ratio = np.median(np.sqrt(np.abs(np.diag(matrix))) / sigma[keep])
+    for scale in (1.0, 1e-2, 1e-6):
+        if 0.2 < ratio * scale < 5:
+            return np.asarray(matrix * scale**2)
+    raise InputError(
+        "the covariance's diagonal does not match the error column in fraction, percent or ppm squared "
+        f"(their roots differ by a factor {ratio:.3g})"
+    )
+
+
+def _summary(
+    roles: Roles, bins: _Bins, unit: str, error_unit: str, segments: int, dropped: dict[str, int]
+) -> str:
+    errors = " and ".join(repr(item.column.name) for item in roles.errors)
+    errors += (" averaged" if len(roles.errors) > 1 else "") + (
+        f" as {error_unit}" if error_unit != unit else ""
+    )
+    causes = ", ".join(f"{count} {cause}" for cause, count in dropped.items() if count)
+    parts = [bins.description, f"depth {roles.depth.column.name!r} as {unit}", f"error {errors}"]
+    parts += [f"{segments} segments"] if segments > 1 else []
+    return "; ".join([*parts, f"{sum(dropped.values())} rows dropped" + (f" ({causes})" if causes else "")])
+
+
+def read_spectrum(
+    path: PathLike,
+    *,
+    wavelength_unit: str | None = None,
+    depth_unit: str | None = None,
+    error_unit: str | None = None,
+    width: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    reduction: str | int | None = None,
+    flags: str | None = None,
+    covariance: Any = None,
+    resolving_power: Any = None,
+    throughput: Any = None,
+) -> Spectrum:
+    """Read a transmission spectrum from CSV, whitespace, ECSV, IPAC, FITS, HDF5 or netCDF.
+
+    Args:
+        path: The table, as it was published.
+        wavelength_unit: `um`, `nm`, `angstrom`, `mm`, `cm` or `m`.
+        depth_unit: `fraction`, `percent`, `ppt`, `ppm` or `radius-ratio`.
+        error_unit: The same, if the errors' unit is not the depths'.
+        width: `full` or `half`, where the spacing does not tell what a width column holds.
+        columns: Each column's role, as in `wavelength,width,depth,error` or `wavelength=NAME,depth=NAME,...`.
+        reduction: Which of several, by name or by number from 1; `all` keeps independent visits as segments.
+        flags: `drop-nonzero`, `keep-nonzero` or `ignore`.
+        covariance: A matrix or its file, in the order of the rows, in fraction, percent or ppm squared.
+        resolving_power: For a Gaussian line-spread function: a number, a table's file or (microns, values).
+        throughput: Weights within the bins: a table's file or (microns, values).
+
+    Returns:
+        The spectrum, in microns and fractional depths. `.reading.summary` says how the file was understood.
+
+    Raises:
+        InputError: If the file is damaged, or could mean two things; the message names the option to give.
+    """
+    with about(path):
+        content = read_bytes(Path(path), MAX_TABLE_BYTES)
+        roles = assign_roles(read_table(content, names_a_spectrum), columns, reduction)
+        rows = len(roles.depth.column.values)
+        segment = _labels(roles.segments, rows)
+        origin = _origins(roles, segment)
+        chosen, segment = _chosen_rows(origin, segment, reduction)
+        depth, sigma, unit, error_unit = _depths(
+            roles,
+            units.chosen_unit("depth_unit", depth_unit, units.DEPTH_UNITS),
+            units.chosen_unit("error_unit", error_unit, units.DEPTH_UNITS),
+        )
+        wavelength_unit = units.chosen_unit("wavelength_unit", wavelength_unit, tuple(units.MICRONS_PER))
+        bins = bins_of(
+            roles,
+            np.char.add(origin, segment),
+            wavelength_unit,
+            units.choice("width", width, ("full", "half")),
+        )
+        flagged = _flagged(
+            roles, units.choice("flags", flags, ("drop-nonzero", "keep-nonzero", "ignore")), rows
+        )
+        usable = np.isfinite(depth + bins.centre) & (sigma > 0) & (bins.lower < bins.upper)
+        keep = chosen & usable & ~flagged
+        if not keep.any():
+            raise InputError("has no row with a finite wavelength and depth, a positive error and no flag")
+        dropped = {
+            "flagged": int(np.sum(chosen & flagged)),
+            "without a value": int(np.sum(chosen & ~flagged & ~usable)),
+        }
+        summary = f"{keep.sum()} bins, {bins.lower[keep].min():.4g}-{bins.upper[keep].max():.4g} micron; "
+        summary += _summary(roles, bins, unit, error_unit, len(set(segment[keep])), dropped)
+        return Spectrum(
+            bins.lower[keep],
+            bins.upper[keep],
+            depth[keep],
+            sigma[keep],
+            wavelength=bins.centre[keep],
+            segment=segment[keep],
+            covariance=None if covariance is None else _read_covariance(covariance, sigma, keep),
+            resolving_power=read_curve(resolving_power, "resolving power"),
+            throughput=read_curve(throughput, "throughput"),
+            name=Path(path).name,
+            reading=Reading(str(path), hashlib.sha256(content).hexdigest(), summary, sum(dropped.values())),
+        )

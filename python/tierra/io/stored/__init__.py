@@ -1,0 +1,1 @@
+"""What tierra writes and must open for ever: bundles, prepared grids, runs and fits."""

@@ -1,0 +1,231 @@
+import hashlib
+import io
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import zipfile
+from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import tierra
+from tierra import example
+from tierra.cli.table import COMMANDS, options_of
+from tierra.protocol import published
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
+TIERRA = [sys.executable, "-m", "tierra"]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_lists_every_option(command, name):
+    status, printed = command(name, "--help")
+    assert status == 0
+    assert all(f"--{option.name}" in printed for option in options_of(COMMANDS[name]))
+    assert name in command("--help")[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "command is needed"),
+        ("fti", "unknown command"),
+        ("demo", "needs --output"),
+        ("demo --output a b", "unexpected argument"),
+        ("demo --output a --output b", "more than once"),
+        ("demo --colour", "not recognized"),
+        ("demo --output a --threads 0", "threads must be"),
+        ("fit --output a", "needs a grid: give --grid"),
+        ("fit --output a --level 0,9", "decimal point"),
+        ("fit --output a --range 3", "LOW:HIGH"),
+        ("fit --output a --prior x", "NAME="),
+        ("inspect absent", "absent"),
+        ("replay .", "neither"),
+    ],
+)
+def test_bad_usage(command, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    status, printed = command(*words.split())
+    assert status == 2
+    assert message in printed
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_and_the_protocol_load_only_what_they_need(demo, tmp_path):
+    def imported(*words):
+        report = subprocess.run(
+            [sys.executable, "-X", "importtime", "-m", "tierra", *words],
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stderr
+        return {line.rpartition("|")[2].strip() for line in report.splitlines()}
+
+    assert "numpy" not in imported("--help")
+    loaded = imported(
+        "protocol", "--grid", demo[0] / "prepared/equilibrium", "--smoke", "--output", tmp_path / "run"
+    )
+    assert "numpy" in loaded
+    assert not loaded & {"scipy", "astropy", "matplotlib", "tqdm"}
+
+
+def test_a_scheduler_s_cpu_count_is_respected():
+    code = [sys.executable, "-c", "from tierra import kernels; print(kernels.threads())"]
+    assert (
+        subprocess.check_output(code, env=os.environ | {"SLURM_CPUS_PER_TASK": "1"}, text=True).strip() == "1"
+    )
+
+
+def writing_commands(demo):
+    audit = demo[0] / "audit"
+    bundles = [
+        word
+        for role in ("support", "calibration", "validation")
+        for word in (f"--{role}", audit / "full-panel" / role)
+    ]
+    return {
+        "demo": ["demo", "--output"],
+        "fit": [
+            "fit",
+            "--grid",
+            example.EQUILIBRIUM,
+            "--spectrum",
+            example.SPECTRUM,
+            "--no-self-test",
+            "--output",
+        ],
+        "prepare": [
+            "prepare",
+            "--family",
+            "custom",
+            "--archive",
+            example.CLOUDY,
+            "--instrument",
+            example.SPECTRUM,
+            "--output",
+        ],
+        "protocol": ["protocol", "--grid", demo[0] / "prepared/equilibrium", "--output"],
+        "audit": ["audit", *bundles, "--observation", audit / "observation-full", "--output"],
+        "inspect": ["inspect", example.SPECTRUM, "--figure"],
+        "replay": ["replay", demo[0] / "protocol", "--figure"],
+    }
+
+
+WRITERS = ["demo", "fit", "prepare", "protocol", "audit", "inspect", "replay"]
+
+
+@posix
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_write_that_fails_leaves_nothing(demo, tmp_path, name):
+    words = [
+        "sh",
+        "-c",
+        'ulimit -f 1; exec "$@"',
+        "sh",
+        *TIERRA,
+        *writing_commands(demo)[name],
+        tmp_path / "new/out.png",
+    ]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    assert done.returncode == 2
+    assert "too large" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@posix
+@pytest.mark.parametrize(
+    ("name", "signal_name"),
+    [
+        *((name, "SIGKILL") for name in WRITERS if name != "audit"),
+        ("demo", "SIGINT"),
+        ("protocol", "SIGTERM"),
+    ],
+)
+def test_a_stopped_command_leaves_no_output(demo, tmp_path, name, signal_name):
+    process = subprocess.Popen(
+        [*TIERRA, *writing_commands(demo)[name], tmp_path / "out.png"], stderr=subprocess.PIPE, text=True
+    )
+    while (
+        not list(tmp_path.glob(".*/*/*" if name in ("demo", "fit", "protocol") else ".*"))
+        and process.poll() is None
+    ):
+        time.sleep(0.002)
+    process.send_signal(getattr(signal, signal_name))
+    errors = process.communicate(timeout=30)[1]
+    assert not (tmp_path / "out.png").exists()
+    assert "Traceback" not in errors
+    assert signal_name == "SIGKILL" or (process.returncode == 130 and not list(tmp_path.iterdir()))
+
+
+@posix
+def test_a_signal_stops_a_kernel_that_would_run_for_many_minutes():
+    code = (
+        "import signal, numpy as np; from tierra import kernels; x = 0.01 * "
+        "kernels.standard_normal((300_000, 40), seed=0);"
+        "signal.signal(signal.SIGALRM, signal.default_int_handler); "
+        "signal.setitimer(signal.ITIMER_REAL, 0.3);"
+        "kernels.enumerate_posterior(x, x, np.arange(len(x)), np.ones(40))"
+    )
+    assert (
+        "KeyboardInterrupt"
+        in subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, timeout=30, check=False
+        ).stderr
+    )
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """A loopback server with small files, pinned in place of the published ones."""
+
+    def serve(item, content):
+        (path := tmp_path / "site" / item.record / "files" / item.name).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        path.write_bytes(content)
+        return replace(
+            item,
+            size=len(content),
+            md5=hashlib.md5(content).hexdigest(),
+            sha256=hashlib.sha256(content).hexdigest(),
+        )
+
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr(f"data/{published.PRISM_MEMBER}", b"prism")
+    monkeypatch.setattr(
+        published, "ARCHIVES", {name: serve(item, name.encode()) for name, item in published.ARCHIVES.items()}
+    )
+    monkeypatch.setattr(published, "PRISM_ARCHIVE", serve(published.PRISM_ARCHIVE, stream.getvalue()))
+    monkeypatch.setattr(published, "PRISM_SHA256", hashlib.sha256(b"prism").hexdigest())
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_fetch_verifies_what_it_downloads(mirror, tmp_path, command, monkeypatch):
+    assert [path.read_bytes() for path in tierra.fetch(tmp_path / "data", base_url=mirror)[:3]] == [
+        b"rcte",
+        b"photochemical",
+        b"prism",
+    ]
+    served = tmp_path / "site/7236759/files/photochem_cloud_free.zip"
+    words = ("fetch", "--base-url", mirror, "--output", tmp_path / "bad")
+    monkeypatch.setattr(published, "PRISM_SHA256", "0" * 64)
+    assert "pinned SHA-256" in command(*words)[1]
+    served.write_bytes(b"photochemicaL")
+    assert "failed its check" in command(*words)[1]
+    served.unlink()
+    status, printed = command(*words)
+    assert status == 2
+    assert "404" in printed
+    assert not (tmp_path / "bad").exists()

@@ -1,0 +1,75 @@
+"""Several data sets, the star and rival grids."""
+
+import numpy as np
+import pytest
+
+import tierra
+from helpers import BARE, LOWER, UPPER, WAVELENGTH, observe, toy_depth, toy_grid
+from tierra import example, kernels
+from tierra.grid import Bins
+
+
+def test_an_offset_on_one_data_set_changes_nothing(grid, spectrum):
+    blue = spectrum.between(None, 4.0)
+    red = spectrum.between(3.8, None)
+    first, second = (
+        tierra.fit(grid, [blue, red.replace(depth=red.depth + step)], self_test=False) for step in (0, 3e-4)
+    )
+    np.testing.assert_array_equal(first.chains, second.chains)
+    np.testing.assert_allclose(
+        second.best_model - first.best_model, np.repeat([0, 3e-4], [len(blue), len(red)]), atol=1e-8
+    )
+    assert len(first.without) == 2
+    assert all(found.upper - found.lower > first.upper - first.lower for found in first.without.values())
+
+
+def test_each_data_set_gets_its_own_inflation_and_response():
+    blurred = kernels.bin_shifted(WAVELENGTH, toy_depth(0.5, 1), LOWER, UPPER, [0], resolving_power=25)[0]
+    quiet = tierra.Spectrum(LOWER, UPPER, blurred, 1e-5, resolving_power=25, name="quiet")
+    noisy = observe(toy_depth(0.5, 1), 1e-4, name="noisy").replace(sigma=4e-5)
+    found = tierra.fit(toy_grid(), [quiet, noisy], **BARE | {"inflation": True})
+    assert [found.summaries[f"inflation[{name}]"]["median"] for name in ("quiet", "noisy")] == pytest.approx(
+        [1, 2.2], abs=0.4
+    )
+    np.testing.assert_allclose(found.best_model[:40], blurred, atol=2e-6)
+
+
+def test_dropping_a_data_set_bins_nothing_again(monkeypatch):
+    grid = toy_grid()
+    calls = []
+    monkeypatch.setattr(
+        grid, "binned", lambda *bins, **options: calls.append(bins) or toy_grid().binned(*bins)
+    )
+    data = observe(toy_depth(0.5, 1))
+    parts = [data.between(None, 4.3), data.between(4.3, None)]
+    found = tierra.fit(grid, parts, **BARE)
+    assert len(calls) == 1
+    alone = tierra.fit(toy_grid(), parts[1], **BARE)
+    assert found.without["spectrum 1"].estimate == pytest.approx(alone.estimate, abs=0.02)
+
+
+def test_evidence_picks_the_cloudy_grid_for_a_cloudy_truth(grid, spectrum):
+    cloudy = tierra.read_grid(example.CLOUDY)
+    near = (
+        np.isin(cloudy.parameters["log_kappa"], [-2.5, -2])
+        & (cloudy.parameters["log_metallicity"] == 1)
+        & (cloudy.parameters["carbon_to_oxygen"] == 0.458)
+    )
+    depth = (
+        cloudy.binned(Bins(spectrum.lower, spectrum.upper))[near, 0].mean(axis=0)
+        + kernels.standard_normal(127, seed=1) * spectrum.sigma
+    )
+    found = tierra.fit([grid, cloudy], spectrum.replace(depth=depth), cloud=False, self_test=False)
+    assert found.weights["cloudy"] > 0.99
+    assert found.lower < 1 < found.upper
+
+
+def test_rival_grids_have_equal_prior_mass_and_may_disagree():
+    dense = toy_grid(np.linspace(-1, 2, 31))
+    relabelled = toy_grid(depth=lambda z, other: toy_depth(z - 1, other))
+    found = tierra.fit([dense, relabelled], observe(toy_depth(0, 1)), **BARE)
+    assert list(found.weights.values()) == pytest.approx([0.5, 0.5], abs=0.03)
+    assert found.disagreements == [("grid 1", "grid 2")]
+    assert found.lower < 0.05
+    assert found.upper > 0.95
+    assert found.reasons == ["interval_above_width_cap"]

@@ -1,0 +1,56 @@
+"""Recovering held-out models, and what follows when that fails."""
+
+import numpy as np
+import pytest
+
+import tierra
+from helpers import BARE, observe, toy_depth, toy_grid
+from tierra.fitting.binned import bin_grids
+from tierra.fitting.data import Data
+from tierra.fitting.diagnostics import self_test
+from tierra.fitting.problem import problems_of
+
+
+def test_a_grid_that_cannot_be_interpolated_fails():
+    zigzag = toy_grid((0, 1, 2, 3, 4), depth=lambda z, other: toy_depth([0, 3, 2, 1, 4][int(z)], other))
+    assert (
+        "self_test_failed"
+        in tierra.fit(zigzag, observe(toy_depth(0.5, 1)), interpolation_error=False).reasons
+    )
+
+
+def test_a_target_with_two_values_cannot_be_tested():
+    found = tierra.fit(toy_grid((-1, 2)), observe(toy_depth(0.4, 1)))
+    assert "self_test_failed" in found.reasons
+    assert found.estimate == pytest.approx(0.4, abs=0.3)
+
+
+def fit_whose_test_needs(weight, monkeypatch):
+    """Fit a grid with one node off its line, in a self-test whose trials cover only from `weight` up."""
+
+    def recover(problem, held, count, error_weight, stream):
+        truth = 0.0 if error_weight >= weight else 10.0
+        return [(truth, tierra.Interval(0.0, -1.0, 1.0, (False, False)))] * count
+
+    monkeypatch.setattr(self_test, "_recover", recover)
+    grid = toy_grid(range(-1, 4), depth=lambda z, other: toy_depth(z + 0.2 * (z == 1), other))
+    options = BARE | {"interpolation_error": True, "self_test": True}
+    return tierra.fit(grid, observe(toy_depth(1.5, 1), 2e-5), **options)
+
+
+def test_the_error_is_raised_until_the_test_passes_and_the_fit_uses_it(monkeypatch):
+    fits = [fit_whose_test_needs(weight, monkeypatch) for weight in (1, 4, 16, 64)]
+    assert [found.self_test.error_weight for found in fits] == [1, 4, 16, 16]
+    assert ["self_test_failed" in found.reasons for found in fits] == [False, False, False, True]
+    widths = [found.upper - found.lower for found in fits]
+    assert widths[1] > 1.1 * widths[0]
+    assert widths[2] > 1.1 * widths[1]
+
+
+def test_each_attempt_has_fresh_trials():
+    grid = toy_grid(range(-1, 4), depth=lambda z, other: toy_depth(z + 0.1 * (z == 1), other))
+    data = Data(observe(toy_depth(1.5, 1), 2e-5))
+    settings = tierra.Settings(**BARE)
+    [problem] = problems_of(bin_grids([grid], data, settings, None), data, settings)
+    first, second = (self_test._attempt(problem, attempt) for attempt in (0, 1))
+    assert not np.isin(first.estimate, second.estimate).any()

@@ -1,0 +1,102 @@
+"""Files written by each released format version must open for ever. Add fixtures; never regenerate them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import pytest
+
+import tierra
+from helpers import edit_json
+
+STORED = Path(__file__).parents[1] / "stored"
+ROLES = ("support", "calibration", "validation", "observation")
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED / "v1", tmp_path / "v1"))
+
+
+def replay_audit():
+    return tierra.replay("audit.json", **{role: f"bundles/{role}" for role in ROLES})
+
+
+def run_protocol():
+    return tierra.run_protocol("prepared", "again", config="config.json")
+
+
+def test_version_1_opens(stored):
+    assert replay_audit()["report"]["inputs"]["support"]["states"] == 4
+    expected = tierra.replay("run")["report"]["summary"]["test"]["grid_marginal"]
+    assert run_protocol()["summary"]["test"]["grid_marginal"] == pytest.approx(expected)
+    result = tierra.replay("fit")["report"]
+    with h5py.File("fit/samples.nc") as file:
+        assert result["lower"] < file["posterior/log_metallicity"][:].mean() < result["upper"]
+
+
+def test_a_joint_fit_of_version_1_with_every_term_replays():
+    assert "Monte Carlo" in tierra.replay(STORED / "v1-joint/fit")["checked"]
+
+
+def test_replay_says_when_today_s_rules_decide_otherwise(stored, command):
+    edit_json(
+        Path("fit/result.json"), lambda result: result.update(decision="abstain", reasons=["no_model_fits"])
+    )
+    status, printed = command("replay", "fit")
+    assert status == 0
+    assert "Today's rules decide otherwise: conditional_accept" in printed
+
+
+@pytest.mark.parametrize("key", ["estimate", "lower"])
+def test_replay_of_an_older_fit_still_checks_its_interval(stored, key):
+    edit_json(Path("fit/result.json"), lambda result: result.update({key: result[key] - 0.1}))
+    with pytest.raises(tierra.InputError, match=f"{key} is"):
+        tierra.replay("fit")
+
+
+def test_replay_leaves_out_a_term_that_the_result_does_not_name_and_a_new_fit_has_it(stored):
+    edit_json(Path("fit/result.json"), lambda result: result["settings"].pop("cloud"))
+    Path("fit/fit.toml").write_text(Path("fit/fit.toml").read_text().replace("cloud = false", ""))
+    assert "Monte Carlo" in tierra.replay("fit")["checked"]
+    assert (
+        "cloud_level" in tierra.run_fit("fit/fit.toml", "again", figures=False)["grids"]["cube"]["parameters"]
+    )
+
+
+def test_replay_refuses_settings_that_are_not_the_result_s(stored):
+    Path("fit/fit.toml").write_text(Path("fit/fit.toml").read_text().replace("cloud = false", "cloud = true"))
+    with pytest.raises(tierra.InputError, match="settings are not those"):
+        tierra.replay("fit")
+
+
+def test_a_prepared_grid_without_a_version_or_with_unknown_keys_opens(stored):
+    edit_json(
+        Path("prepared/manifest.json"), lambda manifest: (manifest.pop("version"), manifest.update(note=[1]))
+    )
+    assert (
+        run_protocol()["inputs"]["grid"]["grid_sha256"]
+        == json.loads(Path("prepared/manifest.json").read_text())["grid_sha256"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "use"),
+    [
+        ("prepared/manifest.json", "version", run_protocol),
+        ("config.json", "version", run_protocol),
+        ("run/report.json", "version", lambda: tierra.replay("run")),
+        ("bundles/support/manifest.json", "schema_version", replay_audit),
+        ("audit.json", "schema_version", replay_audit),
+        ("fit/result.json", "version", lambda: tierra.replay("fit")),
+        ("fit/fit.toml", "version", lambda: tierra.run_fit("fit/fit.toml", "again")),
+    ],
+)
+def test_a_newer_version_is_refused(stored, name, key, use):
+    if name.endswith("toml"):
+        Path(name).write_text(Path(name).read_text().replace("version = 1", "version = 2"))
+    else:
+        edit_json(Path(name), lambda document: document.update({key: 2}))
+    with pytest.raises(tierra.InputError, match="newer than the 1 .* upgrade tierra"):
+        use()
