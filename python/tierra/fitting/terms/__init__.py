@@ -11,6 +11,7 @@ from tierra.fitting.terms.base import Term
 from tierra.fitting.terms.cloud import Cloud
 from tierra.fitting.terms.dilution import Dilution
 from tierra.fitting.terms.discrepancy import Discrepancy
+from tierra.fitting.terms.feature_scale import FeatureScale
 from tierra.fitting.terms.inflation import Inflation
 from tierra.fitting.terms.interpolation_error import InterpolationError
 from tierra.fitting.terms.shift import Shift
@@ -22,6 +23,7 @@ class Switches(TypedDict, total=False):
     """Each term's option, in the order in which the terms act."""
 
     shift: Annotated[bool, Shift()]
+    feature_scale: Annotated[bool, FeatureScale()]
     dilution: Annotated[bool, Dilution()]
     cloud: Annotated[bool, Cloud()]
     star: Annotated[Star | None, Heterogeneity()]

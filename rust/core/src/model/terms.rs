@@ -20,6 +20,7 @@ pub type Transform<S> = fn(S, &Inputs<S>, &mut [Vector<S>]);
 
 pub fn transform_of<S: Simd>(name: &str) -> Option<Transform<S>> {
     Some(match name {
+        "feature_scale" => feature_scale,
         "dilution" => dilution,
         "cloud" => cloud,
         "star" => star,
@@ -54,6 +55,16 @@ fn mean_of<S: Simd>(simd: S, spectrum: &[Vector<S>]) -> Vector<S> {
         sum += depth;
     }
     sum / spectrum.len() as f64
+}
+
+/// Stretches the features about the mean depth.
+#[simd]
+fn feature_scale<S: Simd>(simd: S, inputs: &Inputs<S>, spectrum: &mut [Vector<S>]) {
+    let mean = mean_of(simd, spectrum);
+    let scale = inputs.parameter("feature_scale");
+    for depth in spectrum {
+        *depth = (*depth - mean).mul_add(scale, mean);
+    }
 }
 
 /// Grey light that is not the star's makes the transit shallower.
