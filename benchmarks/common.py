@@ -10,6 +10,10 @@ ROOT = Path(__file__).parents[1]
 ATMO_PATTERN = "trans-eqpt_HD-209458_{recirculation}_{log_metallicity}_{carbon_to_oxygen}_model.txt.gz"
 
 
+def has_reference_data():
+    return bool(os.environ.get("TIERRA_REFERENCE_DATA"))
+
+
 def reference_data():
     folder = os.environ.get("TIERRA_REFERENCE_DATA")
     if not folder:

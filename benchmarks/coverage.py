@@ -1,45 +1,92 @@
-"""Coverage of `fit_many` on truths between the nodes: `python -m benchmarks.coverage`.
+"""Coverage of `fit_many`: `python -m benchmarks.coverage [PART ...]`. docs/performance.md has the method.
 
-It needs the reference data; see docs/performance.md. Each truth gets three draws of noise.
+The ATMO rows and the parts `narrow` and `own_code` need the reference data; the rest runs from a clone.
 """
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.interpolate import RegularGridInterpolator
 from scipy.stats import qmc
 
 import tierra
-from benchmarks.common import ATMO_PATTERN, prism, reference_data
-from benchmarks.kernels import stand_in_support
+from benchmarks import truths as known
+from benchmarks.common import has_reference_data, prism, reference_data
+from benchmarks.truths import SHARED_RANGE
+from helpers import misses, part_of
 from reference.kernels import project
-from tierra import kernels
+from tierra import example
 from tierra.grid import Bins
 from tierra.lattice import Lattice
 
-DRAWS = 3
+
+def heading(title):
+    print(f"\n| {title} | Spectra | Coverage | Score | Accepted | Coverage among accepted |")
+    print("|---" * 6 + "|")
 
 
-def observe(wavelength, depths, spectrum, seed):
-    binned = kernels.bin_shifted(wavelength, depths, spectrum.lower, spectrum.upper, [0.0])[:, 0]
-    binned = np.tile(binned, (DRAWS, 1))
-    return binned + kernels.standard_normal(binned.shape, seed=seed) * spectrum.sigma
+def print_row(label, found, truth):
+    missed_by = misses(found.lower, found.upper, found.constraint, truth)
+    covered = missed_by <= 0
+    score = np.mean(known.interval_scores(found.lower, found.upper, missed_by))
+    among = f"{covered[found.accepted].mean():.2f}" if found.accepted.any() else "-"
+    cells = f"{truth.size} | {covered.mean():.2f} | {score:.3f} | {found.accepted.mean():.2f} | {among}"
+    print(f"| {label} | {cells} |", flush=True)
+    return score
 
 
-def print_row(label, lower, upper, accepted, truth):
-    truth = np.tile(truth, DRAWS)
-    covered = (lower <= truth) & (truth <= upper)
-    score = np.mean(upper - lower + 20 * (np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)))
-    among = f"{covered[accepted].mean():.2f}" if accepted.any() else "-"
-    print(
-        f"| {label} | {truth.size} | {covered.mean():.2f} | {score:.3f} | {accepted.mean():.2f} | {among} |",
-        flush=True,
-    )
+def report(label, grid, spectrum, truths, count, target="log_metallicity", **options):
+    """The label's length is the seed, so that no row shares its noise with the calibration."""
+    truths = truths.repeated_to(count)
+    found = tierra.fit_many(grid, spectrum, truths.observed(spectrum, len(label)), target=target, **options)
+    return print_row(label, found, getattr(truths, target))
 
 
-def report(label, grid, spectrum, wavelength, depths, truth, **options):
-    found = tierra.fit_many(grid, spectrum, observe(wavelength, depths, spectrum, seed=len(label)), **options)
-    print_row(label, found.lower, found.upper, found.accepted, truth)
+def with_errors_over(spectrum, factor):
+    return spectrum.replace(sigma=spectrum.sigma / factor)
+
+
+def shipped_pairs():
+    """Return each row's label, grid and truths."""
+    rows = [("Stand-in grid, petitRADTRANS truths", known.stand_in_grid(), known.prt_truths())]
+    for family in ("clear", "disequilibrium", "cloudy"):
+        rows.append(
+            (f"petitRADTRANS grid, {family} stand-ins", known.prt_grid(), known.stand_in_truths(family))
+        )
+    return rows
+
+
+def codes():
+    rows = shipped_pairs()
+    if has_reference_data():
+        rows.append(("petitRADTRANS grid, ATMO truths", known.prt_grid("hd209458b"), known.atmo_truths()))
+    bins = tierra.read_spectrum(example.SPECTRUM).between(*SHARED_RANGE)
+    tables = {
+        "Metallicity, a third of the errors": (3, {}),
+        "The same, `model_error=0`": (3, {"model_error": 0}),
+        "Metallicity, full errors": (1, {}),
+        "C/O, a third of the errors": (3, {"target": "carbon_to_oxygen"}),
+        "C/O, full errors": (1, {"target": "carbon_to_oxygen"}),
+    }
+    for title, (precision, options) in tables.items():
+        heading(title)
+        spectrum = with_errors_over(bins, precision)
+        scores = [report(label, grid, spectrum, truths, 600, **options) for label, grid, truths in rows]
+        print(f"| Mean | | | {np.mean(scores):.3f} | | |")
+
+
+def narrow():
+    grid = known.stand_in_grid()
+    ratio = grid.parameters["carbon_to_oxygen"]
+    clear = known.stand_in_truths("clear")
+    rich = clear[clear.carbon_to_oxygen > 0.8]
+    heading("Narrow stand-in grids")
+    for precision in (1, 3):
+        spectrum = with_errors_over(prism(0).between(*SHARED_RANGE), precision)
+        errors = f", errors / {precision}"
+        report(f"Cut at C/O 0.69, truths above 0.8{errors}", part_of(grid, ratio < 0.7), spectrum, rich, 300)
+        report(f"C/O fixed{errors}", part_of(grid, ratio == 0.458), spectrum, clear, 300)
 
 
 def multilinear_intervals(grid, spectrum, observed):
@@ -63,54 +110,25 @@ def multilinear_intervals(grid, spectrum, observed):
     return np.transpose(ends)
 
 
-def baselines(root):
-    grid = tierra.read_grid(root / "standin/equilibrium.zip")
-    truths = np.load(root / "standin/off_grid.npz")
-    red = prism(2.3)
-    support = stand_in_support(len(red))
-    for family in ("Clear", "Disequilibrium", "Cloudy"):
-        observed = observe(truths["wavelength"], truths[f"{family.lower()}_depth"], red, seed=len(family))
-        methods = {
-            "exact enumeration": kernels.enumerate_posterior(observed, *support)[1:3],
-            "multilinear with inflation": multilinear_intervals(grid, red, observed),
-        }
-        for method, (lower, upper) in methods.items():
-            print_row(
-                f"*{family}, {method}*",
-                lower,
-                upper,
-                upper - lower <= 0.6,
-                truths[f"{family.lower()}_log_mh"],
-            )
+def usual_method():
+    spectrum = with_errors_over(tierra.read_spectrum(example.SPECTRUM).between(*SHARED_RANGE), 3)
+    heading("Multilinear fit with error inflation, a third of the errors")
+    for label, grid, truths in shipped_pairs():
+        truths = truths.repeated_to(600)
+        lower, upper = multilinear_intervals(grid, spectrum, truths.observed(spectrum, len(label)))
+        everything = np.full(len(truths), True)
+        found = SimpleNamespace(lower=lower, upper=upper, constraint="measurement", accepted=everything)
+        print_row(label, found, truths.log_metallicity)
 
 
-def stand_in(root):
-    grid = tierra.read_grid(root / "standin/equilibrium.zip")
-    truths = np.load(root / "standin/off_grid.npz")
-    red = prism(2.3)
-    wide = prism(0.6)
-    wavelength = truths["wavelength"]
-    for family in ("clear", "disequilibrium", "cloudy"):
-        report(
-            family.capitalize(), grid, red, wavelength, truths[f"{family}_depth"], truths[f"{family}_log_mh"]
-        )
-    clear = (wavelength, truths["clear_depth"], truths["clear_log_mh"])
-    report("Clear, errors / 4", grid, red.replace(sigma=red.sigma / 4), *clear)
-    report("Clear, all bins above 0.6 micron", grid, wide, *clear)
-
-
-def distorted(root):
-    """The clear truths with physics added by formula, which neither the grid nor its truths have."""
-    grid = tierra.read_grid(root / "standin/equilibrium.zip")
-    truths = np.load(root / "standin/off_grid.npz")
-    wavelength = truths["wavelength"]
-    clear = truths["clear_depth"][:150].astype(float)
-    seen = (wavelength > 2.3) & (wavelength < 5.4)
+def distorted(clear):
+    """Yield the clear truths with physics added by formula, which neither the grid nor its truths have."""
+    seen = (clear.wavelength > 2.3) & (clear.wavelength < 5.4)
     rng = np.random.default_rng(0)
-    mean = clear[:, seen].mean(1, keepdims=True)
-    spread = clear[:, seen].std(1, keepdims=True)
-    shape = (clear - mean) / spread
-    x = np.log(wavelength / 3.5)
+    mean = clear.depth[:, seen].mean(1, keepdims=True)
+    spread = clear.depth[:, seen].std(1, keepdims=True)
+    shape = (clear.depth - mean) / spread
+    x = np.log(clear.wavelength / 3.5)
 
     def between(low, high):
         return rng.uniform(low, high, (len(clear), 1))
@@ -127,47 +145,49 @@ def distorted(root):
         "Features scaled by 1.3": shape * 1.3,
     }
     for label, changed in families.items():
-        report(label, grid, prism(2.3), wavelength, mean + spread * changed, truths["clear_log_mh"][:150])
+        yield label, clear.with_depth(mean + spread * changed)
 
 
-def spotted(root):
-    grid = tierra.read_grid(root / "standin/equilibrium.zip")
-    truths = np.load(root / "standin/off_grid.npz")
-    star = tierra.read_star(root / "published/bt_settl_r200.csv", photosphere=5300)
-    wavelength = truths["wavelength"]
+def spotted(clear, star):
     flux = {
-        kelvin: np.interp(wavelength, star.wavelength, row)
+        kelvin: np.interp(clear.wavelength, star.wavelength, row)
         for kelvin, row in zip(star.temperatures, star.flux, strict=True)
     }
-    depths = truths["clear_depth"][:100] / (1 - 0.05 * (1 - (flux[4400] + flux[4600]) / 2 / flux[5300]))
-    case = (grid, prism(0.6).between(None, 5.3), wavelength, depths, truths["clear_log_mh"][:100])
-    report("5% spot at 4500 K, stellar term on", *case, star=star)
-    report("5% spot at 4500 K, stellar term off", *case)
+    contrast = 1 - (flux[4400] + flux[4600]) / 2 / flux[5300]
+    return clear.with_depth(clear.depth / (1 - 0.05 * contrast))
 
 
-def atmo(root):
-    whole = tierra.read_grid(root / "published/atmo_hd209458b", pattern=ATMO_PATTERN)
-    wavelength = whole.model(0)[0]
-    depths = np.array([whole.model(at)[1] for at in range(len(whole))])
-    held = whole.parameters["recirculation"] == 0.5
+def own_code():
+    root = reference_data()
+    grid = tierra.read_grid(root / "standin/equilibrium.zip")
     red = prism(2.3)
-    grid = tierra.Grid(
-        {name: values[~held] for name, values in whole.parameters.items()}, wavelength, depths[~held]
-    )
-    truths = (
-        wavelength,
-        np.tile(depths[held], (4, 1)),
-        np.tile(whole.parameters["log_metallicity"][held], 4),
-    )
-    report("ATMO, recirculation 0.5 held out", grid, red, *truths)
-    report("ATMO, the same with errors / 4", grid, red.replace(sigma=red.sigma / 4), *truths)
+    clear = known.wide_stand_in_truths("clear")
+    heading("The grid's own code, `model_error=0`")
+
+    def row(label, spectrum, truths, count, grid=grid, **options):
+        report(label, grid, spectrum, truths, count, model_error=0, **options)
+
+    for family in ("clear", "disequilibrium", "cloudy"):
+        row(family.capitalize(), red, known.wide_stand_in_truths(family), 900)
+    row("Clear, errors / 4", with_errors_over(red, 4), clear, 900)
+    row("Clear, all bins above 0.6 micron", prism(0.6), clear, 900)
+
+    atmo = known.atmo_grid()
+    held = atmo.parameters["recirculation"] == 0.5
+    rest = part_of(atmo, ~held)
+    row("ATMO, recirculation 0.5 held out", red, known.truths_of(atmo)[held], 336, rest)
+    row("ATMO, the same with errors / 4", with_errors_over(red, 4), known.truths_of(atmo)[held], 336, rest)
+
+    star = tierra.read_star(root / "published/bt_settl_r200.csv", photosphere=5300)
+    case = (prism(0.6).between(None, 5.3), spotted(clear[:100], star), 300)
+    row("5% spot at 4500 K, stellar term on", *case, star=star)
+    row("5% spot at 4500 K, stellar term off", *case)
+    for label, truths in distorted(clear[:150]):
+        row(label, red, truths, 450)
 
 
 if __name__ == "__main__":
-    print(
-        "| Truths | Spectra | Coverage | Interval score | Accepted | Coverage among accepted "
-        "|\n|---|---|---|---|---|---|"
-    )
-    for part in (stand_in, baselines, atmo, spotted, distorted):
+    parts = (codes, usual_method, narrow, own_code) if has_reference_data() else (codes, usual_method)
+    for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part(reference_data())
+            part()

@@ -9,7 +9,7 @@ from scipy.io import netcdf_file
 import tierra
 from tierra.fitting.terms import TERMS
 
-BARE = {term.name: False for term in TERMS if term.default} | {"self_test": False}
+BARE = {term.name: False for term in TERMS if term.default} | {"self_test": False, "model_error": 0}
 WAVELENGTH = np.geomspace(6.0, 2.0, 400)
 LOWER = np.linspace(2.5, 5.5, 41)[:-1]
 UPPER = np.linspace(2.5, 5.5, 41)[1:]
@@ -33,6 +33,27 @@ def toy_grid(metallicities=(-1, 0, 1, 2), others=(0, 1, 2), depth=toy_depth):
 
 def binned(depth):
     return tierra.kernels.bin_shifted(WAVELENGTH, depth, LOWER, UPPER, [0.0])[..., 0, :]
+
+
+def in_memory(grid):
+    return grid.model(0)[0], np.array([grid.model(at)[1] for at in range(len(grid))])
+
+
+def part_of(grid, kept):
+    wavelength, depth = in_memory(grid)
+    parameters = {name: values[kept] for name, values in grid.parameters.items()}
+    return tierra.Grid(parameters, wavelength, depth[kept])
+
+
+def misses(lower, upper, constraint, truth):
+    """Return how far each truth lies outside its interval. A limit has only one end."""
+    below = np.where(np.isin(constraint, ["measurement", "lower_limit"]), lower - truth, -np.inf)
+    above = np.where(np.isin(constraint, ["measurement", "upper_limit"]), truth - upper, -np.inf)
+    return np.maximum(below, above)
+
+
+def covers(fits, truth):
+    return misses(fits.lower, fits.upper, fits.constraint, truth) <= 0
 
 
 def planck(kelvins, microns):

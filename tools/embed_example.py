@@ -1,6 +1,7 @@
 """Rebuild the embedded example from the full stand-in grids: `python tools/embed_example.py FOLDER`.
 
-Each grid becomes a netCDF cube of 16-bit depths, in steps of 0.1 ppm.
+Each grid becomes a netCDF cube of 16-bit depths, in steps of 0.1 ppm. So do the truths that the benchmarks
+use.
 """
 
 import shutil
@@ -13,7 +14,8 @@ import numpy as np
 import tierra
 from tierra.lattice import Lattice
 
-EXAMPLE = Path(__file__).parents[1] / "python" / "tierra" / "example"
+ROOT = Path(__file__).parents[1]
+EXAMPLE = ROOT / "python" / "tierra" / "example"
 STEP = 1e-7
 OFFSET = 0.02
 FILL = np.int16(-32768)
@@ -43,8 +45,21 @@ def embed(archive: Path) -> None:
             depth.dims[at].attach_scale(file[name])
 
 
+def embed_truths(path: Path) -> None:
+    truths = dict(np.load(path))
+    kept = (truths["wavelength"] > 2.25) & (truths["wavelength"] < 5.45)
+    arrays = {"wavelength": truths["wavelength"][kept], "step": STEP, "offset": OFFSET}
+    for family in ("clear", "disequilibrium", "cloudy"):
+        arrays[f"{family}_steps"] = np.round((truths[f"{family}_depth"][:, kept] - OFFSET) / STEP).astype(
+            np.int16
+        )
+        arrays |= {key: truths[key] for key in (f"{family}_log_mh", f"{family}_cto")}
+    np.savez_compressed(ROOT / "benchmarks/data/stand_in_truths.npz", **arrays)
+
+
 if __name__ == "__main__":
     source = Path(sys.argv[1])
     for family in ("equilibrium", "disequilibrium", "cloudy"):
         embed(source / f"{family}.zip")
+    embed_truths(source / "off_grid.npz")
     shutil.copyfile(source / "simulated_spectrum.csv", EXAMPLE / "simulated_spectrum.csv")

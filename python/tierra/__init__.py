@@ -18,15 +18,17 @@ if TYPE_CHECKING:
     from tierra.commands.replay import replay
     from tierra.errors import InputError
     from tierra.fitting.diagnostics.interval import Interval
+    from tierra.fitting.many import fit_many
     from tierra.fitting.priors import Normal
     from tierra.fitting.results import Comparison, Fit, ManyFits
-    from tierra.fitting.run import fit, fit_many
+    from tierra.fitting.run import fit
     from tierra.fitting.settings import FitOptions, Settings
     from tierra.grid import Grid
     from tierra.io.grids.reader import read_grid
     from tierra.io.spectra.curves import read_star
     from tierra.io.spectra.reader import read_spectrum
     from tierra.io.stored.bundles import write_bundle
+    from tierra.planet import Planet
     from tierra.spectrum import Spectrum
     from tierra.star import Star
 
@@ -41,13 +43,14 @@ _HOMES = {
     "Interval": "fitting.diagnostics.interval",
     "ManyFits": "fitting.results",
     "Normal": "fitting.priors",
+    "Planet": "planet",
     "Settings": "fitting.settings",
     "Spectrum": "spectrum",
     "Star": "star",
     "demo": "commands.demo",
     "fetch": "commands.fetch",
     "fit": "fitting.run",
-    "fit_many": "fitting.run",
+    "fit_many": "fitting.many",
     "inspect": "commands.inspect",
     "prepare": "commands.prepare",
     "read_grid": "io.grids.reader",
@@ -72,6 +75,7 @@ __all__ = [
     "Interval",
     "ManyFits",
     "Normal",
+    "Planet",
     "Settings",
     "Spectrum",
     "Star",

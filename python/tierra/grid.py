@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from tierra.arrays import AnyArray, FloatArray, Json, in_unit
 from tierra.errors import InputError, about, reading
 from tierra.kernels import Binner
+from tierra.planet import Planet
 from tierra.provenance import hash_values
 from tierra.tasks import run_tasks
 
@@ -168,6 +169,8 @@ class Grid:
         depth: Fractional transit depths, `[models, points]`.
         name: What reports call it.
         units: The parameters' units, by name.
+        planet: The planet that the models are for, if it is known.
+        provenance: How they were made, as JSON values, which `write` keeps.
         models: For readers: where the spectra are kept, in place of `wavelength` and `depth`.
         reading: For readers: how the files were understood.
 
@@ -183,6 +186,8 @@ class Grid:
         *,
         name: str = "grid",
         units: Mapping[str, str] | None = None,
+        planet: Planet | None = None,
+        provenance: Json | None = None,
         models: Source | None = None,
         reading: Json | None = None,
     ) -> None:
@@ -192,6 +197,8 @@ class Grid:
         if not models.ids:
             raise InputError("a grid needs at least one model")
         self.name = name
+        self.planet = planet
+        self.provenance = dict(provenance or {})
         self.models = models
         self.units = dict(units or {})
         self.reading = reading
@@ -225,6 +232,26 @@ class Grid:
         self.models.refresh(None)
         wavelength, depth = next(self.models.part(index, index + 1).blocks())
         return wavelength, depth[0].astype(np.float64)
+
+    def rescaled(self, planet: Planet, source: Planet | None = None) -> "Grid":
+        """Return the grid for another planet. Each wavelength keeps its geopotential, GM (1 / R - 1 / r).
+
+        Args:
+            planet: The planet to rescale to.
+            source: The planet that the models are for, if their files do not say. A `gravity` among the
+                parameters, in m/s2, takes the place of its mass.
+
+        Returns:
+            The same models and axes, in which the chemistry is still that of their own temperature.
+
+        Raises:
+            InputError: If the source is unknown or does not match the depths, or `planet` is far cooler or
+                hotter than any model.
+        """
+        from tierra.forward.rescaling import rescaled
+
+        with about(self.name):
+            return rescaled(self, planet, source)
 
     def binned(self, *bins: Bins, executor: Executor | None = None) -> FloatArray:
         """Return `[models, shifts, bins]`, with several sets of bins joined along the last axis."""

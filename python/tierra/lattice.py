@@ -13,6 +13,8 @@ from tierra.arrays import AnyArray, FloatArray, IndexArray
 _OUTLIER_FACTOR = 6.0
 # ...and by this share of the typical spectrum's standard deviation.
 _OUTLIER_FLOOR = 0.05
+# A corner's prediction is an extrapolation along every axis, which misses by more.
+_CORNER_FLOOR = 0.15
 
 
 def is_categorical(values: AnyArray) -> bool:
@@ -79,7 +81,9 @@ class Lattice:
             return {}
         adjacent = np.array([self.neighbours(axis, step) for axis in axes for step in (-1, 1)])
         around = np.where(adjacent >= 0, misses[adjacent], np.nan)
-        limit = max(_OUTLIER_FACTOR * np.nanmedian(misses), _OUTLIER_FLOOR * np.median(spectra.std(axis=1)))
+        is_corner = ~(adjacent >= 0).reshape(len(axes), 2, -1).all(axis=1).any(axis=0)
+        floor = np.where(is_corner, _CORNER_FLOOR, _OUTLIER_FLOOR) * np.median(spectra.std(axis=1))
+        limit = np.maximum(_OUTLIER_FACTOR * np.nanmedian(misses), floor)
         if len(axes) > 1:
             known = np.maximum(np.isfinite(around).sum(axis=0) - 1, 0)
             median_around = np.sort(around, axis=0)[known // 2, np.arange(len(misses))]

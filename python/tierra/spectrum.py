@@ -12,6 +12,11 @@ from tierra.kernels import Curve, as_knots
 
 # Edges that were typed as a centre and a width miss a round number by a few bits.
 _EDGE_ROUNDING = 1e-12
+# NIRSpec's gaps between detectors are near 3% of the wavelength.
+_NARROWEST_GAP = 0.02
+# Bins that never touch, as sparse photometry's do not, show no gap unless one is this much wider than most.
+_GAP_OVER_TYPICAL = 5
+_MOST_GAPS = 4
 _PER_BIN = ("lower", "upper", "depth", "sigma", "wavelength", "segment")
 
 
@@ -40,6 +45,7 @@ class Spectrum:
         covariance: `[bins, bins]`, in place of `sigma`, which becomes the root of its diagonal.
         resolving_power: For a Gaussian line-spread function: a number, or (wavelength, value) arrays.
         throughput: Weights within the bins, as (wavelength, value) arrays.
+        gaps: Where detectors that `segment` does not mark may meet. By default, the gaps in the bins.
         name: What reports call it.
         reading: How `read_spectrum` understood its file.
 
@@ -66,6 +72,7 @@ class Spectrum:
         covariance: ArrayLike | None = None,
         resolving_power: Curve | None = None,
         throughput: Curve | None = None,
+        gaps: ArrayLike | None = None,
         name: str = "spectrum",
         reading: Reading | None = None,
     ) -> None:
@@ -95,6 +102,9 @@ class Spectrum:
         self.covariance = None if matrix is None else matrix[np.ix_(order, order)]
         self.resolving_power = as_knots("resolving_power", resolving_power)
         self.throughput = as_knots("throughput", throughput)
+        self.gaps = (
+            _gaps(self.lower, self.upper) if gaps is None else np.ravel(in_unit("gaps", gaps, "micron"))
+        )
         self.name = name
         self.reading = reading
 
@@ -112,6 +122,7 @@ class Spectrum:
             changes.setdefault("covariance", None)
         if "lower" in changes or "upper" in changes:
             changes.setdefault("wavelength", None)
+            changes.setdefault("gaps", None)
         return Spectrum(**(vars(self) | changes))
 
     def select(self, keep: BoolArray) -> "Spectrum":
@@ -119,7 +130,9 @@ class Spectrum:
         if not np.any(keep):
             raise InputError(f"no bin is left of {self!r}; check the wavelength range and masks")
         covariance = None if self.covariance is None else self.covariance[np.ix_(keep, keep)]
-        return self.replace(covariance=covariance, **{key: getattr(self, key)[keep] for key in _PER_BIN})
+        columns = {key: getattr(self, key)[keep] for key in _PER_BIN}
+        # Dropping bins makes no gap between detectors.
+        return self.replace(covariance=covariance, gaps=self.gaps, **columns)
 
     def inside(self, low: Any = None, high: Any = None) -> BoolArray:
         """Return whether each bin lies wholly between `low` and `high`."""
@@ -134,6 +147,19 @@ class Spectrum:
         """Return the spectrum without the bins that overlap `low` to `high` microns."""
         start, end = _limits(low, high)
         return self.select((self.upper <= start + _EDGE_ROUNDING) | (self.lower >= end - _EDGE_ROUNDING))
+
+
+def _gaps(lower: FloatArray, upper: FloatArray) -> FloatArray:
+    """Return the middles of the widest stretches that no bin covers, the widest first."""
+    starts = np.maximum.accumulate(upper)[:-1]
+    ends = np.minimum.accumulate(lower[::-1])[::-1][1:]
+    if not starts.size:
+        return np.empty(0)
+    widths = ends / starts - 1
+    threshold = max(_NARROWEST_GAP, _GAP_OVER_TYPICAL * float(np.median(widths)))
+    widest = np.argsort(-widths, kind="stable")[:_MOST_GAPS]
+    middles = (starts + ends) / 2
+    return np.asarray(middles[widest[widths[widest] > threshold]])
 
 
 def _limits(low: Any, high: Any) -> tuple[float, float]:

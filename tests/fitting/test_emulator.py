@@ -78,3 +78,32 @@ def test_any_kind_of_grid(kind):
     assert found.estimate == pytest.approx(0.4, abs=0.2)
     assert "radius" not in found.samples
     assert kind != "categorical" or found.summaries["other"]["probabilities"]["dry"] > 0.95
+
+
+@pytest.mark.parametrize("nodes", [(1e5, 1e7, 1e9, 1e11), (0, 1, 10, 100, 1000)])
+def test_an_axis_that_spans_decades_is_taken_in_its_logarithm(nodes):
+    origin = -1 if nodes[0] == 0 else 0
+    low, high = np.log(np.array([nodes[0], nodes[-1]]) - origin)
+
+    def depth(z, factor):
+        return toy_depth(z, 2 * (np.log(factor - origin) - low) / (high - low))
+
+    grid = toy_grid(others=nodes, depth=depth)
+    truth = 3 * nodes[2]
+    options = BARE | {"log_axes": True}
+    found = tierra.fit(grid, observe(depth(0.4, truth), 1e-7), **options)
+    assert found.summaries["other"]["median"] == pytest.approx(truth, rel=0.02)
+    prior = tierra.fit(grid, observe(depth(0.4, truth), 0.1), **options).samples["other"]
+    assert np.median(np.log(prior - origin)) == pytest.approx((low + high) / 2, abs=0.05 * (high - low))
+
+
+def test_a_damaged_model_is_left_out_and_named(tmp_path):
+    def depth(z, other):
+        return toy_depth(z + 1.5 * ((z, other) == (0.5, 1)), other)
+
+    damaged = toy_grid(np.linspace(-1, 2, 7), np.linspace(0, 2, 5), depth)
+    found = tierra.fit(damaged, observe(toy_depth(0.5, 1), 1e-5), **BARE | {"outlier_removal": True})
+    assert found.outliers == ["17"]
+    assert found.estimate == pytest.approx(0.5, abs=0.05)
+    tierra.write_fit(found, tmp_path / "out", figures=False)
+    assert "neighbours predict: 17" in (tmp_path / "out/report.html").read_text(encoding="utf-8")

@@ -72,4 +72,28 @@ def test_rival_grids_have_equal_prior_mass_and_may_disagree():
     assert found.disagreements == [("grid 1", "grid 2")]
     assert found.lower < 0.05
     assert found.upper > 0.95
-    assert found.reasons == ["interval_above_width_cap"]
+    assert found.reasons == []
+    capped = tierra.fit([dense, relabelled], observe(toy_depth(0, 1)), **BARE, maximum_width=0.6)
+    assert capped.reasons == ["interval_above_width_cap"]
+
+
+def test_a_rival_that_fits_less_well_still_widens_the_answer():
+    def other_code(z, other):
+        return toy_depth(z - 0.8, other) + 1e-4 * np.sin(25 * WAVELENGTH)
+
+    data = observe(toy_depth(0, 1))
+    found = tierra.fit([toy_grid(), toy_grid(depth=other_code)], data, self_test=False)
+    assert found.weights["grid 2"] < 0.01
+    assert found.within_grid.upper < 0.5
+    assert found.upper > found.fits["grid 2"].estimate > 0.6
+
+
+def test_a_rival_of_no_weight_that_abstains_changes_nothing(grid, spectrum):
+    other_planet = tierra.Grid(
+        toy_grid().parameters, WAVELENGTH, [toy_depth(*node) / 2 for node in np.ndindex(4, 3)], name="other"
+    )
+    alone = tierra.fit(grid, spectrum, self_test=False)
+    found = tierra.fit([grid, other_planet], spectrum, self_test=False)
+    assert found.fits["other"].decision == "abstain"
+    assert found.decision == "conditional_accept"
+    assert [found.lower, found.upper] == pytest.approx([alone.lower, alone.upper], abs=0.002)

@@ -8,16 +8,14 @@ import tierra
 from helpers import CORRELATED, LOWER, WAVELENGTH, observe, toy_depth, toy_grid
 from reference.likelihood import log_marginal
 from tierra.fitting import covariance
-from tierra.fitting.binned import bin_grids
 from tierra.fitting.chooser import users_parameters
-from tierra.fitting.data import Data
 from tierra.fitting.emulator.interpolation import emulate
 from tierra.fitting.model import build_model
 from tierra.fitting.pointwise import pointwise
-from tierra.fitting.problem import problems_of
+from tierra.fitting.run import set_up
 
 AMPLITUDE = 40.0
-POINT = np.array([[0.7, 0.9, 0.004, 0.03, -0.5, AMPLITUDE, np.log(1.1), np.log(1.5)]])
+POINT = np.array([[0.7, 0.9, 0.004, 1.05, 0.03, -0.5, AMPLITUDE, np.log(1.1), np.log(1.5)]])
 INFLATION = np.where(LOWER > 4, 1.5, 1.1)
 
 
@@ -26,9 +24,9 @@ def case(request, monkeypatch):
     """A model, and its whole covariance at `POINT` with each band and last with none."""
     monkeypatch.setattr(covariance, "_NEGLIGIBLE_VARIANCE", 1e-9)
     depth = toy_depth(0.4, 1.2) + 2e-4 * np.exp(-(((WAVELENGTH - 5) / 0.1) ** 2))
-    data = Data(observe(depth, covariance=request.param, segment=LOWER > 4))
-    settings = tierra.Settings()
-    [problem] = problems_of(bin_grids([toy_grid()], data, settings, None), data, settings)
+    spectrum = observe(depth, covariance=request.param, segment=LOWER > 4)
+    [problem] = set_up([toy_grid()], spectrum, tierra.Settings(), None)
+    data = problem.data
     emulator = emulate(problem.grid.axes, problem.compressed, np.arange(12))
     errors = 3e-5 * np.random.default_rng(1).standard_normal((3, 40))
     model = build_model(data, emulator, errors, problem.terms, users_parameters(problem))

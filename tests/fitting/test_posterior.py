@@ -18,7 +18,7 @@ def test_the_example_is_accepted_and_converged(example_fit):
     assert (
         abs(example_fit.estimate - example.TRUTH["log_metallicity"])
         < example_fit.upper - example_fit.lower
-        < 0.45
+        < 0.6
     )
     assert example_fit.effective_samples >= 2000
     assert max(row["r_hat"] for row in example_fit.summaries.values()) < 1.02

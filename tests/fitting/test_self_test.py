@@ -5,10 +5,8 @@ import pytest
 
 import tierra
 from helpers import BARE, observe, toy_depth, toy_grid
-from tierra.fitting.binned import bin_grids
-from tierra.fitting.data import Data
 from tierra.fitting.diagnostics import self_test
-from tierra.fitting.problem import problems_of
+from tierra.fitting.run import set_up
 
 
 def test_a_grid_that_cannot_be_interpolated_fails():
@@ -49,8 +47,7 @@ def test_the_error_is_raised_until_the_test_passes_and_the_fit_uses_it(monkeypat
 
 def test_each_attempt_has_fresh_trials():
     grid = toy_grid(range(-1, 4), depth=lambda z, other: toy_depth(z + 0.1 * (z == 1), other))
-    data = Data(observe(toy_depth(1.5, 1), 2e-5))
-    settings = tierra.Settings(**BARE)
-    [problem] = problems_of(bin_grids([grid], data, settings, None), data, settings)
+    data = observe(toy_depth(1.5, 1), 2e-5)
+    [problem] = set_up([grid], data, tierra.Settings(**BARE), None)
     first, second = (self_test._attempt(problem, attempt) for attempt in (0, 1))
     assert not np.isin(first.estimate, second.estimate).any()

@@ -52,6 +52,19 @@ def test_the_shift():
     np.testing.assert_allclose(predicted({"shift": 0.004}, shift=True), expected, atol=1e-7)
 
 
+def test_the_feature_scale():
+    expected = CLEAR.mean() + 1.3 * (CLEAR - CLEAR.mean())
+    np.testing.assert_allclose(predicted({"feature_scale": 1.3}, feature_scale=True), expected, atol=1e-8)
+
+
+def test_larger_features_are_not_taken_for_more_metals():
+    data = observe(0.02 + 1.3 * (toy_depth(0.5, 1) - 0.02), 1e-5)
+    found = tierra.fit(toy_grid(), data, **BARE | {"feature_scale": True})
+    assert found.estimate == pytest.approx(0.5, abs=0.05)
+    assert found.summaries["feature_scale"]["median"] == pytest.approx(1.3, abs=0.02)
+    assert tierra.fit(toy_grid(), data, **BARE).lower > 0.8
+
+
 def test_the_dilution():
     np.testing.assert_allclose(predicted({"dilution": 0.03}, dilution=True), CLEAR / 1.03, atol=1e-8)
 

@@ -95,8 +95,8 @@ def test_a_prepared_grid_without_a_version_or_with_unknown_keys_opens(stored):
 )
 def test_a_newer_version_is_refused(stored, name, key, use):
     if name.endswith("toml"):
-        Path(name).write_text(Path(name).read_text().replace("version = 1", "version = 2"))
+        Path(name).write_text(Path(name).read_text().replace("version = 1", "version = 9"))
     else:
-        edit_json(Path(name), lambda document: document.update({key: 2}))
-    with pytest.raises(tierra.InputError, match="newer than the 1 .* upgrade tierra"):
+        edit_json(Path(name), lambda document: document.update({key: 9}))
+    with pytest.raises(tierra.InputError, match="newer than the [12] .* upgrade tierra"):
         use()

@@ -58,8 +58,10 @@ def describe_fit(given: list[tuple[str, Any]]) -> Json:
     for key, value in given:
         if key in ("grid", "spectrum", *_SECTION_OF, *_NOT_SETTINGS):
             continue
-        if key == "mask":
-            document.setdefault("mask", []).append(value)
+        if key in ("mask", "split"):
+            document.setdefault(key, []).append(value)
+        elif key == "tie":
+            document.setdefault(key, []).append([name.strip() for name in value.split(",")])
         elif key == "prior":
             document.setdefault("priors", {}).update(_prior(value))
         elif key in _STAR_KEYS:

@@ -81,10 +81,19 @@ COMMANDS = {
             Option("range", "LOW:HIGH", "fit only bins inside these microns; either end may be left out"),
             Option("mask", "LOW:HIGH", "drop bins that overlap these microns; repeatable", repeats=True),
             Option("prior", "NAME=PRIOR", "LOW:HIGH, MEAN+-SD or a fixed value; repeatable", repeats=True),
+            Option(
+                "model-error",
+                "WIDTH",
+                "error between codes, in the target's unit (default: calibrated); 0 for none",
+            ),
+            Option("split", "MICRON", "start a segment, with its own offset, here; repeatable", repeats=True),
+            Option(
+                "tie", "A,B", "give these segments one offset, by name or number; repeatable", repeats=True
+            ),
             Option("no-self-test", "", "skip the test on held-out models"),
             Option("star", "FILE", "table of stellar spectra; adds unocculted spots and faculae"),
             Option("star-temperature", "K", "temperature of the star's photosphere"),
-            Option("maximum-width", "WIDTH", "widest interval to accept (default 0.6 dex)"),
+            Option("maximum-width", "WIDTH", "widest 90% interval to accept (default: any)"),
             Option("effective-samples", "N", "fewest effective samples (default 2000)"),
             Option("no-figures", "", "write the tables and the page without figures"),
             *(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,7 +11,7 @@ from tierra.errors import InputError
 from tierra.fitting.record import FitRecord, InputRecord, Inputs, result_record, spectrum_record
 from tierra.fitting.request import FitRequest
 from tierra.fitting.results import Comparison, Fit, fits_of
-from tierra.fitting.run import fit
+from tierra.fitting.run import Precedent, fit_with
 from tierra.fitting.settings import Settings
 from tierra.grid import Grid
 from tierra.io.grids.reader import read_grid
@@ -32,9 +32,9 @@ class Loaded:
     settings: Settings
     inputs: Inputs
 
-    def fit(self, executor: Executor | None) -> Fit | Comparison:
+    def fit(self, executor: Executor | None, precedent: Precedent) -> Fit | Comparison:
         grids = self.grids if len(self.grids) > 1 else self.grids[0]
-        return fit(grids, self.spectra, executor=executor, **self.settings.options)
+        return fit_with(grids, self.spectra, self.settings, executor, precedent)
 
 
 def _read_spectra(request: FitRequest) -> list[Spectrum]:
@@ -95,7 +95,7 @@ def _write(folder: Path, result: Fit | Comparison, inputs: Inputs, figures: bool
         "spectrum.csv": fit_tables.spectrum_csv(fits_of(result)[0]),
         "report.html": fit_page.page(record, drawn),
     }
-    return fits.write_result(folder, record, fits_of(result), texts)
+    return fits.write_result(folder, record, result, texts)
 
 
 def write_fit(result: Fit | Comparison, output: PathLike, *, figures: bool = True) -> FitRecord:
@@ -144,6 +144,6 @@ def run_fit(
         else:
             request = fit_settings.read_request(settings)
         loaded = load(request, executor)
-        result = loaded.fit(executor)
-        fit_settings.write_request(folder / fits.SETTINGS_FILE, request)
+        result = loaded.fit(executor, Precedent())
+        fit_settings.write_request(folder / fits.SETTINGS_FILE, replace(request, settings=result.settings))
         return _write(folder, result, loaded.inputs, figures)

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from tierra.commands.fit import load
 from tierra.errors import InputError, about, reading
+from tierra.fitting.model_error import ModelError
 from tierra.fitting.record import FitRecord, Inputs, IntervalRecord, result_record
 from tierra.io.documents import first_difference
 from tierra.io.stored.fits import RESULT_FILE, SETTINGS_FILE, read_fit
+from tierra.report import words
 
 # Another machine's rounding gives other chains, whose quantiles differ by less than this share of the width.
 _MONTE_CARLO_TOLERANCE = 0.15
@@ -39,28 +41,38 @@ def _check_near(place: str, stored: float, fresh: float, width: float) -> None:
         raise InputError(f"{place} is {stored!r} in the file, but recomputes to {fresh!r}")
 
 
-def _check_interval(stored: IntervalRecord, fresh: IntervalRecord) -> None:
+def _check_interval(stored: IntervalRecord, fresh: IntervalRecord, place: str = "") -> None:
     width = fresh["upper"] - fresh["lower"]
-    _check_near("estimate", stored["estimate"], fresh["estimate"], width)
+    _check_near(f"{place}estimate", stored["estimate"], fresh["estimate"], width)
     # The ends of a limit and those of a central interval are different quantiles.
-    if stored["limit"] == fresh["limit"]:
+    if stored["constraint"] == fresh["constraint"]:
         for end in ("lower", "upper"):
-            _check_near(end, stored[end], fresh[end], width)
+            _check_near(place + end, stored[end], fresh[end], width)
 
 
-def _check_posteriors(stored: FitRecord, fresh: FitRecord) -> None:
-    """Compare the target's quantiles under each grid, which no rule of the verdict touches."""
-    target = fresh["target"]
+def _check_intervals(stored: FitRecord, fresh: FitRecord) -> None:
+    """Compare what is alike: a later rule may size the model error, or share out the headline, otherwise."""
+    _check_interval(stored["within_grid"], fresh["within_grid"], "within_grid.")
     for name, grid in fresh["grids"].items():
-        old = stored["grids"][name]["parameters"][target]
-        new = grid["parameters"][target]
-        for key in ("median", "lower", "upper"):
-            _check_near(f"{name}'s {key}", old[key], new[key], new["upper"] - new["lower"])
+        _check_interval(
+            stored["grids"][name]["within_grid"], grid["within_grid"], f"grids.{name}.within_grid."
+        )
+    if _widens_alike(stored, fresh):
+        _check_interval(stored, fresh)
+
+
+def _widens_alike(stored: FitRecord, fresh: FitRecord) -> bool:
+    slack = _MONTE_CARLO_TOLERANCE * (fresh["upper"] - fresh["lower"]) / 4
+    for name, new in fresh["grids"].items():
+        old = stored["grids"][name]
+        sizes = [ModelError(grid["model_error"]).size for grid in (old, new)]
+        if abs(sizes[0] - sizes[1]) > slack or bool(old["reasons"]) != bool(new["reasons"]):
+            return False
+    return True
 
 
 def _verdict_text(record: FitRecord) -> str:
-    reasons = f" ({', '.join(record['reasons'])})" if record["reasons"] else ""
-    return record["decision"] + reasons
+    return f"{record['decision']} ({', '.join(record['reasons']) or record['constraint']})"
 
 
 def replay_fit(folder: Path) -> tuple[FitRecord, str]:
@@ -69,15 +81,16 @@ def replay_fit(folder: Path) -> tuple[FitRecord, str]:
     loaded = load(stored.request, None)
     with about(folder / RESULT_FILE), reading("a fit's result"):
         _check_inputs(stored.record["inputs"], loaded.inputs)
-    fresh = result_record(loaded.fit(None), loaded.inputs)
+    fresh = result_record(loaded.fit(None, stored.precedent), loaded.inputs)
     with about(folder / RESULT_FILE), reading("a fit's result"):
         if _has_same_environment(stored.record, fresh):
             _check_every_value(stored.record, fresh)
             return stored.record, "file and input hashes, and every value"
-        _check_posteriors(stored.record, fresh)
-        _check_interval(stored.record, fresh)
+        _check_intervals(stored.record, fresh)
         old_verdict = _verdict_text(stored.record)
     checked = "file and input hashes, and the interval to Monte Carlo error (the machine or version differs)"
+    if not _widens_alike(stored.record, fresh) and fresh["settings"].get("model_error") != 0:
+        checked += f". Today's model error gives {words.interval_text(fresh)}"
     if _verdict_text(fresh) == old_verdict:
         return stored.record, f"{checked}; the decision is the same"
     return stored.record, (

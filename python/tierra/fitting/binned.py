@@ -1,19 +1,24 @@
 """Grids on the bins of the data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from tierra.arrays import AnyArray, BoolArray, FloatArray
+from tierra.arrays import AnyArray, BoolArray, FloatArray, IndexArray
 from tierra.errors import InputError, about
-from tierra.fitting.data import Data, distinct_names
+from tierra.fitting.data import Data
 from tierra.fitting.emulator.axes import independent_axes
+from tierra.fitting.priors import Normal, Parameter, axis_parameter
+from tierra.fitting.segments import distinct_names
 from tierra.fitting.settings import Settings
+from tierra.fitting.terms.log_axes import log_origin
 from tierra.fitting.terms.shift import reach_for
 from tierra.grid import Grid
 from tierra.lattice import Lattice
+from tierra.planet import Planet
 
 _ROUNDING = 1e-9
 _SMALLEST_SHIFT = 1e-6
@@ -28,6 +33,11 @@ class BinnedGrid:
     axes: dict[str, AnyArray]
     """Each model's values, with the target first."""
     units: dict[str, str]
+    planet: Planet | None
+    log_origins: dict[str, float]
+    """For the axes that are taken in their logarithm."""
+    outliers: list[str]
+    """The IDs of the models that were left out as damaged."""
     followers: list[str]
     """Parameters that vary, but only with the axes."""
     shifted: FloatArray
@@ -38,6 +48,25 @@ class BinnedGrid:
     def spectra(self) -> FloatArray:
         """Unshifted `[models, bins]`."""
         return self.shifted[:, 0]
+
+    @property
+    def coordinates(self) -> dict[str, AnyArray]:
+        """The axes as they are interpolated."""
+        logarithms = {name: np.log(self.axes[name] - origin) for name, origin in self.log_origins.items()}
+        return self.axes | logarithms
+
+    def parameters(self, models: IndexArray) -> list[Parameter]:
+        """Return the axes, as far as these models span them."""
+        return [
+            axis_parameter(name, values[models], self.units.get(name, ""), self.log_origins.get(name))
+            for name, values in self.axes.items()
+        ]
+
+    def on_models(self, kept: BoolArray) -> "BinnedGrid":
+        if kept.all():
+            return self
+        axes = {name: values[kept] for name, values in self.axes.items()}
+        return replace(self, axes=axes, shifted=self.shifted[kept])
 
     def on_bins(self, kept: BoolArray) -> "BinnedGrid":
         return replace(self, shifted=self.shifted[:, :, kept])
@@ -81,39 +110,66 @@ def _shift_reach(spans: list[Span], data: Data, settings: Settings) -> float:
     return min(reach_for(data, settings.priors.get("shift")), float(room * (1 - _ROUNDING)))
 
 
+def _log_origins(axes: dict[str, AnyArray], settings: Settings) -> dict[str, float]:
+    """The sampler takes a Gaussian prior only on a linear axis."""
+    origins = {}
+    for name, values in axes.items():
+        wanted = settings.log_axes and not isinstance(settings.priors.get(name), Normal)
+        if wanted and (origin := log_origin(values)) is not None:
+            origins[name] = origin
+    return origins
+
+
+def _without_outliers(grid: BinnedGrid, ids: list[str]) -> BinnedGrid:
+    count = len(ids)
+    outliers = list(Lattice(grid.coordinates, count).outliers(grid.spectra))
+    rest = grid.on_models(~np.isin(np.arange(count), outliers))
+    if any(np.unique(values).size < 2 for values in rest.axes.values()):
+        return grid
+    return replace(rest, outliers=[ids[model] for model in outliers])
+
+
 def _bin_grid(
-    grid: Grid, name: str, data: Data, target: str, reach: float, executor: Executor | None
+    grid: Grid, name: str, data: Data, settings: Settings, reach: float, executor: Executor | None
 ) -> BinnedGrid:
     shifts = np.array([0.0, -reach, reach] if reach else [0.0])
     with about(name):
-        axes = independent_axes(grid.parameters, target)
+        axes = independent_axes(grid.parameters, settings.target)
         shifted = grid.binned(*data.bins(shifts), executor=executor)
-        keep = _distinct_models(grid, axes, shifted[:, 0], data)
-    return BinnedGrid(
+        distinct = _distinct_models(grid, axes, shifted[:, 0], data)
+    binned = BinnedGrid(
         name=name,
-        axes={axis: values[keep] for axis, values in axes.items()},
+        axes=axes,
         units=grid.units,
+        planet=grid.planet,
+        log_origins=_log_origins(axes, settings),
+        outliers=[],
         followers=[parameter for parameter in grid.parameters if parameter not in axes],
-        shifted=shifted if keep.all() else shifted[keep],
+        shifted=shifted,
         shift_reach=reach,
-    )
+    ).on_models(distinct)
+    if not settings.outlier_removal:
+        return binned
+    return _without_outliers(binned, list(compress(grid.ids, distinct)))
+
+
+def named(grids: Sequence[Grid]) -> dict[str, Grid]:
+    if not grids or not all(isinstance(grid, Grid) for grid in grids):
+        raise InputError("grid must be a tierra.Grid, as read_grid returns")
+    return dict(zip(distinct_names([grid.name for grid in grids]), grids, strict=True))
 
 
 def bin_grids(
-    grids: Sequence[Grid], data: Data, settings: Settings, executor: Executor | None
+    grids: Mapping[str, Grid], data: Data, settings: Settings, executor: Executor | None
 ) -> list[BinnedGrid]:
     """Bin each grid, with as much room for the shift as they all have."""
-    if not grids or not all(isinstance(grid, Grid) for grid in grids):
-        raise InputError("grid must be a tierra.Grid, as read_grid returns")
-    names = distinct_names([grid.name for grid in grids])
 
     def bin_within(spans: list[Span]) -> list[BinnedGrid]:
         reach = _shift_reach(spans, data, settings)
-        named = zip(grids, names, strict=True)
-        return [_bin_grid(grid, name, data, settings.target, reach, executor) for grid, name in named]
+        return [_bin_grid(grid, name, data, settings, reach, executor) for name, grid in grids.items()]
 
     try:
-        return bin_within([_span_of_first_model(grid) for grid in grids])
+        return bin_within([_span_of_first_model(grid) for grid in grids.values()])
     except InputError:
         # Only a failure justifies a pass over every model to learn what they all cover.
-        return bin_within([_span_of_all_models(grid, data) for grid in grids])
+        return bin_within([_span_of_all_models(grid, data) for grid in grids.values()])

@@ -9,7 +9,7 @@ from tierra.errors import InputError
 from tierra.fitting.algebra import spread_sample
 from tierra.fitting.emulator.interpolation import Emulator
 from tierra.fitting.model import STARTING_NODES, Model, build_model
-from tierra.fitting.priors import Parameter, axis_parameter, with_priors
+from tierra.fitting.priors import Parameter, with_priors
 from tierra.fitting.problem import Problem
 
 _ERROR_STEP = 4.0
@@ -19,11 +19,8 @@ _SMALLEST_ERROR_VARIANCE = 0.1
 
 def default_parameters(problem: Problem, models: IndexArray) -> list[Parameter]:
     """Return the axes, as far as these models span them, and then the nuisances."""
-    grid = problem.grid
-    axes = [
-        axis_parameter(name, values[models], grid.units.get(name, "")) for name, values in grid.axes.items()
-    ]
-    return axes + [parameter for term in problem.terms for parameter in term.parameters]
+    nuisances = [parameter for term in problem.terms for parameter in term.parameters]
+    return problem.grid.parameters(models) + nuisances
 
 
 def users_parameters(problem: Problem) -> list[Parameter]:

@@ -83,19 +83,19 @@ def diagonalise(
     modes = rotation.T @ span
     removed_errors = error_modes * np.sqrt(error_power / (1 + error_power))[:, None]
 
-    log_normaliser = (len(data) - len(data.segments)) / 2 * np.log(2 * np.pi)
+    log_normaliser = (len(data) - len(data.groups)) / 2 * np.log(2 * np.pi)
     log_normaliser += np.log(data.sigma).sum()
     log_normaliser += np.log(np.abs(np.diag(triangle))).sum()
     log_normaliser += np.log1p(error_power).sum() / 2
     if data.decorrelation is not None:
         log_normaliser -= np.log(np.diag(data.decorrelation)).sum()
 
-    slots: list[int | None] = [*inflation_slots] or [None] * len(data.segments)
+    slots: list[int | None] = [*inflation_slots] or [None] * len(data.groups)
     return Covariance(
         segments=[
             Segment(bins - 1, slot) for bins, slot in zip(data.members.sum(axis=1), slots, strict=True)
         ],
-        segment_of_bin=data.segment.tolist(),
+        segment_of_bin=data.group.tolist(),
         inverse_sigma=1 / data.sigma,
         decorrelation=np.empty(0) if data.decorrelation is None else data.decorrelation,
         directions=np.vstack([offsets.T, removed_errors, absorb_errors(modes)]),

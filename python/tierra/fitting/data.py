@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from tierra.arrays import FloatArray, IndexArray
+from tierra.arrays import BoolArray, FloatArray, IndexArray
 from tierra.errors import InputError
+from tierra.fitting.segments import Layout, distinct_names
 from tierra.grid import Bins
 from tierra.spectrum import Spectrum
 
@@ -16,82 +17,82 @@ MAX_SEGMENTS = 24
 Spectra = Spectrum | Sequence[Spectrum]
 
 
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """Number the names that repeat, by their place in the list."""
-    return [name if names.count(name) == 1 else f"{name} {at + 1}" for at, name in enumerate(names)]
-
-
-def _checked_spectra(given: Spectra) -> list[Spectrum]:
+def checked_spectra(given: Spectra) -> list[Spectrum]:
     spectra = list(given) if isinstance(given, Sequence) else [given]
     if not spectra or not all(isinstance(spectrum, Spectrum) for spectrum in spectra):
         raise InputError("spectrum must be a tierra.Spectrum, as read_spectrum returns, or a list of them")
     contents = {(spectrum.lower.tobytes(), spectrum.depth.tobytes()) for spectrum in spectra}
     if len(contents) < len(spectra):
         raise InputError("the same spectrum is given twice, which would count its data twice")
+    _check_size(sum(map(len, spectra)), sum(np.unique(spectrum.segment).size for spectrum in spectra))
     return spectra
 
 
-def _segment_labels(spectra: list[Spectrum], names: list[str]) -> list[str]:
-    """Label each bin by its data set and its mark. A lone data set's name is left out beside a mark."""
-    labels = []
-    for name, spectrum in zip(names, spectra, strict=True):
-        for mark in spectrum.segment.tolist():
-            prefix = "" if mark and len(spectra) == 1 else name
-            labels.append(f"{prefix} {mark}".strip())
-    return labels
+def _check_size(bins: int, segments: int) -> None:
+    if bins > MAX_BINS or segments > MAX_SEGMENTS:
+        raise InputError(
+            f"a fit takes at most {MAX_BINS:,} bins in {MAX_SEGMENTS} segments, "
+            f"not {bins:,} in {segments}; bin the data more coarsely"
+        )
 
 
 class Data:
-    """A segment is one data set's detector or order. It has its own offset and error inflation."""
+    """A *segment* is one data set's detector or order. A *group* has one free offset and one inflation.
 
-    def __init__(self, spectra: Spectra) -> None:
-        self.spectra = _checked_spectra(spectra)
-        self.names = distinct_names([spectrum.name for spectrum in self.spectra])
+    Each segment is its own group, unless the user ties some together.
+    """
+
+    def __init__(self, spectra: list[Spectrum], layout: Layout) -> None:
+        self.spectra = spectra
+        self.layout = layout
         self.lower = self._joined("lower")
         self.upper = self._joined("upper")
         self.wavelength = self._joined("wavelength")
         self.depth = self._joined("depth")
         self.sigma = self._joined("sigma")
-        sizes = [len(spectrum) for spectrum in self.spectra]
-        self.source: IndexArray = np.repeat(np.arange(len(sizes)), sizes)
-        labels = _segment_labels(self.spectra, self.names)
-        self.segments = list(dict.fromkeys(labels))
-        self._check_size()
-        self.segment: IndexArray = np.array([self.segments.index(label) for label in labels])
-        self.members: FloatArray = (self.segment == np.arange(len(self.segments))[:, None]).astype(np.float64)
+        self.source: IndexArray = np.repeat(np.arange(len(spectra)), [len(spectrum) for spectrum in spectra])
+        self.segments = layout.segments
+        _check_size(len(self), len(self.segments))
+        self.segment: IndexArray = np.argmax(layout.labels[:, None] == np.array(self.segments), axis=1)
+        groups = layout.groups
+        if len(self) < len(groups) + 2:
+            raise InputError(f"{len(self)} bins are too few to fit beside {len(groups)} free offsets")
+        self.groups = [" + ".join(group) for group in groups]
+        self.members: FloatArray = np.array([np.isin(layout.labels, group) for group in groups], np.float64)
+        self.group: IndexArray = np.argmax(self.members, axis=0)
         weights = self.members / self.sigma**2
         self._mean_weights = weights / weights.sum(axis=1, keepdims=True)
 
     def _joined(self, column: str) -> FloatArray:
         return np.concatenate([getattr(spectrum, column) for spectrum in self.spectra])
 
-    def _check_size(self) -> None:
-        segments = len(self.segments)
-        if len(self) > MAX_BINS or segments > MAX_SEGMENTS:
-            raise InputError(
-                f"a fit takes at most {MAX_BINS:,} bins in {MAX_SEGMENTS} segments, "
-                f"not {len(self):,} in {segments}; bin the data more coarsely"
-            )
-        if len(self) < segments + 2:
-            raise InputError(f"{len(self)} bins are too few to fit beside {segments} free offsets")
-
     def __len__(self) -> int:
         return len(self.sigma)
 
-    def without(self, dropped: int) -> "Data | None":
-        """Return the other data sets, or None if they are too few to fit."""
-        rest = [spectrum.replace(name=name) for name, spectrum in zip(self.names, self.spectra, strict=True)]
-        del rest[dropped]
-        segments = self.segment[self.source != dropped]
-        return Data(rest) if segments.size >= np.unique(segments).size + 2 else None
+    @property
+    def parts(self) -> dict[str, BoolArray]:
+        """The bins of each data set or, in a lone file, of each instrument or order that it marks."""
+        if len(self.spectra) == 1:
+            marks = self.spectra[0].segment
+            return {mark: marks == mark for mark in dict.fromkeys(marks.tolist())}
+        names = distinct_names([spectrum.name for spectrum in self.spectra])
+        return {name: self.source == at for at, name in enumerate(names)}
+
+    def on_bins(self, kept: BoolArray) -> "Data | None":
+        """Return some of the bins, or None if they are too few to fit."""
+        if kept.sum() < np.unique(self.segment[kept]).size + 2:
+            return None
+        by_source = [kept[self.source == at] for at in range(len(self.spectra))]
+        spectra = [item.select(own) for item, own in zip(self.spectra, by_source, strict=True) if own.any()]
+        return Data(spectra, self.layout.on_bins(kept))
 
     def levels(self, depths: FloatArray) -> FloatArray:
-        """Return each segment's inverse-variance mean, for `[..., bins]`."""
+        """Return each group's inverse-variance mean, for `[..., bins]`."""
         return np.asarray(np.einsum("...b,sb->...s", depths, self._mean_weights))
 
     def centred(self, depths: FloatArray) -> FloatArray:
-        """Return `[..., bins]` less each segment's level."""
-        return depths - self.levels(depths)[..., self.segment]
+        """Return `[..., bins]` less each group's level."""
+        return depths - self.levels(depths)[..., self.group]
 
     def bins(self, shifts: FloatArray) -> list[Bins]:
         return [Bins(s.lower, s.upper, shifts, s.resolving_power, s.throughput) for s in self.spectra]

@@ -50,12 +50,13 @@ class Model:
     parameters: list[Parameter]
     """In the order of their slots: the grid's axes, and then each term's."""
     forward: Forward
+    correlated: Correlated
     covariance: Covariance
     band_centres: FloatArray
     starts: FloatArray
     """Points at some of the grid's nodes, to seed the sampler."""
     level: FloatArray
-    """The grid's mean depth in each bin's segment."""
+    """The grid's mean depth in each bin's group."""
 
     def __getstate__(self) -> dict[str, Any]:
         """The Rust object cannot be sent to another process, which builds its own."""
@@ -89,7 +90,7 @@ class Model:
         return hash_values(*matrices, kernels.instruction_set())
 
     def levelled(self, depths: FloatArray) -> FloatArray:
-        """Move each segment to the grid's level. Rounding to float32 makes an offset change no bit."""
+        """Move each group to the grid's level. Rounding to float32 makes an offset change no bit."""
         return np.ascontiguousarray(self.data.centred(depths).astype(np.float32) + self.level)
 
     def predict(self, points: FloatArray) -> FloatArray:
@@ -146,10 +147,11 @@ def build_model(
         data=data,
         parameters=parameters,
         forward=forward,
+        correlated=correlated,
         covariance=diagonalise(data, correlated, amplitude_slot, list(slots_of("inflation").values())),
         band_centres=by_name["band"].arrays["centres"] if "band" in by_name else np.empty(0),
         starts=_starts(parameters, emulator),
-        level=data.levels(emulator.mean)[data.segment],
+        level=data.levels(emulator.mean)[data.group],
     )
 
 

@@ -64,8 +64,8 @@ class Parameter:
     """What figures and tables call it."""
     segment: str = ""
     start: float | None = None
-    logarithmic: bool = False
-    """The model takes the logarithm, in which the prior is then uniform."""
+    log_origin: float | None = None
+    """If there is one, the model takes ln(value - origin), in which the prior is then uniform."""
     categories: tuple[str, ...] = ()
     normal: Normal | None = None
     may_be_absent: bool = False
@@ -82,11 +82,12 @@ class Parameter:
         return self.low < self.high
 
     def internal(self, value: float) -> float:
-        return math.log(value) if self.logarithmic else value
+        return value if self.log_origin is None else math.log(value - self.log_origin)
 
     def natural(self, values: FloatArray) -> FloatArray:
-        values = np.maximum(values, self.floor)
-        return np.exp(values) if self.logarithmic else values
+        if self.log_origin is None:
+            return np.maximum(values, self.floor)
+        return np.clip(np.exp(values) + self.log_origin, self.low, self.high)
 
     @property
     def floor(self) -> float:
@@ -128,7 +129,7 @@ class Parameter:
         span = f"{self.low:.4g} to {self.high:.4g}"
         if self.normal:
             return f"normal {self.normal.mean:.4g} +- {self.normal.sd:.4g}, {span}"
-        form = "log-uniform" if self.logarithmic else "uniform"
+        form = "uniform" if self.log_origin is None else "log-uniform"
         if self.may_be_absent:
             return f"{self.low:g} with probability 1/2, else {form} {span}"
         return f"{form} {span}"
@@ -145,7 +146,7 @@ class Parameter:
             return replace(plain, low=position, high=position)
         lowest, highest = self.limits
         if isinstance(prior, Normal):
-            if self.logarithmic:
+            if self.log_origin is not None:
                 raise InputError(f"{label} must be a range or a fixed value")
             mean = as_number(f"{label}'s mean", prior.mean, lowest, highest)
             return replace(plain, low=lowest, high=highest, normal=prior, start=mean)
@@ -156,7 +157,7 @@ class Parameter:
         return replace(plain, low=low, high=high)
 
 
-def axis_parameter(name: str, values: AnyArray, unit: str) -> Parameter:
+def axis_parameter(name: str, values: AnyArray, unit: str, log_origin: float | None) -> Parameter:
     """Return a grid's axis as a parameter that is uniform over its range, or over its categories."""
     categories: tuple[str, ...] = ()
     if is_categorical(values):
@@ -165,7 +166,16 @@ def axis_parameter(name: str, values: AnyArray, unit: str) -> Parameter:
     else:
         span = (float(values.min()), float(values.max()))
     label = _AXIS_LABELS.get(name, name)
-    return Parameter(name, *span, limits=span, unit=unit, label=label, categories=categories, in_corner=True)
+    return Parameter(
+        name,
+        *span,
+        limits=span,
+        unit=unit,
+        label=label,
+        log_origin=log_origin,
+        categories=categories,
+        in_corner=True,
+    )
 
 
 def with_priors(parameters: list[Parameter], priors: Mapping[str, Prior]) -> list[Parameter]:

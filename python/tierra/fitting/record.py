@@ -1,12 +1,12 @@
 """A fit as plain values: the content of `result.json`."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from tierra.arrays import Json
 from tierra.calibration import share
-from tierra.fitting.diagnostics.interval import Interval
+from tierra.fitting.diagnostics.interval import Constraint, Interval
 from tierra.fitting.diagnostics.leave_one_out import RELIABLE_K
 from tierra.fitting.diagnostics.self_test import SelfTest
 from tierra.fitting.priors import Normal, Prior
@@ -16,16 +16,15 @@ from tierra.fitting.summaries import Summary
 from tierra.provenance import hash_values, source_state, versions
 from tierra.spectrum import Spectrum
 
-VERSION = 1
+VERSION = 2
 _INFLUENTIAL_BINS = 5
-_LIMITS = {(True, False): "upper", (False, True): "lower", (True, True): "unconstrained"}
 
 
 class IntervalRecord(TypedDict):
     estimate: float
     lower: float
     upper: float
-    limit: str | None
+    constraint: Constraint
 
 
 class DroppedRecord(IntervalRecord):
@@ -35,7 +34,8 @@ class DroppedRecord(IntervalRecord):
 class VerdictRecord(IntervalRecord):
     decision: str
     reasons: list[str]
-    maximum_width: float
+    marginal: list[str]
+    within_grid: IntervalRecord
 
 
 class BandRecord(TypedDict):
@@ -59,6 +59,11 @@ class BestModelRecord(TypedDict):
     offsets_ppm: dict[str, float]
 
 
+class OffsetRecord(TypedDict):
+    estimate: float
+    error: float
+
+
 class InfluenceRecord(TypedDict):
     wavelength_um: float
     target_shift: float
@@ -77,11 +82,17 @@ class WhiteningRecord(TypedDict):
     bounds: list[list[float]]
     anchors: list[float]
     scales: list[float]
-    flat_axes: NotRequired[list[str]]
+    flat_axes: list[str]
 
 
 class GridRecord(VerdictRecord):
     weight: float
+    share: float
+    model_error: dict[str, float]
+    """Its parts, which add in quadrature."""
+    outliers: list[str]
+    axes_on_edge: list[str]
+    offsets_ppm: dict[str, OffsetRecord]
     log_evidence: float
     log_evidence_error: float
     effective_samples: float
@@ -162,8 +173,9 @@ def spectrum_record(spectrum: Spectrum) -> InputRecord:
 
 
 def _interval(interval: Interval) -> IntervalRecord:
-    limit = _LIMITS.get(interval.edges)
-    return IntervalRecord(estimate=interval.estimate, lower=interval.lower, upper=interval.upper, limit=limit)
+    return IntervalRecord(
+        estimate=interval.estimate, lower=interval.lower, upper=interval.upper, constraint=interval.constraint
+    )
 
 
 def _verdict(result: Verdict) -> VerdictRecord:
@@ -171,7 +183,8 @@ def _verdict(result: Verdict) -> VerdictRecord:
         **_interval(result.interval),
         "decision": result.decision,
         "reasons": result.reasons,
-        "maximum_width": result.maximum_width,
+        "marginal": result.marginal,
+        "within_grid": _interval(result.within_grid),
     }
 
 
@@ -235,13 +248,21 @@ def _whitening(fit: Fit) -> WhiteningRecord:
     )
 
 
-def _grid(fit: Fit, weight: float, rank: int) -> GridRecord:
+def _grid(fit: Fit, weight: float, headline_share: float, rank: int) -> GridRecord:
     fixed = {
         parameter.name: parameter.describe() for parameter in fit.model.parameters if not parameter.is_free
     }
     return {
         "weight": weight,
+        "share": headline_share,
         **_verdict(fit),
+        "model_error": fit.model_error.parts,
+        "outliers": fit.outliers,
+        "axes_on_edge": fit.axes_on_edge,
+        "offsets_ppm": {
+            name: OffsetRecord(estimate=found.estimate, error=found.error)
+            for name, found in fit.offsets.items()
+        },
         "log_evidence": fit.log_evidence,
         "log_evidence_error": fit.log_evidence_error,
         "effective_samples": fit.effective_samples,
@@ -259,6 +280,7 @@ def _grid(fit: Fit, weight: float, rank: int) -> GridRecord:
 def result_record(result: Fit | Comparison, inputs: Inputs) -> FitRecord:
     fits = fits_of(result)
     weights = result.weights if isinstance(result, Comparison) else {result.name: 1.0}
+    shares = result.shares if isinstance(result, Comparison) else weights
     disagreements = result.disagreements if isinstance(result, Comparison) else []
     return {
         "format": "tierra-fit",
@@ -267,7 +289,10 @@ def result_record(result: Fit | Comparison, inputs: Inputs) -> FitRecord:
         "level": result.settings.level,
         **_verdict(result),
         "flat_log_evidence": result.flat_log_evidence,
-        "grids": {fit.name: _grid(fit, weights[fit.name], rank) for rank, fit in enumerate(fits, start=1)},
+        "grids": {
+            fit.name: _grid(fit, weights[fit.name], shares[fit.name], rank)
+            for rank, fit in enumerate(fits, start=1)
+        },
         "disagreements": [list(pair) for pair in disagreements],
         "without": {
             name: {**_interval(found), "shift": found.estimate - result.estimate}

@@ -8,14 +8,19 @@ import numpy as np
 from tierra.arrays import AnyArray, BoolArray, FloatArray
 from tierra.fitting.algebra import spread_sample
 from tierra.fitting.density import LogDensity
-from tierra.fitting.diagnostics.interval import Interval
+from tierra.fitting.diagnostics.interval import Constraint, Interval
 from tierra.fitting.diagnostics.leave_one_out import LeaveOneOut, leave_one_out
 from tierra.fitting.diagnostics.self_test import SelfTest
+from tierra.fitting.diagnostics.symptoms import symptoms_of
+from tierra.fitting.diagnostics.verdict import error_of, headline_draws
 from tierra.fitting.model import Model
+from tierra.fitting.model_error import COEFFICIENTS, ModelError
+from tierra.fitting.offsets import Offset, offsets_of
 from tierra.fitting.pointwise import Pointwise, pointwise
 from tierra.fitting.sampling import Run
 from tierra.fitting.settings import Settings
 from tierra.fitting.summaries import Summary, summarise
+from tierra.fitting.terms.base import PPM
 from tierra.tasks import single_threaded_blas
 
 _POINTWISE_SAMPLES = 1000
@@ -27,9 +32,13 @@ class Verdict:
 
     settings: Settings
     interval: Interval
+    """The headline, with the model error in it."""
+    within_grid: Interval
+    """Without the model error: what would hold if the grid's own code had made the planet."""
     reasons: list[str]
     """Why the fit abstains; empty if it does not."""
-    maximum_width: float
+    marginal: list[str]
+    """The reasons and constraints that were too close to call, so that another seed could change them."""
     flat_log_evidence: float
     """The log evidence of a flat line with the same noise terms."""
     without: dict[str, Interval]
@@ -51,16 +60,24 @@ class Verdict:
         return self.interval.upper
 
     @property
+    def constraint(self) -> Constraint:
+        """`measurement`, `lower_limit`, `upper_limit` or `unconstrained`. A limit has only its one end."""
+        return self.interval.constraint
+
+    @property
     def decision(self) -> str:
         """`conditional_accept`, or `abstain` if there are `reasons`."""
         return "abstain" if self.reasons else "conditional_accept"
 
     def __repr__(self) -> str:
         reasons = f": {', '.join(self.reasons)}" if self.reasons else ""
-        return (
-            f"<{self.settings.target} = {self.estimate:.3f} [{self.lower:.3f}, {self.upper:.3f}], "
-            f"{self.decision}{reasons}>"
-        )
+        values = {
+            "measurement": f"= {self.estimate:.3f} [{self.lower:.3f}, {self.upper:.3f}]",
+            "lower_limit": f"> {self.lower:.3f}",
+            "upper_limit": f"< {self.upper:.3f}",
+            "unconstrained": "unconstrained",
+        }
+        return f"<{self.settings.target} {values[self.constraint]}, {self.decision}{reasons}>"
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,13 +88,19 @@ class Fit(Verdict):
     """The grid's name."""
     followers: list[str]
     """The grid's parameters that only follow its axes, and so were not fitted."""
+    outliers: list[str]
+    """The IDs of the grid's models that were left out as damaged."""
+    axes_on_edge: list[str]
+    """The other axes that are pressed against an edge of the grid, by enough to move the target."""
+    model_error: ModelError
+    """The target's, with its parts."""
     model: Model
     run: Run
     self_test: SelfTest | None
 
     @property
     def chains(self) -> FloatArray:
-        """`[steps, chains, free parameters]`, within `log_density.bounds`."""
+        """`[steps, chains, free parameters]`, within `log_density.bounds` and without the model error."""
         return self.run.samples
 
     @property
@@ -102,8 +125,8 @@ class Fit(Verdict):
         return LogDensity(self.model, depth, self.run.anchors, self.run.scales)
 
     @cached_property
-    def samples(self) -> dict[str, AnyArray]:
-        """Equally weighted draws of every free axis and nuisance, by name."""
+    def within_grid_samples(self) -> dict[str, AnyArray]:
+        """Equally weighted draws of every free axis and nuisance, by name, without the model error."""
         samples = {}
         for parameter, draws in zip(self.model.free, self.run.points.T, strict=True):
             if parameter.categories:
@@ -112,14 +135,40 @@ class Fit(Verdict):
                 samples[parameter.name] = parameter.natural(draws)
         return samples
 
+    def _error_of(self, column: int) -> ModelError:
+        parameter = self.model.free[column]
+        if column == 0:
+            return self.model_error
+        if parameter.name not in COEFFICIENTS or parameter.categories:
+            return ModelError({})
+        return error_of(parameter.name, symptoms_of(self.model, self.run.points, column), self.settings)
+
+    @cached_property
+    def draws(self) -> list[FloatArray]:
+        """Each free parameter's `[steps, chains]` with its model error. A category is a position."""
+        columns = range(len(self.model.free))
+        return [
+            headline_draws(self.model, self.run, at, self._error_of(at), self.settings.seed) for at in columns
+        ]
+
+    @cached_property
+    def samples(self) -> dict[str, AnyArray]:
+        """Equally weighted draws of every free parameter. Metallicity and C/O hold their model error."""
+        pairs = zip(self.model.free, self.draws, strict=True)
+        numeric = {parameter.name: draws.ravel() for parameter, draws in pairs if not parameter.categories}
+        return self.within_grid_samples | numeric
+
     @cached_property
     def summaries(self) -> dict[str, Summary]:
-        """Each free parameter's median, central interval, best value, prior and convergence."""
-        best = self.run.best_point
-        return {
-            parameter.name: summarise(parameter, self.chains[..., at], best[at], self.settings.level)
-            for at, parameter in enumerate(self.model.free)
-        }
+        """Each free parameter's median, interval, best value, prior and convergence, as in `samples`."""
+        summaries = {}
+        for at, parameter in enumerate(self.model.free):
+            best = float(parameter.natural(self.run.best_point[at]))
+            summaries[parameter.name] = summarise(
+                parameter, self.chains[..., at], self.draws[at], best, self.settings.level
+            )
+        summaries[self.settings.target] |= {"median": self.estimate, "lower": self.lower, "upper": self.upper}
+        return summaries
 
     @property
     def effective_samples(self) -> float:
@@ -147,13 +196,26 @@ class Fit(Verdict):
 
     @cached_property
     def best_offsets(self) -> FloatArray:
-        """Each segment's offset in `best_model`."""
-        return self.model.data.levels(self.best_model - self.model.predict(self.run.best_point[None])[0])
+        """How much deeper `best_model` lies in each segment than the grid and the other terms put it."""
+        data = self.model.data
+        best = self.run.best_point
+        by_group = data.levels(self.best_model - self.model.predict(best[None])[0])
+        offsets = by_group[[data.group[np.argmax(data.segment == at)] for at in range(len(data.segments))]]
+        for parameter in self.model.family("offset"):
+            moved = np.isin(data.segments, data.layout.linked[parameter.segment])
+            offsets[moved] += self.model.values_of(parameter, best) * PPM
+        return offsets
+
+    @cached_property
+    def offsets(self) -> dict[str, Offset]:
+        """Each later segment's offset from the first, with its error, in ppm."""
+        with single_threaded_blas():
+            return offsets_of(self.model, self._thinned)
 
     @cached_property
     def leave_one_out(self) -> LeaveOneOut:
         """How well each bin is predicted by the others, and how far it moves the target."""
-        return leave_one_out(self.pointwise.log_density, self._thinned[:, 0])
+        return leave_one_out(self.pointwise.log_density, self.model.free[0].natural(self._thinned[:, 0]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -164,8 +226,14 @@ class Comparison(Verdict):
     """Each grid's own fit, by its name."""
     weights: dict[str, float]
     """Each grid's posterior probability."""
+    shares: dict[str, float]
+    """Each grid's share of the headline, in which any grid that passes its own checks counts."""
     disagreements: list[tuple[str, str]]
     """Pairs of grids in which each one's estimate lies outside the other's interval."""
+    samples: dict[str, FloatArray]
+    """Equally weighted values of the target, by its name."""
+    within_grid_samples: dict[str, FloatArray]
+    """The same by the evidence alone, and without the model error."""
 
 
 def fits_of(result: Fit | Comparison) -> list[Fit]:
@@ -183,6 +251,10 @@ class ManyFits:
     lower: FloatArray
     upper: FloatArray
     accepted: BoolArray
+    constraint: AnyArray
     log_evidence: FloatArray
+    within_grid: list[Interval] = field(repr=False)
+    model_error: FloatArray = field(repr=False)
+    outliers: list[str] = field(repr=False)
     reasons: list[list[str]] = field(repr=False)
     self_test: SelfTest | None = field(repr=False)

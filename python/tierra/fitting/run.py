@@ -1,94 +1,159 @@
-"""`fit` and `fit_many`: bin, declare the terms, test, sample, judge."""
+"""`fit`: bin, declare the terms, test, sample, judge."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Unpack, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from tierra.arrays import FloatArray, in_unit
-from tierra.errors import InputError
-from tierra.fitting.binned import BinnedGrid, bin_grids
+from tierra.fitting.binned import bin_grids, named
 from tierra.fitting.chooser import ModelChooser, users_parameters
-from tierra.fitting.data import Data, Spectra
+from tierra.fitting.data import Spectra
 from tierra.fitting.diagnostics.interval import Interval
 from tierra.fitting.diagnostics.self_test import SelfTest, run_self_test
-from tierra.fitting.diagnostics.verdict import Judgement, Rule, width_cap
+from tierra.fitting.diagnostics.verdict import BEYOND_AXIS, Rule
 from tierra.fitting.emulator.interpolation import emulate
 from tierra.fitting.model import Model, flat_model
-from tierra.fitting.problem import Problem, check_names, problems_of
-from tierra.fitting.results import Comparison, Fit, ManyFits
+from tierra.fitting.problem import Problem, check_names, problems_of, segmented
+from tierra.fitting.results import Comparison, Fit
 from tierra.fitting.rivals import average
-from tierra.fitting.sampling import EVIDENCE_ONLY, QUICK, sample, sample_thoroughly
+from tierra.fitting.sampling import QUICK, sample, sample_thoroughly
 from tierra.fitting.settings import FitOptions, Settings
 from tierra.grid import Grid
-from tierra.tasks import run_tasks, single_threaded_blas
+from tierra.tasks import single_threaded_blas
 
-_SPECTRA_PER_TASK = 64
+# A verdict that is too close to call gets this many times the samples.
+_CLOSE_CALL_PATIENCE = 6
+# A smaller pull, as a share of the target's range, is not worth a remark.
+_NOTABLE_PULL = 0.03
 
 
 @dataclass(frozen=True)
-class _Tested:
+class Precedent:
+    """What a stored fit chose, which its replay must choose again."""
+
+    error_weights: Mapping[str, float] = field(default_factory=dict)
+    """By grid, the factor on the interpolation error that its self-test led to."""
+    rivals_share_priors: bool = False
+    """Whether the nuisances' scales came from all the grids together, as in version 1."""
+
+
+@dataclass(frozen=True)
+class Prepared:
     """A problem after its self-test, ready for observed depths."""
 
+    problem: Problem
     chooser: ModelChooser
+    flat: Model
     rule: Rule
     self_test: SelfTest | None
 
 
-def _tested(problem: Problem) -> _Tested:
+def prepare(problem: Problem, error_weight: float | None = None) -> Prepared:
+    """The interpolation error's weight is the self-test's, unless one is given."""
     settings = problem.settings
-    grid = problem.grid
     parameters = users_parameters(problem)
     test = run_self_test(problem) if settings.self_test else None
-    emulator = emulate(grid.axes, problem.compressed, np.arange(len(grid.spectra)))
-    chooser = ModelChooser(problem, emulator, parameters, test.error_weight if test else 1.0)
-    cap = width_cap(settings, float(np.ptp(grid.axes[settings.target])))
-    return _Tested(
-        chooser, Rule(settings.level, cap, problem.feature_size, test is None or test.passed), test
-    )
+    if error_weight is None:
+        error_weight = test.error_weight if test else 1.0
+    emulator = emulate(problem.grid.coordinates, problem.compressed, np.arange(len(problem.grid.spectra)))
+    chooser = ModelChooser(problem, emulator, parameters, error_weight)
+    rule = Rule(settings, problem.feature_size, test is None or test.passed)
+    return Prepared(problem, chooser, flat_model(problem), rule, test)
 
 
-def _fit_grid(problem: Problem, flat_log_evidence: float) -> Fit:
+def _fit_grid(prepared: Prepared, *, settles_close_calls: bool) -> Fit:
+    problem = prepared.problem
     settings = problem.settings
     depth = problem.data.depth
-    tested = _tested(problem)
-    model = tested.chooser.model_for(depth)
-    run = sample_thoroughly(model, depth, settings.effective_samples, settings.seed)
-    judgement = tested.rule.judge(model, depth, run, flat_log_evidence)
+    model = prepared.chooser.model_for(depth)
+    [flat] = sample(prepared.flat, depth[None], QUICK, settings.seed, [0])
+    for patience in (1, _CLOSE_CALL_PATIENCE):
+        run = sample_thoroughly(model, depth, patience * settings.effective_samples, settings.seed)
+        judgement = prepared.rule.judge(model, depth, run, flat.log_evidence)
+        marginal = (
+            prepared.rule.close_calls(model, run, judgement, flat.log_evidence) if settles_close_calls else []
+        )
+        if not marginal:
+            break
+    low, high = model.free[0].bounds
+    pulls = judgement.symptoms.edge_pulls
     return Fit(
         settings=settings,
         interval=judgement.interval,
+        within_grid=judgement.within_grid,
         reasons=judgement.reasons,
-        maximum_width=tested.rule.maximum_width,
-        flat_log_evidence=flat_log_evidence,
+        marginal=marginal,
+        flat_log_evidence=flat.log_evidence,
         without={},
         name=problem.grid.name,
         followers=problem.grid.followers,
+        outliers=problem.grid.outliers,
+        axes_on_edge=[
+            axis
+            for axis in pulls
+            if pulls[axis] > _NOTABLE_PULL * (high - low) or BEYOND_AXIS in judgement.reasons
+        ],
+        model_error=judgement.model_error,
         model=model,
         run=run,
-        self_test=tested.self_test,
+        self_test=prepared.self_test,
     )
 
 
-def _fit_grids(problems: list[Problem]) -> list[Fit]:
-    first = problems[0]
-    [flat] = sample(flat_model(first), first.data.depth[None], QUICK, first.settings.seed, [0])
-    return [_fit_grid(problem, flat.log_evidence) for problem in problems]
-
-
-def _without_each(grids: list[BinnedGrid], data: Data, settings: Settings) -> dict[str, Interval]:
+def _without_each(fitted: list[Prepared]) -> dict[str, Interval]:
     """Fit again without each data set, on the models that are already binned."""
+    data = fitted[0].problem.data
+    settings = fitted[0].problem.settings
     lighter = settings.replace(self_test=False, effective_samples=max(100, settings.effective_samples // 2))
     intervals = {}
-    for dropped, name in enumerate(data.names):
-        if rest := data.without(dropped):
-            on_rest = [grid.on_bins(data.source != dropped) for grid in grids]
-            intervals[name] = average(_fit_grids(problems_of(on_rest, rest, lighter))).interval
+    for name, dropped in data.parts.items():
+        if rest := data.on_bins(~dropped):
+            fits = []
+            for whole in fitted:
+                [problem] = problems_of([whole.problem.grid.on_bins(~dropped)], rest, lighter)
+                weight = whole.self_test.error_weight if whole.self_test else None
+                fits.append(_fit_grid(prepare(problem, weight), settles_close_calls=False))
+            intervals[name] = average(fits).interval
     return intervals
+
+
+def set_up(
+    grids: Sequence[Grid],
+    spectrum: Spectra,
+    settings: Settings,
+    executor: Executor | None,
+    *,
+    shared: bool = False,
+) -> list[Problem]:
+    """Return each grid's problem: just what it would be alone, unless the priors are `shared`."""
+    data, settings = segmented(spectrum, settings)
+    by_name = named(grids)
+    batches = [by_name] if shared else [{name: grid} for name, grid in by_name.items()]
+    problems = [
+        problem
+        for batch in batches
+        for problem in problems_of(bin_grids(batch, data, settings, executor), data, settings)
+    ]
+    check_names(problems)
+    return problems
+
+
+def fit_with(
+    grid: Grid | Sequence[Grid],
+    spectrum: Spectra,
+    settings: Settings,
+    executor: Executor | None,
+    precedent: Precedent,
+) -> Fit | Comparison:
+    grids = grid if isinstance(grid, Sequence) else [grid]
+    with single_threaded_blas():
+        problems = set_up(grids, spectrum, settings, executor, shared=precedent.rivals_share_priors)
+        prepared = [prepare(problem, precedent.error_weights.get(problem.grid.name)) for problem in problems]
+        fits = [_fit_grid(one, settles_close_calls=True) for one in prepared]
+        result = average(fits) if isinstance(grid, Sequence) else fits[0]
+        return replace(result, without=_without_each(prepared))
 
 
 @overload
@@ -120,98 +185,9 @@ def fit(
 
     Returns:
         A `Fit`, or for a list of grids a `Comparison`. Both have `.estimate`, `.lower`, `.upper`,
-        `.decision` and `.reasons`. A fit that cannot be trusted abstains, and does not raise.
+        `.constraint`, `.decision` and `.reasons`. A fit that cannot be trusted abstains, and does not raise.
 
     Raises:
         InputError: If an option is wrong, the target is no axis, or the bins reach beyond the models.
     """
-    data = Data(spectrum)
-    settings = Settings(**options)
-    with single_threaded_blas():
-        grids = bin_grids(grid if isinstance(grid, Sequence) else [grid], data, settings, executor)
-        problems = problems_of(grids, data, settings)
-        check_names(problems)
-        fits = _fit_grids(problems)
-        result = average(fits) if isinstance(grid, Sequence) else fits[0]
-        return replace(result, without=_without_each(grids, data, settings))
-
-
-@dataclass(frozen=True)
-class _Batch:
-    """Some of many spectra, which share a model. Each row's number is its random stream."""
-
-    model: Model
-    rows: list[int]
-    depths: FloatArray
-
-
-def _fit_batch(rule: Rule, flat: Model, seed: int, batch: _Batch) -> dict[int, Judgement]:
-    runs = sample(batch.model, batch.depths, QUICK, seed, batch.rows)
-    flat_runs = sample(flat, batch.depths, EVIDENCE_ONLY, seed, batch.rows)
-    return {
-        row: rule.judge(batch.model, depth, run, flat_run.log_evidence)
-        for row, depth, run, flat_run in zip(batch.rows, batch.depths, runs, flat_runs, strict=True)
-    }
-
-
-def _checked_depths(depths: ArrayLike, bins: int) -> FloatArray:
-    rows = in_unit("depths", depths, "")
-    if rows.ndim != 2 or rows.shape[1] != bins:
-        raise InputError(f"depths has shape {rows.shape}, but the spectrum needs [n, {bins}]")
-    plausible = np.all(np.abs(rows) < 1, axis=1)
-    if not plausible.all():
-        raise InputError(f"depths[{np.argmin(plausible)}] must hold finite fractions, below 1")
-    return rows
-
-
-def fit_many(
-    grid: Grid,
-    spectrum: Spectra,
-    depths: ArrayLike,
-    *,
-    executor: Executor | None = None,
-    **options: Unpack[FitOptions],
-) -> ManyFits:
-    """Fit many spectra that share their bins and errors, as simulated ones do.
-
-    The model and the decision rule are those of `fit`, with one set-up and self-test, and shorter chains.
-
-    Args:
-        grid: Models of this planet.
-        spectrum: Gives the bins and errors. Its own depths play no part.
-        depths: `[n, bins]` fractional depths, in the order of `spectrum`, which is sorted by wavelength.
-        executor: Shares out the work. The result is the same on any, bit for bit.
-        **options: As for `fit`; see `Settings`.
-
-    Returns:
-        Arrays with one value for each row of `depths`.
-
-    Raises:
-        InputError: As for `fit`, or if `depths` has the wrong shape or a value that is no fraction.
-    """
-    data = Data(spectrum)
-    settings = Settings(**options)
-    depths = _checked_depths(depths, len(data))
-    with single_threaded_blas():
-        [problem] = problems_of(bin_grids([grid], data, settings, executor), data, settings)
-        check_names([problem])
-        tested = _tested(problem)
-        work = partial(_fit_batch, tested.rule, flat_model(problem), settings.seed)
-        batches = [
-            _Batch(model, part.tolist(), depths[part])
-            for model, rows in tested.chooser.grouped(depths)
-            for part in np.split(rows, range(_SPECTRA_PER_TASK, rows.size, _SPECTRA_PER_TASK))
-        ]
-    by_row: dict[int, Judgement] = {}
-    for judgements in run_tasks(work, batches, "fitting spectra", executor, locally="serial"):
-        by_row |= judgements
-    found = [by_row[row] for row in range(len(depths))]
-    return ManyFits(
-        estimate=np.array([one.interval.estimate for one in found]),
-        lower=np.array([one.interval.lower for one in found]),
-        upper=np.array([one.interval.upper for one in found]),
-        accepted=np.array([not one.reasons for one in found], dtype=bool),
-        log_evidence=np.array([one.log_evidence for one in found]),
-        reasons=[one.reasons for one in found],
-        self_test=tested.self_test,
-    )
+    return fit_with(grid, spectrum, Settings(**options), executor, Precedent())

@@ -1,6 +1,6 @@
 """Running the Rust sampler on a model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -141,3 +141,17 @@ def sample_thoroughly(model: Model, depth: FloatArray, effective_samples: int, s
         if mixing_of(run.target).effective_samples >= effective_samples:
             break
     return run
+
+
+def sample_quickly(
+    model: Model, depths: FloatArray, seed: int, streams: list[int], is_poor: Callable[[Run], bool]
+) -> list[Run]:
+    """Give each row a short run, and then a thorough one if that was poor."""
+    runs = sample(model, depths, QUICK, seed, streams)
+    poor = [row for row, run in enumerate(runs) if is_poor(run)]
+    effort = replace(THOROUGH, effective_samples=2 * QUICK.effective_samples, r_hat=1.03, watches_all=False)
+    for row, run in zip(
+        poor, sample(model, depths[poor], effort, seed, [streams[row] for row in poor]), strict=True
+    ):
+        runs[row] = run
+    return runs

@@ -1,8 +1,10 @@
 """What a fit can be told."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import Unpack, cast
+from typing import Any, Unpack, cast
+
+import numpy as np
 
 from tierra.arrays import as_integer, as_number, as_switch
 from tierra.errors import InputError
@@ -19,6 +21,9 @@ class FitOptions(Switches, total=False):
     level: float
     seed: int
     priors: Mapping[str, Prior]
+    model_error: float | None
+    split: Sequence[float]
+    tie: Sequence[Sequence[str | int]]
     self_test: bool
     maximum_width: float | None
     effective_samples: int
@@ -34,6 +39,27 @@ def _refuse_unknown(options: FitOptions) -> None:
         raise InputError(f"{name!r} is not an option of the fit; {advice}")
 
 
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+
+
+def _ties(given: Any) -> list[list[str]]:
+    """One set may stand without the list around it."""
+    ties = [_as_list(tie) for tie in _as_list(given)]
+    if ties and all(len(tie) == 1 for tie in ties):
+        ties = [[segment for [segment] in ties]]
+    if any(len(tie) < 2 for tie in ties):
+        raise InputError(f"each tie needs two or more segments, not {given!r:.60}")
+    return [[str(segment) for segment in tie] for tie in ties]
+
+
+def _model_error(given: Any) -> float | None:
+    """True and false mean what they do for a term."""
+    if given is None or given is True:
+        return None
+    return 0.0 if given is False else as_number("model_error", given, 0)
+
+
 class Settings(SimpleNamespace):
     """The options of a fit, checked and with their defaults. Each is an attribute.
 
@@ -42,8 +68,13 @@ class Settings(SimpleNamespace):
         level: The interval's probability; by default 0.9.
         seed: Selects the random numbers; by default 0.
         priors: For any axis or nuisance, by name: a fixed value, a `(low, high)` range or a `Normal`.
+            `offset[SEGMENT]` is that segment's offset from the first, in ppm.
+        model_error: What differs between codes and mimics the target, as a standard deviation in its unit.
+            By default it is calibrated for metallicity and C/O; 0 leaves it out.
+        split: Wavelengths in microns, at each of which a new segment with its own offset begins.
+        tie: Sets of segments that share an offset, by name or by number from 1.
         self_test: Whether to check the interval on models held out of the grid; by default true.
-        maximum_width: The widest interval to accept, in the target's unit.
+        maximum_width: The widest 90% interval to accept, in the target's unit; by default any.
         effective_samples: The fewest effective samples of the target; by default 2000.
         star: A `Star`, which adds unocculted spots and faculae.
         **options: Each other term of the model is on unless its name is false, as in `cloud=False`.
@@ -55,6 +86,9 @@ class Settings(SimpleNamespace):
     star: Star | None
     shift: bool
     interpolation_error: bool
+    gap_offsets: bool
+    log_axes: bool
+    outlier_removal: bool
 
     def __init__(self, /, **options: Unpack[FitOptions]) -> None:
         _refuse_unknown(options)
@@ -65,6 +99,9 @@ class Settings(SimpleNamespace):
         self.seed = as_integer("seed", options.get("seed", 0), high=2**63 - 1)
         for term in TERMS:
             setattr(self, term.name, term.checked(options.get(term.name, term.default)))
+        self.model_error = _model_error(options.get("model_error"))
+        self.split = [as_number("split", microns, 0) for microns in _as_list(options.get("split", []))]
+        self.tie = _ties(options.get("tie", []))
         self.self_test = as_switch("self_test", options.get("self_test", True))
         width = options.get("maximum_width")
         self.maximum_width = None if width is None else as_number("maximum_width", width, 0)

@@ -23,19 +23,24 @@ class Summary(TypedDict):
     r_hat: float
 
 
-def summarise(parameter: Parameter, draws: FloatArray, best: float, level: float) -> Summary:
-    """Summarise internal `draws[steps, chains]`, with a central interval."""
-    mixing = mixing_of(draws)
+def summarise(
+    parameter: Parameter, chains: FloatArray, draws: FloatArray, best: float, level: float
+) -> Summary:
+    """Summarise natural `draws[steps, chains]`, which may hold a model error, with a central interval.
+
+    R-hat is that of the sampler's own `chains`, since an added error would hide their disagreement.
+    """
+    mixing = mixing_of(chains)
+    has_error = not np.array_equal(draws, parameter.natural(chains))
     summary = Summary(
         unit=parameter.unit,
         prior=parameter.describe(),
-        effective_samples=mixing.effective_samples,
+        effective_samples=mixing_of(draws).effective_samples if has_error else mixing.effective_samples,
         r_hat=mixing.r_hat,
     )
     if parameter.categories:
         counts = np.bincount(parameter.category(draws).ravel(), minlength=len(parameter.categories))
         shares = (counts / draws.size).tolist()
         return {"probabilities": dict(zip(parameter.categories, shares, strict=True)), **summary}
-    quantiles = np.quantile(draws, [0.5, (1 - level) / 2, (1 + level) / 2])
-    median, lower, upper, best = parameter.natural(np.append(quantiles, best)).tolist()
+    median, lower, upper = np.quantile(draws, [0.5, (1 - level) / 2, (1 + level) / 2]).tolist()
     return {"median": median, "lower": lower, "upper": upper, "best": best, **summary}

@@ -127,10 +127,9 @@ def _label_axis(axis: Axis, parameter: Parameter, *, outer: bool) -> None:
 def _corner(result: Fit | Comparison, *paths: Path) -> None:
     fit = fits_of(result)[0]
     shown = [parameter for parameter in fit.model.free if parameter.in_corner][:_CORNER_SIZE]
-    draws = [fit.model.values_of(parameter, fit.run.points) for parameter in shown]
+    draws = [fit.draws[fit.model.free.index(parameter)].ravel() for parameter in shown]
     edges = [_histogram_edges(parameter, values) for parameter, values in zip(shown, draws, strict=True)]
     summaries = [fit.summaries[parameter.name] for parameter in shown]
-    summaries[0] = {**summaries[0], "lower": fit.lower, "upper": fit.upper}
     count = len(shown)
     side = max(1.25 * count, 2.5) + 1.1
     with new_figure((side, side), *paths, layout=None) as figure:

@@ -7,7 +7,7 @@ import jinja2
 
 from tierra.fitting.diagnostics.leave_one_out import RELIABLE_K
 from tierra.fitting.record import FitRecord
-from tierra.report import fit_tables, words
+from tierra.report import words
 
 
 def page(record: FitRecord, figures: dict[str, bytes]) -> str:
@@ -24,6 +24,5 @@ def page(record: FitRecord, figures: dict[str, bytes]) -> str:
         record=record,
         figures={name: base64.b64encode(content).decode() for name, content in figures.items()},
         words=words,
-        tables=fit_tables,
         reliable_k=RELIABLE_K,
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tierra.fitting.record import FitRecord, GridRecord, VerdictRecord
+from tierra.fitting.record import FitRecord, IntervalRecord, VerdictRecord
 from tierra.fitting.results import Fit
 from tierra.fitting.summaries import Summary
 from tierra.report import words
@@ -43,26 +43,48 @@ def _latex(text: str) -> str:
     return text.translate(str.maketrans(_LATEX))
 
 
-def parameter_rows(record: FitRecord, grid: GridRecord) -> list[tuple[str, Summary]]:
-    """Return the summaries, in which the target has the interval that was judged: perhaps a limit."""
-    summaries = dict(grid["parameters"])
-    target = record["target"]
-    summaries[target] = {**summaries[target], "lower": grid["lower"], "upper": grid["upper"]}
-    return list(summaries.items())
+def _target_cells(interval: IntervalRecord) -> dict[str, float | str]:
+    """A limit has only its one end."""
+    kept = {
+        "measurement": ("median", "lower", "upper"),
+        "lower_limit": ("lower",),
+        "upper_limit": ("upper",),
+        "unconstrained": (),
+    }
+    values = {"median": interval["estimate"], "lower": interval["lower"], "upper": interval["upper"]}
+    cells = {key: value if key in kept[interval["constraint"]] else "" for key, value in values.items()}
+    return cells | {"constraint": interval["constraint"]}
 
 
 def summary_csv(record: FitRecord) -> str:
-    keys = ("median", "lower", "upper", "best", "unit", "prior", "effective_samples", "r_hat")
-    rows: list[list[Any]] = [["grid", "parameter", *keys, "categories"]]
+    target = record["target"]
+    rows: list[dict[str, Any]] = []
     if len(record["grids"]) > 1:
+        rows.append({"grid": "average", "parameter": target, **_target_cells(record)})
+    for name, grid in record["grids"].items():
+        for parameter, summary in grid["parameters"].items():
+            row = {"grid": name, "parameter": parameter, **summary}
+            if "probabilities" in summary:
+                row["categories"] = words.summary_text(summary)
+            rows.append(row | _target_cells(grid) if parameter == target else row)
         rows.append(
-            ["average", record["target"], record["estimate"], record["lower"], record["upper"], *[""] * 6]
+            {"grid": name, "parameter": f"{target} within the grid", **_target_cells(grid["within_grid"])}
         )
-    for grid_name, grid in record["grids"].items():
-        for name, summary in parameter_rows(record, grid):
-            categories = words.summary_text(summary) if "probabilities" in summary else ""
-            rows.append([grid_name, name, *(summary.get(key, "") for key in keys), categories])
-    return _csv(rows)
+    keys = (
+        "grid",
+        "parameter",
+        "median",
+        "lower",
+        "upper",
+        "best",
+        "unit",
+        "prior",
+        "effective_samples",
+        "r_hat",
+        "categories",
+        "constraint",
+    )
+    return _csv([keys, *([row.get(key, "") for key in keys] for row in rows)])
 
 
 def spectrum_csv(fit: Fit) -> str:
@@ -88,6 +110,13 @@ def _latex_interval(centre: float, lower: float, upper: float) -> str:
     return f"${centre:.{places}f}^{{+{upper - centre:.{places}f}}}_{{-{centre - lower:.{places}f}}}$"
 
 
+def _latex_target(interval: IntervalRecord) -> str:
+    if interval["constraint"] == "measurement":
+        return _latex_interval(interval["estimate"], interval["lower"], interval["upper"])
+    text = words.interval_text(interval)
+    return text if interval["constraint"] == "unconstrained" else f"${text}$"
+
+
 def _latex_value(summary: Summary) -> str:
     if "probabilities" in summary:
         return _latex(words.summary_text(summary))
@@ -106,12 +135,13 @@ def summary_latex(record: FitRecord) -> str:
         rf"Parameter & Median and {record['level'] * 100:g}\% interval & Unit & Prior \\",
     ]
     if len(record["grids"]) > 1:
-        average = _latex_interval(record["estimate"], record["lower"], record["upper"])
+        average = _latex_target(record)
         lines += _latex_heading("Average of the grids", record)
         lines.append(rf"{_latex(record['target'])} & {average} & & \\")
     for grid_name, grid in record["grids"].items():
         lines += _latex_heading(grid_name, grid)
-        for name, summary in parameter_rows(record, grid):
-            cells = [_latex(name), _latex_value(summary), _latex(summary["unit"]), _latex(summary["prior"])]
+        for name, summary in grid["parameters"].items():
+            value = _latex_target(grid) if name == record["target"] else _latex_value(summary)
+            cells = [_latex(name), value, _latex(summary["unit"]), _latex(summary["prior"])]
             lines.append(" & ".join(cells) + r" \\")
     return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])

@@ -25,7 +25,7 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 def _decision(decision: str, reasons: list[str]) -> list[str]:
     lines = [f"Decision: {decision}"]
     for reason in reasons:
-        explanation = words.REASONS[reason]
+        explanation = (words.REASONS | words.RETIRED_REASONS)[reason]
         lines += [f"  {reason}: {explanation.meaning}", f"    Remedy: {explanation.remedy}"]
     return lines
 
@@ -41,11 +41,20 @@ def _users_priors(record: FitRecord, grid: GridRecord) -> list[str]:
 
 
 def _rivals(record: FitRecord) -> list[str]:
-    rows = [["grid", record["target"], "ln(Z / flat line)", "weight", "decision"]]
+    rows = [["grid", record["target"], "ln(Z / flat line)", "weight", "share", "decision"]]
     for name, grid in record["grids"].items():
         odds = grid["log_evidence"] - record["flat_log_evidence"]
         decision = ", ".join(grid["reasons"]) or grid["decision"]
-        rows.append([name, words.interval_text(grid), f"{odds:.1f}", f"{grid['weight']:.2f}", decision])
+        rows.append(
+            [
+                name,
+                words.interval_text(grid),
+                f"{odds:.1f}",
+                f"{grid['weight']:.2f}",
+                f"{grid['share']:.2f}",
+                decision,
+            ]
+        )
     return [*table(rows), words.disagreement_text(record)]
 
 
@@ -55,8 +64,17 @@ def fit_lines(record: FitRecord) -> list[str]:
         f"{item['name']}: {item['reading']}; {item['bins_fitted']} bins fitted"
         for item in record["inputs"]["spectra"]
     ]
-    lines += [words.headline(record), *_decision(record["decision"], record["reasons"])]
-    lines += [words.fit_quality(leading), words.flat_axes_text(leading), *_users_priors(record, leading)]
+    lines += [
+        words.headline(record),
+        words.width_budget(record),
+        *_decision(record["decision"], record["reasons"]),
+    ]
+    lines += [
+        *words.remarks(record),
+        words.fit_quality(leading),
+        words.offsets_text(leading),
+        *_users_priors(record, leading),
+    ]
     if len(record["grids"]) == 1:
         lines.append(f"Self-test {words.self_test_text(leading['self_test'])}")
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -41,12 +42,22 @@ REASONS = {
         "Add nodes between the existing ones, and look for unconverged models with tierra inspect.",
     ),
     "interval_above_width_cap": Explanation(
-        "The interval is too wide to count as a measurement.",
+        "The 90% interval is wider than the cap that you set.",
         "Add data or wavelength range, or narrow a prior that other evidence constrains.",
     ),
-    "posterior_on_grid_edge": Explanation(
-        "The posterior piles up at an edge of the target's range, so the result is only a limit.",
-        "Extend the grid, or the prior, past that edge.",
+    "target_unconstrained": Explanation(
+        "The data allow both ends of the target's range, so they say nothing of it.",
+        "Add data or wavelength range. If the grid or the prior is narrow, widen it.",
+    ),
+    "truth_beyond_another_axis": Explanation(
+        "Another axis is pressed against the grid's edge and the fit is imperfect, so the truth seems to "
+        "lie beyond that edge, from where it would move the target.",
+        "Extend the grid along that axis.",
+    ),
+    "features_not_explained": Explanation(
+        "The spectrum has clear features, but this grid explains them no better than a flat line with "
+        "correlated noise.",
+        "Try a grid with other physics or wider axes. More precise data will not help.",
     ),
     "no_model_fits": Explanation(
         "No model fits, even with the discrepancy and error inflation that are allowed.",
@@ -54,8 +65,8 @@ REASONS = {
         "a grid with other physics.",
     ),
     "no_better_than_flat_line": Explanation(
-        "The grid explains the data no better than a flat line with correlated noise does.",
-        "The grid's features are not detected: more precise data, or another grid, are needed.",
+        "No features are detected: a flat line explains the data about as well as the grid does.",
+        "More precise data, or a wider wavelength range, are needed.",
     ),
     "depth_level_far_from_grid": Explanation(
         "The mean transit depth is far from the grid's, so the grid seems to be for another planet.",
@@ -67,7 +78,25 @@ REASONS = {
     ),
 }
 
-CONDITION = "The interval holds only if the grid and the nuisance terms can describe this atmosphere."
+RETIRED_REASONS = {
+    "posterior_on_grid_edge": Explanation(
+        "The posterior piles up at an edge of the target's range, so the result is only a limit.",
+        "Extend the grid, or the prior, past that edge.",
+    ),
+}
+"""Those that only stored fits have."""
+
+CONDITION = "The interval holds if this planet differs from the grid no more than other codes' models do."
+ERROR_CAUSES = {
+    "given": "as you set it",
+    "codes": "differences between codes",
+    "metal_rich": "codes' disagreement on metal-rich atmospheres",
+    "precision": "a discrepancy that the data are precise enough to show",
+    "discrepancy": "a large discrepancy",
+    "edge": "another axis on the grid's edge",
+    "fixed_ratio": "a grid without a C/O axis",
+    "range": "data that lack the CO2 band or the water bands",
+}
 
 
 def decimals(lower: float, upper: float) -> int:
@@ -81,7 +110,15 @@ def _with_ends(centre: float, lower: float, upper: float) -> str:
 
 
 def interval_text(record: IntervalRecord) -> str:
-    return _with_ends(record["estimate"], record["lower"], record["upper"])
+    """A limit has no median."""
+    places = decimals(record["lower"], record["upper"])
+    texts = {
+        "measurement": _with_ends(record["estimate"], record["lower"], record["upper"]),
+        "lower_limit": f"> {record['lower']:.{places}f}",
+        "upper_limit": f"< {record['upper']:.{places}f}",
+        "unconstrained": "unconstrained",
+    }
+    return texts[record["constraint"]]
 
 
 def summary_text(summary: Summary) -> str:
@@ -90,20 +127,75 @@ def summary_text(summary: Summary) -> str:
     return _with_ends(summary["median"], summary["lower"], summary["upper"])
 
 
-def headline(record: FitRecord) -> str:
-    kinds = {
-        None: "interval",
-        "upper": "upper limit",
-        "lower": "lower limit",
-        "unconstrained": "interval, unconstrained",
+def _times_solar(record: IntervalRecord) -> str:
+    lower = f"{10 ** record['lower']:.3g}"
+    upper = f"{10 ** record['upper']:.3g}"
+    spans = {
+        "measurement": f"{lower} to {upper}",
+        "lower_limit": f"above {lower}",
+        "upper_limit": f"below {upper}",
     }
-    text = (
-        f"{record['target']} = {interval_text(record)} (median and {record['level'] * 100:g}% "
-        f"{kinds[record['limit']]})"
-    )
-    if record["target"] == "log_metallicity" and abs(record["upper"]) < 99:
-        text += f", or {10 ** record['lower']:.3g} to {10 ** record['upper']:.3g} times solar"
+    return f"{spans[record['constraint']]} times solar"
+
+
+def headline(record: FitRecord) -> str:
+    level = f"{record['level'] * 100:g}%"
+    constraint = record["constraint"]
+    if constraint == "unconstrained":
+        return f"{record['target']} is unconstrained from {record['lower']:g} to {record['upper']:g}"
+    if constraint == "measurement":
+        text = f"{record['target']} = {interval_text(record)} (median and {level} interval)"
+    else:
+        text = f"{record['target']} {interval_text(record)} ({level} {constraint.replace('_', ' ')})"
+    if record["target"] == "log_metallicity" and max(-record["lower"], record["upper"]) < 99:
+        text += f", or {_times_solar(record)}"
     return text
+
+
+def width_budget(record: FitRecord) -> str:
+    """Say what the interval would be within the grid, and what widens it."""
+    parts = next(iter(record["grids"].values()))["model_error"]
+    if not parts:
+        is_off = record["settings"].get("model_error", 0 if record["version"] == 1 else None) == 0
+        cause = "is switched off" if is_off else f"is not calibrated for {record['target']}"
+        return f"The model error {cause}, so the interval holds only within the grid"
+    causes = [
+        f"{size:.2f} {'' if part == 'given' else 'from '}{ERROR_CAUSES[part]}"
+        for part, size in parts.items()
+        if size >= 0.005
+    ]
+    size = f"Model error {math.hypot(*parts.values()):.2f}"
+    return f"Within the grid alone: {interval_text(record['within_grid'])}. {size}: {'; '.join(causes)}"
+
+
+def offsets_text(grid: GridRecord) -> str:
+    offsets = grid["offsets_ppm"]
+    if not offsets:
+        return ""
+    first = next(iter(grid["best_model"]["offsets_ppm"]))
+    listing = "; ".join(
+        f"{name} {found['estimate']:+.0f} +- {found['error']:.0f}" for name, found in offsets.items()
+    )
+    return f"Offsets from {first}, in ppm: {listing}"
+
+
+def remarks(record: FitRecord) -> list[str]:
+    """Return what a reader should know beside the verdict."""
+    found = []
+    if record["marginal"]:
+        found.append(
+            f"The verdict is marginal, and another seed could change it: {', '.join(record['marginal'])}"
+        )
+    for name, grid in record["grids"].items():
+        if outliers := grid["outliers"]:
+            found.append(
+                f"Left out of {name}, as far from what their neighbours predict: {', '.join(outliers)}"
+            )
+        if axes := grid["axes_on_edge"]:
+            found.append(f"Pressed against an edge of {name}: {', '.join(axes)}")
+        if axes := grid["whitening"]["flat_axes"]:
+            found.append(f"The sampler found the posterior of {name} flat along {', '.join(axes)}")
+    return found
 
 
 def proportion(successes: int, trials: int, wilson: list[float] | None) -> str:
@@ -135,11 +227,6 @@ def fit_quality(grid: GridRecord) -> str:
     if max(inflations, default=1) >= 1.01:
         text += f"; errors inflated by up to {max(inflations):.2f}"
     return text
-
-
-def flat_axes_text(grid: GridRecord) -> str:
-    names = grid["whitening"].get("flat_axes")
-    return f"The sampler found the posterior flat along {', '.join(names)}." if names else ""
 
 
 def disagreement_text(record: FitRecord) -> str:

@@ -46,9 +46,11 @@ fn axis_of(axis: &Object) -> Outcome<Axis> {
 fn term_of(term: &Object) -> Outcome<Term> {
     let slots: BTreeMap<String, usize> = field!(term, "slots");
     let arrays: BTreeMap<String, PyReadonlyArrayDyn<f64>> = field!(term, "arrays");
+    let mut slots: Vec<_> = slots.into_iter().collect();
+    slots.sort_by_key(|&(_, slot)| slot);
     Ok(Term {
         name: field!(term, "name"),
-        slots: slots.into_iter().collect(),
+        slots,
         arrays: arrays.into_iter().map(|(name, array)| (name, row_major(&array))).collect(),
     })
 }

@@ -1,26 +1,47 @@
-"""From samples to an interval, or to a limit where they pile up on an edge."""
+"""From samples to an interval, or to a limit where they reach an edge of the grid."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from tierra.arrays import FloatArray
 
+VERDICT_LEVEL = 0.9
+"""Verdicts are reached at this level, whatever the level that is reported."""
 # An edge counts when the density beside it is above this share of the peak's.
 _EDGE_DENSITY = 0.25
 # "Beside" is within this share of the central 90% interval's width.
 _STRIP = 0.1
 
+Constraint = Literal["measurement", "lower_limit", "upper_limit", "unconstrained"]
+Edges = tuple[bool, bool]
+"""Whether the posterior reaches the lower and the upper edge of its range."""
+
+CONSTRAINTS: dict[Edges, Constraint] = {
+    (False, False): "measurement",
+    (False, True): "lower_limit",
+    (True, False): "upper_limit",
+    (True, True): "unconstrained",
+}
+
 
 @dataclass(frozen=True)
 class Interval:
-    """A median and an interval, in the target's unit."""
+    """A median and an interval, in the target's unit.
+
+    A limit has one open end, which holds the edge of the grid and is no bound; nor does its median mean much.
+    """
 
     estimate: float
     lower: float
     upper: float
-    edges: tuple[bool, bool]
-    """Whether the posterior piles on the lower and on the upper edge, to which the interval then runs."""
+    edges: Edges
+
+    @property
+    def constraint(self) -> Constraint:
+        """`measurement`, `lower_limit`, `upper_limit` or `unconstrained`."""
+        return CONSTRAINTS[self.edges]
 
 
 def _quantile(ordered: FloatArray, probability: float) -> float:
@@ -29,7 +50,9 @@ def _quantile(ordered: FloatArray, probability: float) -> float:
     return float(below + fraction * (above - below))
 
 
-def _edges_reached(ordered: FloatArray, bounds: tuple[float, float]) -> tuple[bool, bool]:
+def piled_edges(samples: FloatArray, bounds: tuple[float, float]) -> Edges:
+    """Return the bounds against which samples that lie within them pile up."""
+    ordered = np.sort(samples, axis=None)
     quarter = ordered.size // 4
     peak_width = float(np.min(ordered[quarter:] - ordered[:-quarter]))
     strip = _STRIP * (_quantile(ordered, 0.95) - _quantile(ordered, 0.05))
@@ -42,18 +65,29 @@ def _edges_reached(ordered: FloatArray, bounds: tuple[float, float]) -> tuple[bo
     return piles_up(near_bottom), piles_up(near_top)
 
 
-def interval_of(samples: FloatArray, bounds: tuple[float, float], level: float) -> Interval:
-    """Return the median and the central interval, or a one-sided limit where the posterior meets an edge."""
+def crossed_edges(samples: FloatArray, bounds: tuple[float, float]) -> Edges:
+    """Return the bounds beyond which the central interval of these samples would end."""
+    tail = (1 - VERDICT_LEVEL) / 2
+    return bool(np.mean(samples < bounds[0]) > tail), bool(np.mean(samples > bounds[1]) > tail)
+
+
+def either(*edges: Edges) -> Edges:
+    return any(low for low, _ in edges), any(high for _, high in edges)
+
+
+def interval_of(samples: FloatArray, bounds: tuple[float, float], level: float, edges: Edges) -> Interval:
+    """Return the median and the central interval, or a one-sided limit that runs to the edge it reaches."""
     ordered = np.sort(samples, axis=None)
     median = _quantile(ordered, 0.5)
-    edges = _edges_reached(ordered, bounds)
-    match edges:
-        case (True, True):
-            ends = bounds
-        case (True, False):
-            ends = (bounds[0], max(_quantile(ordered, level), median))
-        case (False, True):
-            ends = (min(_quantile(ordered, 1 - level), median), bounds[1])
-        case _:
+    bottom = min(bounds[0], median)
+    top = max(bounds[1], median)
+    match CONSTRAINTS[edges]:
+        case "unconstrained":
+            ends = (bottom, top)
+        case "upper_limit":
+            ends = (bottom, max(_quantile(ordered, level), median))
+        case "lower_limit":
+            ends = (min(_quantile(ordered, 1 - level), median), top)
+        case "measurement":
             ends = (_quantile(ordered, (1 - level) / 2), _quantile(ordered, (1 + level) / 2))
     return Interval(median, *ends, edges)

@@ -10,7 +10,7 @@ from tierra.arrays import BoolArray, FloatArray, IndexArray
 from tierra.calibration import covers, wilson_interval
 from tierra.fitting.binned import BinnedGrid
 from tierra.fitting.chooser import ModelChooser, default_parameters
-from tierra.fitting.diagnostics.interval import Interval, interval_of
+from tierra.fitting.diagnostics.interval import VERDICT_LEVEL, Interval, interval_of, piled_edges
 from tierra.fitting.emulator.interpolation import emulate
 from tierra.fitting.problem import Problem
 from tierra.fitting.sampling import QUICK, sample
@@ -25,6 +25,8 @@ _MAX_FOLDS = 6
 _TOLERANCE = 0.02
 _FIRST_STREAM = 1 << 62
 _STREAMS_PER_FOLD = 1 << 16
+# The test is of the grid and the bins, so its verdict must not change with the user's seed or level.
+_SEED = 0
 _EFFORT = replace(QUICK, effective_samples=120)
 
 Trial = tuple[float, Interval]
@@ -72,7 +74,7 @@ def _folds(grid: BinnedGrid, target: str) -> list[BoolArray]:
 def _prior_volumes(grid: BinnedGrid) -> FloatArray:
     """Return each model's share of the prior, so that dense and outer nodes are not over-represented."""
     volumes = np.ones(len(grid.spectra))
-    for values in grid.axes.values():
+    for values in grid.coordinates.values():
         if not is_categorical(values):
             nodes, place = np.unique(values, return_inverse=True)
             spans = np.append(nodes[1:], nodes[-1]) - np.append(nodes[0], nodes[:-1])
@@ -91,19 +93,23 @@ def _recover(problem: Problem, held: BoolArray, count: int, error_weight: float,
     """Observe `count` of the held models, and fit them with the rest under the default priors."""
     grid = problem.grid
     settings = problem.settings
-    uniforms = kernels.standard_uniform(count, seed=settings.seed, stream=stream)
+    uniforms = kernels.standard_uniform(count, seed=_SEED, stream=stream)
     chosen = _stratified(np.flatnonzero(held), _prior_volumes(grid), uniforms)
-    white = kernels.standard_normal((count, len(problem.data)), seed=settings.seed, stream=stream + 1)
+    white = kernels.standard_normal((count, len(problem.data)), seed=_SEED, stream=stream + 1)
     depths = grid.spectra[chosen] + problem.data.colour(white)
 
     rest = np.flatnonzero(~held)
-    emulator = emulate(grid.axes, problem.compressed, rest)
+    emulator = emulate(grid.coordinates, problem.compressed, rest)
     chooser = ModelChooser(problem, emulator, default_parameters(problem, rest), error_weight)
     intervals = {}
     for model, rows in chooser.grouped(depths):
         streams = [stream + 2 + row for row in rows.tolist()]
-        for row, run in zip(rows, sample(model, depths[rows], _EFFORT, settings.seed, streams), strict=True):
-            intervals[row] = interval_of(run.target, model.free[0].bounds, settings.level)
+        for row, run in zip(rows, sample(model, depths[rows], _EFFORT, _SEED, streams), strict=True):
+            target = model.free[0]
+            edges = piled_edges(run.target, target.bounds)
+            intervals[row] = interval_of(
+                target.natural(run.target), (target.low, target.high), VERDICT_LEVEL, edges
+            )
     return [(truth, intervals[row]) for row, truth in enumerate(grid.axes[settings.target][chosen])]
 
 
@@ -122,7 +128,7 @@ def _attempt(problem: Problem, attempt: int) -> SelfTest:
         estimate=np.array([found.estimate for _, found in trials]),
         lower=np.array([found.lower for _, found in trials]),
         upper=np.array([found.upper for _, found in trials]),
-        level=problem.settings.level,
+        level=VERDICT_LEVEL,
         error_weight=weight,
     )
 

@@ -1,13 +1,25 @@
-"""The reasons not to trust an interval."""
+"""From a sampler's run to the headline interval, and the reasons not to trust it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tierra.arrays import FloatArray
 from tierra.calibration import narrow_enough
-from tierra.fitting.diagnostics.interval import Interval, interval_of
+from tierra.fitting import model_error
+from tierra.fitting.diagnostics import misfit
+from tierra.fitting.diagnostics.interval import (
+    VERDICT_LEVEL,
+    Edges,
+    Interval,
+    crossed_edges,
+    either,
+    interval_of,
+    piled_edges,
+)
+from tierra.fitting.diagnostics.symptoms import Symptoms, symptoms_of
 from tierra.fitting.model import Model
+from tierra.fitting.model_error import ModelError
 from tierra.fitting.sampling import Run, mixing_of
 from tierra.fitting.settings import Settings
 
@@ -15,120 +27,149 @@ SELF_TEST_FAILED = "self_test_failed"
 OTHER_PLANET = "depth_level_far_from_grid"
 NO_FIT = "no_model_fits"
 NO_FEATURES = "no_better_than_flat_line"
+UNEXPLAINED = "features_not_explained"
+BEYOND_AXIS = "truth_beyond_another_axis"
 CHAINS_DISAGREE = "chains_disagree"
+UNCONSTRAINED = "target_unconstrained"
 TOO_WIDE = "interval_above_width_cap"
-ON_EDGE = "posterior_on_grid_edge"
-REASONS = (SELF_TEST_FAILED, OTHER_PLANET, NO_FIT, NO_FEATURES, CHAINS_DISAGREE, TOO_WIDE, ON_EDGE)
+REASONS = (
+    SELF_TEST_FAILED,
+    OTHER_PLANET,
+    NO_FIT,
+    NO_FEATURES,
+    UNEXPLAINED,
+    BEYOND_AXIS,
+    CHAINS_DISAGREE,
+    UNCONSTRAINED,
+    TOO_WIDE,
+)
 
-METALLICITY_WIDTH_DEX = 0.6
-_WIDTH_SHARE_OF_RANGE = 0.3
+LOG_ODDS_OVER_FLAT = 3.0
 _LARGEST_R_HAT = 1.1
 _FEWEST_SAMPLES = 50
-_LARGEST_INFLATION = 2.0
-_LARGEST_SEGMENT_INFLATION = 3.5
-_SIGMAS = 5.0
-# The discrepancy is saturated when this share of its samples lies in the top quarter of its prior.
-_SATURATED_SHARE = 0.9
-LOG_ODDS_OVER_FLAT = 3.0
-# Features scale with the depth, so a grid for a planet this much deeper or shallower has the wrong ones.
-_DEPTH_RATIO = 1.25
-_DEPTH_IN_FEATURES = 8.0
-
-
-def width_cap(settings: Settings, axis_range: float) -> float:
-    if settings.maximum_width is not None:
-        return settings.maximum_width
-    if settings.target == "log_metallicity":
-        return METALLICITY_WIDTH_DEX
-    return _WIDTH_SHARE_OF_RANGE * axis_range
-
-
-def interval_reasons(interval: Interval, cap: float) -> list[str]:
-    reasons = []
-    if not narrow_enough(np.array(interval.lower), np.array(interval.upper), cap):
-        reasons.append(TOO_WIDE)
-    if any(interval.edges):
-        reasons.append(ON_EDGE)
-    return reasons
-
-
-def chi_square(model: Model, depth: FloatArray, point: FloatArray) -> float:
-    """Return the misfit at a point under the whole covariance: the fall in likelihood from a perfect fit."""
-    points = point[None]
-    perfect = model.core.log_likelihood(model.predict(points)[0], points)
-    observed = model.core.log_likelihood(model.levelled(depth), points)
-    return 2 * float(perfect[0] - observed[0])
-
-
-def _misfit_is_large(model: Model, depth: FloatArray, run: Run) -> bool:
-    freedom = len(model.data) - len(model.data.segments)
-    return bool(chi_square(model, depth, run.best_point) > freedom + _SIGMAS * np.sqrt(2 * freedom))
-
-
-def _inflation_is_large(model: Model, run: Run) -> bool:
-    """Only what goes beyond the user's own lower limit counts."""
-    factors = model.family("inflation")
-    if not factors:
-        return False
-    excess = [np.log(model.values_of(factor, run.points) / factor.low).mean() for factor in factors]
-    on_average = np.average(excess, weights=model.data.members.sum(axis=1))
-    return bool(on_average > np.log(_LARGEST_INFLATION) or max(excess) > np.log(_LARGEST_SEGMENT_INFLATION))
-
-
-def _discrepancy_is_saturated(model: Model, run: Run) -> bool:
-    for amplitude in model.family("discrepancy"):
-        top_quarter = amplitude.high - (amplitude.high - amplitude.low) / 4
-        if np.mean(model.values_of(amplitude, run.points) > top_quarter) >= _SATURATED_SHARE:
-            return True
-    return False
-
-
-def _no_model_fits(model: Model, depth: FloatArray, run: Run) -> bool:
-    return (
-        _misfit_is_large(model, depth, run)
-        or _inflation_is_large(model, run)
-        or _discrepancy_is_saturated(model, run)
-    )
-
-
-def _is_another_planet(model: Model, depth: FloatArray, feature_size: float) -> bool:
-    """Any segment may be from another planet. One with its mean removed says nothing of that."""
-    data = model.data
-    observed = data.levels(depth)
-    expected = data.levels(model.level)
-    larger = np.maximum(observed, expected)
-    smaller = np.minimum(observed, expected)
-    uncertainty = (data.members @ data.sigma**-2) ** -0.5
-    mean_removed = np.minimum(np.abs(observed), np.abs(expected)) < feature_size
-    far = larger - smaller > _DEPTH_IN_FEATURES * feature_size + _SIGMAS * uncertainty
-    return bool(np.any(far & (larger > _DEPTH_RATIO * smaller) & ~mean_removed))
+# The truth seems to lie beyond an axis that could pull the target this far, if the data also demand a
+# discrepancy.
+_LARGEST_PULL_DEX = 0.18
+_LARGEST_PULL_IN_RANGES = 0.2
+_DISCREPANCY_SEEN = 0.03
+_SUBSETS = 8
 
 
 @dataclass(frozen=True)
 class Judgement:
     interval: Interval
+    """The headline."""
+    within_grid: Interval
+    model_error: ModelError
+    symptoms: Symptoms
     reasons: list[str]
     log_evidence: float
 
 
+def interval_reasons(
+    samples: FloatArray, bounds: tuple[float, float], edges: Edges, settings: Settings
+) -> list[str]:
+    """Return the reasons that the headline's samples give by themselves."""
+    reasons = [UNCONSTRAINED] if all(edges) else []
+    if settings.maximum_width is not None:
+        judged = interval_of(samples, bounds, VERDICT_LEVEL, edges)
+        if not narrow_enough(np.array(judged.lower), np.array(judged.upper), settings.maximum_width):
+            reasons.append(TOO_WIDE)
+    return reasons
+
+
+def chains_disagree(run: Run) -> bool:
+    mixing = mixing_of(run.target)
+    return mixing.r_hat > _LARGEST_R_HAT or mixing.effective_samples < _FEWEST_SAMPLES
+
+
+def error_of(name: str, symptoms: Symptoms, settings: Settings) -> ModelError:
+    """Return a parameter's model error. A number from the user is the target's, and 0 is everyone's."""
+    if settings.model_error == 0:
+        return ModelError({})
+    if settings.model_error is not None and name == settings.target:
+        return ModelError({"given": settings.model_error})
+    return model_error.calibrated(model_error.COEFFICIENTS.get(name, {}), symptoms)
+
+
+def headline_draws(model: Model, run: Run, column: int, error: ModelError, seed: int) -> FloatArray:
+    """Return a parameter's natural `[steps, chains]`, with its model error."""
+    parameter = model.free[column]
+    draws = parameter.natural(run.samples[..., column])
+    if not error.size:
+        return draws
+    errors = error.size * model_error.unit_errors(draws.size, seed, column)
+    return model_error.with_error(parameter, draws, errors.reshape(draws.shape))
+
+
+def _is_beyond_an_axis(model: Model, symptoms: Symptoms) -> bool:
+    target = model.free[0]
+    low, high = (target.internal(limit) for limit in target.limits)
+    largest = (
+        _LARGEST_PULL_DEX if target.name == "log_metallicity" else _LARGEST_PULL_IN_RANGES * (high - low)
+    )
+    is_pulled = max(symptoms.edge_pulls.values(), default=0) > largest
+    return is_pulled and symptoms.least_discrepancy > _DISCREPANCY_SEEN
+
+
 @dataclass(frozen=True)
 class Rule:
-    """The decision rule that `fit` and `fit_many` share."""
+    """The decision rule that `fit` and `fit_many` share. The level plays no part in its verdict."""
 
-    level: float
-    maximum_width: float
+    settings: Settings
     feature_size: float
     self_test_passed: bool
 
     def judge(self, model: Model, depth: FloatArray, run: Run, flat_log_evidence: float) -> Judgement:
-        interval = interval_of(run.target, model.free[0].bounds, self.level)
-        mixing = mixing_of(run.target)
+        settings = self.settings
+        target = model.free[0]
+        bounds = (target.low, target.high)
+        symptoms = symptoms_of(model, run.points, 0)
+        error = error_of(target.name, symptoms, settings)
+        headline = headline_draws(model, run, 0, error, settings.seed)
+        piled = piled_edges(run.target, target.bounds)
+        edges = either(piled, crossed_edges(headline, bounds))
+        beats_flat_line = run.log_evidence - flat_log_evidence >= LOG_ODDS_OVER_FLAT
+        has_features = misfit.has_features(model.data, depth)
         failures = {
             SELF_TEST_FAILED: not self.self_test_passed,
-            OTHER_PLANET: _is_another_planet(model, depth, self.feature_size),
-            NO_FIT: _no_model_fits(model, depth, run),
-            NO_FEATURES: run.log_evidence - flat_log_evidence < LOG_ODDS_OVER_FLAT,
-            CHAINS_DISAGREE: mixing.r_hat > _LARGEST_R_HAT or mixing.effective_samples < _FEWEST_SAMPLES,
+            OTHER_PLANET: misfit.is_another_planet(model, depth, self.feature_size),
+            NO_FIT: misfit.no_model_fits(model, depth, run),
+            NO_FEATURES: not beats_flat_line and not has_features,
+            UNEXPLAINED: not beats_flat_line and has_features,
+            BEYOND_AXIS: _is_beyond_an_axis(model, symptoms),
+            CHAINS_DISAGREE: chains_disagree(run),
         }
         reasons = [reason for reason, failed in failures.items() if failed]
-        return Judgement(interval, reasons + interval_reasons(interval, self.maximum_width), run.log_evidence)
+        return Judgement(
+            interval=interval_of(headline, bounds, settings.level, edges),
+            within_grid=interval_of(target.natural(run.target), bounds, settings.level, piled),
+            model_error=error,
+            symptoms=symptoms,
+            reasons=reasons + interval_reasons(headline, bounds, edges, settings),
+            log_evidence=run.log_evidence,
+        )
+
+    def close_calls(self, model: Model, run: Run, whole: Judgement, flat_log_evidence: float) -> list[str]:
+        """Return the reasons and constraints by which some subset of the chains would decide otherwise.
+
+        A subset has about three times the sampling noise of the whole, so these could change with the seed.
+        """
+        own = {*whole.reasons, whole.interval.constraint}
+        differing: set[str] = set()
+        for subset in range(_SUBSETS):
+            part = replace(
+                run,
+                samples=run.samples[:, subset::_SUBSETS],
+                log_likelihood=run.log_likelihood[:, subset::_SUBSETS],
+                log_evidence=run.log_evidence + (-1) ** subset * 3 * run.log_evidence_error,
+            )
+            found = self.judge(model, model.data.depth, part, flat_log_evidence)
+            # Few chains always look less well mixed.
+            theirs = {*found.reasons, found.interval.constraint} - {CHAINS_DISAGREE}
+            if (
+                bool(theirs & set(REASONS)) != bool(whole.reasons)
+                or found.interval.edges != whole.interval.edges
+            ):
+                differing |= own ^ theirs
+        return sorted(differing)

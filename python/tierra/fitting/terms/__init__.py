@@ -12,8 +12,11 @@ from tierra.fitting.terms.cloud import Cloud
 from tierra.fitting.terms.dilution import Dilution
 from tierra.fitting.terms.discrepancy import Discrepancy
 from tierra.fitting.terms.feature_scale import FeatureScale
+from tierra.fitting.terms.gap_offsets import GapOffsets
 from tierra.fitting.terms.inflation import Inflation
 from tierra.fitting.terms.interpolation_error import InterpolationError
+from tierra.fitting.terms.log_axes import LogAxes
+from tierra.fitting.terms.outlier_removal import OutlierRemoval
 from tierra.fitting.terms.shift import Shift
 from tierra.fitting.terms.star import Heterogeneity
 from tierra.star import Star
@@ -31,6 +34,9 @@ class Switches(TypedDict, total=False):
     band: Annotated[bool, Band()]
     inflation: Annotated[bool, Inflation()]
     interpolation_error: Annotated[bool, InterpolationError()]
+    gap_offsets: Annotated[bool, GapOffsets()]
+    log_axes: Annotated[bool, LogAxes()]
+    outlier_removal: Annotated[bool, OutlierRemoval()]
 
 
 TERMS: list[Term] = [get_args(option)[1] for option in Switches.__annotations__.values()]

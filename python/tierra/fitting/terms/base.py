@@ -8,6 +8,7 @@ import numpy as np
 from tierra.arrays import FloatArray, as_switch
 from tierra.fitting.data import Data
 from tierra.fitting.priors import Parameter
+from tierra.planet import Planet
 from tierra.star import Star
 
 PPM = 1e-6
@@ -25,6 +26,7 @@ class Context:
     shift_reach: float
     """The largest shift, in microns, for which the models were binned."""
     star: Star | None
+    planet: Planet | None
 
 
 class Term:

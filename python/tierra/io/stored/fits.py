@@ -7,10 +7,12 @@ from typing import cast
 
 import numpy as np
 
+from tierra.arrays import AnyArray, Json
 from tierra.errors import InputError, about, reading
 from tierra.fitting.record import VERSION, FitRecord
 from tierra.fitting.request import FitRequest
-from tierra.fitting.results import Fit
+from tierra.fitting.results import Comparison, Fit, fits_of
+from tierra.fitting.run import Precedent
 from tierra.fitting.settings import Settings
 from tierra.fitting.terms import TERMS
 from tierra.io.documents import read_json, require_version, write_json
@@ -27,21 +29,47 @@ class StoredFit:
     record: FitRecord
     request: FitRequest
     """With the terms that the result recorded, and no others."""
+    precedent: Precedent
 
 
 def _write_posterior(path: Path, fit: Fit) -> None:
     log_likelihood = fit.run.log_likelihood
-    posterior = {
-        name: np.ascontiguousarray(draws.reshape(log_likelihood.shape).T)
-        for name, draws in fit.samples.items()
+
+    def by_chain(samples: dict[str, AnyArray]) -> dict[str, AnyArray]:
+        return {
+            name: np.ascontiguousarray(draws.reshape(log_likelihood.shape).T)
+            for name, draws in samples.items()
+        }
+
+    without_error = {
+        name: draws
+        for name, draws in fit.within_grid_samples.items()
+        if name == fit.settings.target or not np.array_equal(draws, fit.samples[name])
     }
-    write_samples(path, {"posterior": posterior, "sample_stats": {"log_likelihood_total": log_likelihood.T}})
+    groups = {
+        "posterior": by_chain(fit.samples),
+        "sample_stats": {"log_likelihood_total": log_likelihood.T},
+        "within_grid": by_chain(without_error),
+    }
+    write_samples(path, groups)
 
 
-def write_result(folder: Path, record: FitRecord, fits: list[Fit], texts: Mapping[str, str]) -> FitRecord:
+def _write_average(path: Path, result: Comparison) -> None:
+    groups = {"posterior": result.samples, "within_grid": result.within_grid_samples}
+    write_samples(
+        path,
+        {group: {name: draws[None] for name, draws in samples.items()} for group, samples in groups.items()},
+    )
+
+
+def write_result(
+    folder: Path, record: FitRecord, result: Fit | Comparison, texts: Mapping[str, str]
+) -> FitRecord:
     """Write the samples and the texts, and last the record, with the hash of everything in the folder."""
-    for fit in fits:
+    for fit in fits_of(result):
         _write_posterior(folder / record["grids"][fit.name]["samples"], fit)
+    if isinstance(result, Comparison):
+        _write_average(folder / "samples-average.nc", result)
     for name, text in texts.items():
         (folder / name).write_bytes(text.encode(errors="replace"))
     whole: FitRecord = {**record, "files": {path.name: hash_file(path) for path in sorted(folder.iterdir())}}
@@ -59,16 +87,56 @@ def _check_files(folder: Path, hashes: dict[str, str]) -> None:
             raise InputError(f"{name} is missing or does not match its recorded hash")
 
 
+def _interval_from_version_1(interval: Json) -> Json:
+    kinds = {
+        None: "measurement",
+        "upper": "upper_limit",
+        "lower": "lower_limit",
+        "unconstrained": "unconstrained",
+    }
+    return interval | {"constraint": kinds[interval["limit"]]}
+
+
+def _verdict_from_version_1(verdict: Json) -> Json:
+    """Version 1 had no model error, so its headline is the interval within the grid."""
+    upgraded = _interval_from_version_1(verdict)
+    within_grid = {key: upgraded[key] for key in ("estimate", "lower", "upper", "constraint")}
+    return upgraded | {"within_grid": within_grid, "marginal": []}
+
+
+def _from_version_1(document: Json) -> Json:
+    """Add what version 2 records, and keep all else, the version included."""
+    grids = {}
+    for name, grid in document["grids"].items():
+        added = {
+            "share": grid["weight"],
+            "model_error": {},
+            "outliers": [],
+            "axes_on_edge": [],
+            "offsets_ppm": {},
+        }
+        whitening = {"flat_axes": []} | grid["whitening"]
+        grids[name] = _verdict_from_version_1(grid) | added | {"whitening": whitening}
+    without = {name: _interval_from_version_1(found) for name, found in document["without"].items()}
+    return _verdict_from_version_1(document) | {"grids": grids, "without": without}
+
+
 def read_fit(folder: Path) -> StoredFit:
-    """Open a stored fit, and check its files."""
+    """Open a stored fit of any version, and check its files."""
     # A fit records every term that it knew of, so one that it does not name was not in its model.
-    unnamed = {term.name: False for term in TERMS if term.default}
+    unnamed: Json = {term.name: False for term in TERMS if term.default}
     document = read_json(folder / RESULT_FILE)
     with about(folder / RESULT_FILE), reading("a fit's result"):
         require_version(document, "version", VERSION)
         _check_files(folder, document["files"])
+        is_version_1 = document["version"] == 1
+        if is_version_1:
+            document = _from_version_1(document)
+            unnamed["model_error"] = 0
         settings = Settings(**(unnamed | document["settings"]))
+        tests = {name: grid["self_test"] for name, grid in document["grids"].items()}
+        weights = {name: float(test["interpolation_error_weight"]) for name, test in tests.items() if test}
     request = read_request(folder / SETTINGS_FILE, unnamed)
     if request.settings != settings:
         raise InputError(f"{folder / RESULT_FILE}: its settings are not those of {SETTINGS_FILE}")
-    return StoredFit(cast(FitRecord, document), request)
+    return StoredFit(cast(FitRecord, document), request, Precedent(weights, rivals_share_priors=is_version_1))

@@ -24,6 +24,7 @@ pub fn transform_of<S: Simd>(name: &str) -> Option<Transform<S>> {
         "dilution" => dilution,
         "cloud" => cloud,
         "star" => star,
+        "offsets" => offsets,
         _ => return None,
     })
 }
@@ -143,6 +144,17 @@ fn star<S: Simd>(simd: S, inputs: &Inputs<S>, spectrum: &mut [Vector<S>]) {
         }
         for (depth, flux) in depths.iter_mut().zip(flux) {
             *depth /= flux;
+        }
+    }
+}
+
+/// Each parameter, in the order of their slots, raises its own row of bins.
+#[simd]
+fn offsets<S: Simd>(_: S, inputs: &Inputs<S>, spectrum: &mut [Vector<S>]) {
+    let rows = inputs.array("steps").chunks(spectrum.len());
+    for ((_, slot), steps) in inputs.term.slots.iter().zip(rows) {
+        for (depth, &step) in spectrum.iter_mut().zip(steps) {
+            *depth = inputs.parameters[*slot].mul_add(step, *depth);
         }
     }
 }

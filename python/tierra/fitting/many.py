@@ -1,0 +1,106 @@
+"""`fit_many`: one set-up for many spectra."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tierra.arrays import FloatArray, in_unit
+from tierra.errors import InputError
+from tierra.fitting.data import Spectra
+from tierra.fitting.diagnostics.verdict import Judgement, Rule, chains_disagree
+from tierra.fitting.model import Model
+from tierra.fitting.results import ManyFits
+from tierra.fitting.run import prepare, set_up
+from tierra.fitting.sampling import EVIDENCE_ONLY, sample, sample_quickly
+from tierra.fitting.settings import FitOptions, Settings
+from tierra.grid import Grid
+from tierra.tasks import run_tasks, single_threaded_blas
+
+_SPECTRA_PER_TASK = 64
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Some of many spectra, which share a model. Each row's number is its random stream."""
+
+    model: Model
+    rows: list[int]
+    depths: FloatArray
+
+
+def _fit_batch(rule: Rule, flat: Model, seed: int, batch: _Batch) -> dict[int, Judgement]:
+    runs = sample_quickly(batch.model, batch.depths, seed, batch.rows, chains_disagree)
+    flat_runs = sample(flat, batch.depths, EVIDENCE_ONLY, seed, batch.rows)
+    return {
+        row: rule.judge(batch.model, depth, run, flat_run.log_evidence)
+        for row, depth, run, flat_run in zip(batch.rows, batch.depths, runs, flat_runs, strict=True)
+    }
+
+
+def _checked_depths(depths: ArrayLike, bins: int) -> FloatArray:
+    rows = in_unit("depths", depths, "")
+    if rows.ndim != 2 or rows.shape[1] != bins:
+        raise InputError(f"depths has shape {rows.shape}, but the spectrum needs [n, {bins}]")
+    plausible = np.all(np.abs(rows) < 1, axis=1)
+    if not plausible.all():
+        raise InputError(f"depths[{np.argmin(plausible)}] must hold finite fractions, below 1")
+    return rows
+
+
+def fit_many(
+    grid: Grid,
+    spectrum: Spectra,
+    depths: ArrayLike,
+    *,
+    executor: Executor | None = None,
+    **options: Unpack[FitOptions],
+) -> ManyFits:
+    """Fit many spectra that share their bins and errors, as simulated ones do.
+
+    The model and the decision rule are those of `fit`, with one set-up and self-test, and shorter chains.
+
+    Args:
+        grid: Models of this planet.
+        spectrum: Gives the bins and errors. Its own depths play no part.
+        depths: `[n, bins]` fractional depths, in the order of `spectrum`, which is sorted by wavelength.
+        executor: Shares out the work. The result is the same on any, bit for bit.
+        **options: As for `fit`; see `Settings`.
+
+    Returns:
+        Arrays with one value for each row of `depths`.
+
+    Raises:
+        InputError: As for `fit`, or if `depths` has the wrong shape or a value that is no fraction.
+    """
+    settings = Settings(**options)
+    with single_threaded_blas():
+        [problem] = set_up([grid], spectrum, settings, executor)
+        depths = _checked_depths(depths, len(problem.data))
+        prepared = prepare(problem)
+        work = partial(_fit_batch, prepared.rule, prepared.flat, settings.seed)
+        batches = [
+            _Batch(model, part.tolist(), depths[part])
+            for model, rows in prepared.chooser.grouped(depths)
+            for part in np.split(rows, range(_SPECTRA_PER_TASK, rows.size, _SPECTRA_PER_TASK))
+        ]
+    by_row: dict[int, Judgement] = {}
+    for judgements in run_tasks(work, batches, "fitting spectra", executor, locally="serial"):
+        by_row |= judgements
+    found = [by_row[row] for row in range(len(depths))]
+    return ManyFits(
+        estimate=np.array([one.interval.estimate for one in found]),
+        lower=np.array([one.interval.lower for one in found]),
+        upper=np.array([one.interval.upper for one in found]),
+        accepted=np.array([not one.reasons for one in found], dtype=bool),
+        constraint=np.array([one.interval.constraint for one in found], dtype=str),
+        within_grid=[one.within_grid for one in found],
+        model_error=np.array([one.model_error.size for one in found]),
+        outliers=problem.grid.outliers,
+        log_evidence=np.array([one.log_evidence for one in found]),
+        reasons=[one.reasons for one in found],
+        self_test=prepared.self_test,
+    )
