@@ -15,7 +15,7 @@ import tierra
 from benchmarks import truths as known
 from benchmarks.common import prism, reference_data
 from benchmarks.truths import SHARED_RANGE, Truths
-from helpers import misses, part_of
+from helpers import WASP_39, misses, part_of
 from tierra.fitting import model_error
 from tierra.fitting.diagnostics.interval import crossed_edges, either, interval_of
 from tierra.fitting.diagnostics.verdict import chains_disagree
@@ -52,7 +52,7 @@ class Case:
 def pairs_of_codes():
     """Return the README's rows, and the other ways to pair the three codes."""
     stand_in_prt, prt_atmo, stand_in_atmo = PAIRS
-    atmo = known.atmo_grid().rescaled(known.WASP_39)
+    atmo = known.atmo_grid().rescaled(WASP_39)
     cool_atmo = known.atmo_truths(part_of(atmo, atmo.parameters["recirculation"] <= 0.5))
     hot = known.prt_grid("hd209458b")
     near = np.abs(hot.parameters["temperature"] - 1225) < 300

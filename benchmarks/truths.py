@@ -11,7 +11,6 @@ from helpers import in_memory
 from tierra import example, kernels
 
 DATA = ROOT / "benchmarks/data"
-WASP_39 = tierra.Planet(mass=0.28, radius=1.279, star_radius=0.932, temperature=1170)
 HD_209458 = tierra.Planet(mass=0.69, radius=1.38, star_radius=1.16, temperature=1450)
 SHARED_RANGE = (2.9, 5.15)
 """What every code's models cover."""

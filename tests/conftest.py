@@ -1,11 +1,14 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import tierra
+from opacity_tables import write_input_data
 from tierra import cli, example
+from tierra.forward.opacities import import_petitradtrans
 
 settings.register_profile(
     "quick",
@@ -34,6 +37,20 @@ def reference_data():
             "needs other people's files: set TIERRA_REFERENCE_DATA to the folder that holds published/"
         )
     return Path(folder).parent if Path(folder).name == "published" else Path(folder)
+
+
+@pytest.fixture(scope="session")
+def input_data(tmp_path_factory):
+    """Tiny opacity tables. petitRADTRANS gets a home of its own, with no address to download from."""
+    if not find_spec("petitRADTRANS"):
+        pytest.skip("needs the petitradtrans extra")
+    home = tmp_path_factory.mktemp("home")
+    (home / ".petitradtrans").mkdir()
+    (home / ".petitradtrans/petitradtrans_config_file.ini").write_text("[URLs]\npRT_input_data_url = none\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(home))
+        import_petitradtrans()
+    return write_input_data(home / "input_data")
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import tierra
 from tierra.fitting.terms import TERMS
 
 BARE = {term.name: False for term in TERMS if term.default} | {"self_test": False, "model_error": 0}
+WASP_39 = tierra.Planet(mass=0.28, radius=1.279, star_radius=0.932, temperature=1170)
 WAVELENGTH = np.geomspace(6.0, 2.0, 400)
 LOWER = np.linspace(2.5, 5.5, 41)[:-1]
 UPPER = np.linspace(2.5, 5.5, 41)[1:]

@@ -11,13 +11,17 @@ from tierra.cli.flags import with_flags
 from tierra.cli.table import COMMANDS, options_of
 
 PACKAGE = Path(tierra.__file__).parent
-LAYERS = [["example"], ["protocol", "audit", "fitting"], ["io"], ["report"], ["commands"], ["cli"]]
+LAYERS = [["example"], ["forward", "protocol", "audit", "fitting"], ["io"], ["report"], ["commands"], ["cli"]]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
 LIBRARY = [path for path in PACKAGE.rglob("*.py") if path.parent.name != "cli" and path.name != "__main__.py"]
 
 
 def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    """A value's convenience methods, as `Grid.write`, may reach up for the code that does their work."""
+    tree = ast.parse(path.read_text(encoding="utf-8"))
+    classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
+    in_methods = {node for owner in classes for node in ast.walk(owner)}
+    for node in set(ast.walk(tree)) - in_methods:
         if isinstance(node, ast.ImportFrom) and node.module.startswith("tierra."):
             yield node.module.split(".")[1]
 

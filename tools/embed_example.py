@@ -4,6 +4,7 @@ Each grid becomes a netCDF cube of 16-bit depths, in steps of 0.1 ppm. So do the
 use.
 """
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -12,10 +13,12 @@ import h5py
 import numpy as np
 
 import tierra
+from tierra.io.stored.cubes import cube_attributes
 from tierra.lattice import Lattice
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "python" / "tierra" / "example"
+UNITS = {"log_metallicity": "dex", "tint": "K"}
 STEP = 1e-7
 OFFSET = 0.02
 FILL = np.int16(-32768)
@@ -30,6 +33,7 @@ def embed(archive: Path) -> None:
     cube = np.full((*lattice.shape, wavelength.size), FILL)
     cube[tuple(lattice.index.T)] = steps
     with h5py.File(EXAMPLE / f"{archive.stem}.nc", "w", track_order=True) as file:
+        file.attrs.update(cube_attributes(grid), fixed="{}", parameter_units=json.dumps(UNITS))
         file.attrs["title"] = f"tierra stand-in grid ({archive.stem}); not for scientific claims"
         depth = file.create_dataset(
             "transit_depth", data=cube, chunks=(1, *cube.shape[1:]), shuffle=True, compression=9

@@ -12,17 +12,19 @@ if TYPE_CHECKING:
     from tierra.commands.demo import demo
     from tierra.commands.fetch import fetch
     from tierra.commands.fit import run_fit, write_fit
+    from tierra.commands.grid import compute_grid
     from tierra.commands.inspect import inspect
     from tierra.commands.prepare import prepare
     from tierra.commands.protocol import run_protocol
     from tierra.commands.replay import replay
-    from tierra.errors import InputError
+    from tierra.errors import InputError, Notice
     from tierra.fitting.diagnostics.interval import Interval
     from tierra.fitting.many import fit_many
     from tierra.fitting.priors import Normal
     from tierra.fitting.results import Comparison, Fit, ManyFits
     from tierra.fitting.run import fit
     from tierra.fitting.settings import FitOptions, Settings
+    from tierra.forward.petitradtrans import PetitRadtrans
     from tierra.grid import Grid
     from tierra.io.grids.reader import read_grid
     from tierra.io.spectra.curves import read_star
@@ -43,10 +45,13 @@ _HOMES = {
     "Interval": "fitting.diagnostics.interval",
     "ManyFits": "fitting.results",
     "Normal": "fitting.priors",
+    "Notice": "errors",
+    "PetitRadtrans": "forward.petitradtrans",
     "Planet": "planet",
     "Settings": "fitting.settings",
     "Spectrum": "spectrum",
     "Star": "star",
+    "compute_grid": "commands.grid",
     "demo": "commands.demo",
     "fetch": "commands.fetch",
     "fit": "fitting.run",
@@ -75,10 +80,13 @@ __all__ = [
     "Interval",
     "ManyFits",
     "Normal",
+    "Notice",
+    "PetitRadtrans",
     "Planet",
     "Settings",
     "Spectrum",
     "Star",
+    "compute_grid",
     "demo",
     "example",
     "fetch",

@@ -1,4 +1,4 @@
-"""The error that every refusal raises."""
+"""The error that every refusal raises, and the warning that every notice gives."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +9,10 @@ class InputError(ValueError):
 
     It names an option as Python does, between backticks; the command line turns that into its flag.
     """
+
+
+class Notice(UserWarning):
+    """What a user should know of a result that is still given. It names options as `InputError` does."""
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tierra.arrays import AnyArray, FloatArray, Json, in_unit
+from tierra.arrays import AnyArray, FloatArray, Json, PathLike, in_unit
 from tierra.errors import InputError, about, reading
 from tierra.kernels import Binner
 from tierra.planet import Planet
@@ -171,6 +171,7 @@ class Grid:
         units: The parameters' units, by name.
         planet: The planet that the models are for, if it is known.
         provenance: How they were made, as JSON values, which `write` keeps.
+        holes: Why each model that was left out is unusable, by its name.
         models: For readers: where the spectra are kept, in place of `wavelength` and `depth`.
         reading: For readers: how the files were understood.
 
@@ -188,6 +189,7 @@ class Grid:
         units: Mapping[str, str] | None = None,
         planet: Planet | None = None,
         provenance: Json | None = None,
+        holes: Mapping[str, str] | None = None,
         models: Source | None = None,
         reading: Json | None = None,
     ) -> None:
@@ -199,6 +201,7 @@ class Grid:
         self.name = name
         self.planet = planet
         self.provenance = dict(provenance or {})
+        self.holes = dict(holes or {})
         self.models = models
         self.units = dict(units or {})
         self.reading = reading
@@ -252,6 +255,21 @@ class Grid:
 
         with about(self.name):
             return rescaled(self, planet, source)
+
+    def write(self, path: PathLike) -> None:
+        """Write a netCDF cube that `read_grid` and xarray open, with the planet, provenance and holes.
+
+        Args:
+            path: A new file.
+
+        Raises:
+            InputError: If `path` exists, or the models are scattered and not on a lattice.
+        """
+        from tierra.io.outputs import new_file
+        from tierra.io.stored.cubes import write_cube
+
+        with new_file(path) as staged:
+            write_cube(self, staged)
 
     def binned(self, *bins: Bins, executor: Executor | None = None) -> FloatArray:
         """Return `[models, shifts, bins]`, with several sets of bins joined along the last axis."""

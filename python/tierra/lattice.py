@@ -9,6 +9,10 @@ import numpy as np
 
 from tierra.arrays import AnyArray, FloatArray, IndexArray
 
+MAX_NODES_PER_MODEL = 8
+"""A lattice with more nodes than this for each model is treated as scattered points."""
+
+_UNEXPLAINED_VARIANCE = 0.2
 # A model is flagged when it misses its neighbours' prediction by this many times the usual miss...
 _OUTLIER_FACTOR = 6.0
 # ...and by this share of the typical spectrum's standard deviation.
@@ -92,3 +96,35 @@ class Lattice:
             local = np.fmax.reduce(around)
         flagged = (misses > limit) & (misses >= np.nan_to_num(local))
         return {int(model): float(misses[model]) for model in np.flatnonzero(flagged)}
+
+
+def _is_predicted_by(rest: IndexArray, values: FloatArray) -> bool:
+    design = np.column_stack([np.ones(len(rest)), rest, rest**2, rest**3])
+    residual = values - design @ np.linalg.lstsq(design, values)[0]
+    return bool(np.var(residual) < _UNEXPLAINED_VARIANCE * np.var(values))
+
+
+def _follows_the_rest(lattice: Lattice, axis: int) -> bool:
+    """Return whether an axis is ranked as another is, or is a smooth function of a lattice of the others."""
+    own = lattice.index[:, axis]
+    rest = np.delete(lattice.index, axis, axis=1)
+    if any(np.array_equal(own, other) or np.array_equal(own, other.max() - other) for other in rest.T):
+        return True
+    count = len(own)
+    sizes = [size for at, size in enumerate(lattice.shape) if at != axis]
+    on_a_lattice = bool(sizes) and max(sizes) <= count / 2 and math.prod(sizes) <= MAX_NODES_PER_MODEL * count
+    if not on_a_lattice or is_categorical(lattice.nodes[axis]) or lattice.shape[axis] <= 3:
+        return False
+    tells_models_apart = len(np.unique(rest, axis=0)) < len(np.unique(lattice.index, axis=0))
+    # A staggered design also gives each node one value, but not one that the other axes predict.
+    return not tells_models_apart and _is_predicted_by(rest, lattice.nodes[axis][own])
+
+
+def without_followers(parameters: Mapping[str, AnyArray], kept_anyway: str) -> dict[str, AnyArray]:
+    """Return the parameters without those that merely follow the rest, as a radius may."""
+    kept = dict(parameters)
+    by_distinct_values = sorted(kept, key=lambda name: np.unique(kept[name]).size)
+    for name in reversed(by_distinct_values):
+        if name != kept_anyway and _follows_the_rest(Lattice(kept, len(kept[name])), list(kept).index(name)):
+            del kept[name]
+    return kept

@@ -5,9 +5,8 @@ import signal
 import sys
 import threading
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal, TypeVar
 
@@ -15,12 +14,26 @@ from tierra import kernels
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Work = Callable[[Any], Any]
 
 # Finished results wait in memory until their turn, so only this many tasks are out at once.
 _TASKS_IN_FLIGHT = 256
 
-show_progress: Callable[[Iterable[Any], str, int], Iterable[Any]] | None = None
-"""Wraps (results, description, count); the command line sets it on a terminal."""
+# Shorter steps show no bar.
+_PROGRESS_AFTER_SECONDS = 1.0
+
+
+def is_watched() -> bool:
+    """Return whether a person sees progress bars: on a terminal, or in a notebook."""
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
+def show_progress(results: Iterable[Result], description: str, count: int) -> Iterable[Result]:
+    if not is_watched():
+        return results
+    from tqdm import tqdm
+
+    return tqdm(results, description, count, leave=False, delay=_PROGRESS_AFTER_SECONDS)
 
 
 class _BlasLimit:
@@ -49,7 +62,18 @@ def single_threaded_blas() -> Iterator[None]:
                 _BlasLimit.limits.close()
 
 
-def _start_worker(parent: int) -> None:
+_inherited_work: Callable[[Any], Any]
+
+
+def _do_inherited_work(task: Any) -> Any:
+    return _inherited_work(task)
+
+
+def _start_worker(parent: int, work: Callable[[Any], Any]) -> None:
+    """The fork hands over the work, which therefore need not be picklable."""
+    global _inherited_work
+    _inherited_work = work
+
     def follow_parent() -> None:
         while os.getppid() == parent:
             threading.Event().wait(0.2)
@@ -62,32 +86,44 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def _local_executor(kind: str, count: int) -> Executor | None:
+def _local_executor(kind: str, count: int, work: Work) -> tuple[Executor | None, Work]:
+    """Return an executor, unless the work should run here, and what to submit to it."""
     workers = min(kernels.threads(), count)
     if workers < 2 or kind == "serial":
-        return None
+        return None, work
     if kind == "threads":
-        return ThreadPoolExecutor(workers)
+        return ThreadPoolExecutor(workers), work
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
     # Only fork leaves the caller's script alone; other start methods run it again in each worker.
     if sys.platform != "linux" or multiprocessing.current_process().daemon:
-        return None
-    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (os.getpid(),))
+        return None, work
+    context = multiprocessing.get_context("fork")
+    return ProcessPoolExecutor(workers, context, _start_worker, (os.getpid(), work)), _do_inherited_work
 
 
-def _in_order(work: Callable[[Task], Result], tasks: Sequence[Task], executor: Executor) -> Iterator[Result]:
-    pending: deque[Future[Result]] = deque()
+def _results(
+    work: Work, tasks: Sequence[Any], executor: Executor, in_flight: int, ordered: bool
+) -> Iterator[Any]:
+    pending: list[Future[Any]] = []
+
+    def next_result() -> Any:
+        done = [pending[0]] if ordered else wait(pending, return_when=FIRST_COMPLETED).done
+        # Results come before failures, so that none that is finished is lost.
+        future = min(done, key=lambda future: future.exception() is not None)
+        pending.remove(future)
+        return future.result()
+
     try:
         for task in tasks:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*fork.*", DeprecationWarning)
                 pending.append(executor.submit(work, task))
-            if len(pending) >= _TASKS_IN_FLIGHT:
-                yield pending.popleft().result()
+            if len(pending) >= in_flight:
+                yield next_result()
         while pending:
-            yield pending.popleft().result()
+            yield next_result()
     finally:
         for future in pending:
             future.cancel()
@@ -100,14 +136,19 @@ def run_tasks(
     executor: Executor | None = None,
     *,
     locally: Literal["serial", "threads", "processes"] = "threads",
-) -> Iterator[Result]:
-    """Yield `work(task)` in order, on `executor` if there is one and otherwise as `locally` says."""
-    own = None if executor else _local_executor(locally, len(tasks))
+    ordered: bool = True,
+) -> Generator[Result, None, None]:
+    """Yield `work(task)`, on `executor` if there is one and otherwise as `locally` says.
+
+    Unless they are `ordered`, results come as they finish.
+    """
+    own, submitted = (None, work) if executor else _local_executor(locally, len(tasks), work)
     chosen = executor or own
-    results = _in_order(work, tasks, chosen) if chosen else map(work, tasks)
+    in_flight = _TASKS_IN_FLIGHT if ordered or executor else kernels.threads() + 1
+    results = _results(submitted, tasks, chosen, in_flight, ordered) if chosen else map(work, tasks)
     finished = False
     try:
-        yield from show_progress(results, description, len(tasks)) if show_progress else results
+        yield from show_progress(results, description, len(tasks))
         finished = True
     finally:
         if own:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import NoReturn
 
 import tierra
@@ -9,7 +10,7 @@ from tierra.cli.flags import with_flags
 from tierra.cli.interrupts import exit_interrupted, stop_promptly_on_signals
 from tierra.cli.parsing import command_help, overview, parse
 from tierra.cli.table import COMMANDS
-from tierra.errors import InputError
+from tierra.errors import InputError, Notice
 
 _BAD_INPUT = 2
 
@@ -20,6 +21,14 @@ def _printable(text: str) -> str:
         character if character.isprintable() or character == "\n" else repr(character)[1:-1]
         for character in text
     )
+
+
+def _tell(message: object) -> None:
+    print(_printable(f"tierra: {with_flags(str(message))}"), file=sys.stderr, flush=True)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    _tell(message)
 
 
 def _respond(words: list[str]) -> str:
@@ -42,9 +51,10 @@ def _respond(words: list[str]) -> str:
     call = parse(name, words[1:])
     from tierra.cli import actions
 
-    if sys.stderr.isatty():
-        actions.show_progress_bars()
-    return with_flags("\n".join(actions.run(name, call)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", Notice)
+        warnings.showwarning = _show_warning
+        return with_flags("\n".join(actions.run(name, call)))
 
 
 def run(words: list[str]) -> int:
@@ -61,7 +71,7 @@ def run(words: list[str]) -> int:
         message = "there is not enough memory for this input"
     else:
         return 0
-    print(_printable(f"tierra: {with_flags(message)}"), file=sys.stderr, flush=True)
+    _tell(message)
     return _BAD_INPUT
 
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import tierra
-from tierra import kernels, tasks
+from tierra import kernels
 from tierra.arrays import Json
 from tierra.cli.parsing import Invocation
 from tierra.errors import InputError
@@ -27,14 +27,6 @@ def _dask_executor(address: str, stack: ExitStack) -> Executor:
     return executor
 
 
-def show_progress_bars() -> None:
-    from tqdm import tqdm
-
-    tasks.show_progress = lambda results, description, count: tqdm(
-        results, description, count, leave=False, delay=0.1
-    )
-
-
 def _act(name: str, call: Invocation, options: Json) -> list[str]:
     written = [f"Wrote {options['output']}"] if "output" in options else []
     match name:
@@ -49,6 +41,10 @@ def _act(name: str, call: Invocation, options: Json) -> list[str]:
                 executor=options.get("executor"),
             )
             return [*terminal.fit_lines(record), f"Report: {Path(options['output'], 'report.html')}"]
+        case "grid":
+            from tierra.cli.grid_options import make_grid
+
+            return terminal.inspection_lines(make_grid(options, call.given)) + written
         case "inspect":
             return terminal.inspection_lines(tierra.inspect(call.argument, **options))
         case "demo":

@@ -28,4 +28,5 @@ def _flag(match: re.Match[str]) -> str:
 
 def with_flags(text: str) -> str:
     """Turn `depth_unit='ppm'` into --depth-unit ppm, and the like."""
+    text = text.replace("`rescaled(source=)`", "--from-planet")
     return _BETWEEN.sub(r"--range \1:\2", _KEYWORD.sub(_flag, text))

@@ -106,6 +106,39 @@ COMMANDS = {
         "or to all of them if it comes first. --range and --mask apply to every spectrum.",
         switches_terms=True,
     ),
+    "grid": Command(
+        "make a grid for a planet: compute one with petitRADTRANS, or rescale another planet's",
+        "grid --planet mass=0.28,radius=1.279,star_radius=0.932,temperature=1170 --range 2.85:5.2 "
+        "--output grid.nc",
+        (
+            Option(
+                "planet",
+                "VALUES",
+                "mass=,radius=,star_radius=,temperature= and perhaps mass_error=",
+                required=True,
+            ),
+            Option("output", "FILE", "new netCDF cube", required=True),
+            Option("range", "LOW:HIGH", "the microns to cover, a little wider than the data"),
+            Option("opacities", "DIR", "a petitRADTRANS input_data folder; nothing is then downloaded"),
+            Option(
+                "axis",
+                "NAME=NODES",
+                "LOW:HIGH:COUNT, or values with commas between; repeatable",
+                repeats=True,
+            ),
+            Option("cloud-top", "", "add the axis log_cloud_top, in log10 bar"),
+            Option("free", "GAS", "add the axis log_GAS, its log10 volume mixing ratio", repeats=True),
+            Option("without", "GAS", "leave out this gas's opacity; repeatable", repeats=True),
+            _SCHEDULER,
+            Option("from", "GRID", "rescale this grid, and compute nothing"),
+            Option("from-planet", "VALUES", "the planet that it is for, if its files do not say"),
+            *GRID_READING,
+        ),
+        notes="The mass and the transit radius are in Jupiter units, the star's radius in solar radii,\n"
+        "and the equilibrium temperature in kelvin.\n"
+        "The axes are log_metallicity, carbon_to_oxygen and temperature.\n"
+        "An interrupted run resumes when it is started again.",
+    ),
     "inspect": Command(
         "say how a spectrum or a grid is read",
         "inspect planet.csv --figure planet.png",

@@ -21,7 +21,7 @@ def _download(item: published.Download, folder: Path, base_url: str) -> Path:
     url = f"{base_url.rstrip('/')}/{item.record}/files/{item.name}"
     pooch.get_logger().setLevel("WARNING")
     downloader = pooch.HTTPDownloader(
-        progressbar=tasks.show_progress is not None, chunk_size=1 << 20, timeout=_TIMEOUT_SECONDS
+        progressbar=tasks.is_watched(), chunk_size=1 << 20, timeout=_TIMEOUT_SECONDS
     )
     with about(url):
         try:

@@ -62,11 +62,15 @@ def _grid_record(grid: Grid) -> InputRecord:
 
 
 def load(request: FitRequest, executor: Executor | None) -> Loaded:
-    for kind, files in (("grid", request.grids), ("spectrum", request.spectra)):
-        if not files:
-            raise InputError(
-                f"a fit needs a {kind}: give `{kind}=`, or a [[{kind}]] table in the settings file"
-            )
+    if not request.grids:
+        raise InputError(
+            "a fit needs a grid: give `grid=`, or a [[grid]] table in the settings file. If you have none, "
+            "tierra grid makes one from the planet's mass, radius and temperature"
+        )
+    if not request.spectra:
+        raise InputError(
+            "a fit needs a spectrum: give `spectrum=`, or a [[spectrum]] table in the settings file"
+        )
     spectra = _read_spectra(request)
     grids = [read_grid(file.path, **file.options, executor=executor) for file in request.grids]
     settings = request.settings

@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,8 @@ def _grid_facts(grid: Grid, lattice: Lattice) -> Json:
         "axes": {name: nodes.tolist() for name, nodes in zip(lattice.names, lattice.nodes, strict=True)},
         "units": grid.units,
         "fixed": grid.fixed,
+        "planet": grid.planet and asdict(grid.planet),
+        "holes": grid.holes,
         "nodes": lattice.size,
         "missing_nodes": lattice.size - len(grid) + sum(len(group) - 1 for group in duplicates),
         "missing_examples": list(itertools.islice(lattice.missing(), _LISTED)),

@@ -38,6 +38,7 @@ class BinnedGrid:
     """For the axes that are taken in their logarithm."""
     outliers: list[str]
     """The IDs of the models that were left out as damaged."""
+    holes: dict[str, str]
     followers: list[str]
     """Parameters that vary, but only with the axes."""
     shifted: FloatArray
@@ -144,6 +145,7 @@ def _bin_grid(
         planet=grid.planet,
         log_origins=_log_origins(axes, settings),
         outliers=[],
+        holes=grid.holes,
         followers=[parameter for parameter in grid.parameters if parameter not in axes],
         shifted=shifted,
         shift_reach=reach,

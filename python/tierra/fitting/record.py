@@ -91,6 +91,7 @@ class GridRecord(VerdictRecord):
     model_error: dict[str, float]
     """Its parts, which add in quadrature."""
     outliers: list[str]
+    holes: dict[str, str]
     axes_on_edge: list[str]
     offsets_ppm: dict[str, OffsetRecord]
     log_evidence: float
@@ -258,6 +259,7 @@ def _grid(fit: Fit, weight: float, headline_share: float, rank: int) -> GridReco
         **_verdict(fit),
         "model_error": fit.model_error.parts,
         "outliers": fit.outliers,
+        "holes": fit.holes,
         "axes_on_edge": fit.axes_on_edge,
         "offsets_ppm": {
             name: OffsetRecord(estimate=found.estimate, error=found.error)

@@ -90,6 +90,8 @@ class Fit(Verdict):
     """The grid's parameters that only follow its axes, and so were not fitted."""
     outliers: list[str]
     """The IDs of the grid's models that were left out as damaged."""
+    holes: dict[str, str]
+    """Why each of the grid's unusable models is so, by its ID."""
     axes_on_edge: list[str]
     """The other axes that are pressed against an edge of the grid, by enough to move the target."""
     model_error: ModelError

@@ -90,6 +90,7 @@ def _fit_grid(prepared: Prepared, *, settles_close_calls: bool) -> Fit:
         name=problem.grid.name,
         followers=problem.grid.followers,
         outliers=problem.grid.outliers,
+        holes=problem.grid.holes,
         axes_on_edge=[
             axis
             for axis in pulls

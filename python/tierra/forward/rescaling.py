@@ -18,6 +18,8 @@ from tierra.provenance import hash_values
 _TEMPERATURE_FACTOR = 1.35
 _DEPTH_FACTOR = 1.35
 _TEMPERATURE_NAMES = ("temperature", "temp", "t", "teq", "t_eq", "tiso", "t_iso")
+_KEPT = ("log_metallicity", "carbon_to_oxygen", *_TEMPERATURE_NAMES)
+_MASS_NAMES = ("mp", "mass")
 _GRAVITY_NAMES = ("gravity", "grav", "g")
 # Each factor on the absorbed flux, with the value at which it gives the equilibrium temperature.
 _FLUX_FACTORS = {"recirculation": 1.0, "heat_redistribution": 0.5}
@@ -97,7 +99,10 @@ def _source_gm(grid: Grid, source: Planet) -> FloatArray:
     """A gravity among the parameters, as the generic ATMO grid has, takes the place of the mass."""
     gravity = _values(grid, _GRAVITY_NAMES)
     if gravity is None:
-        return np.full(len(grid), source.mass * JUPITER_GM)
+        # Only a mass that varies is taken from the models, since its unit may not be known.
+        masses = _values(grid, _MASS_NAMES)
+        shares = np.ones(len(grid)) if masses is None else masses / np.median(masses)
+        return shares * source.mass * JUPITER_GM
     if not np.all((gravity > 0.3) & (gravity < 200)):
         raise InputError(f"its gravity runs from {gravity.min():g} to {gravity.max():g}, but must be in m/s2")
     return gravity * (source.radius * JUPITER_RADIUS_M) ** 2
@@ -110,7 +115,8 @@ def _check_suits(grid: Grid, planet: Planet, source: Planet) -> None:
     if not coolest / _TEMPERATURE_FACTOR <= planet.temperature <= hottest * _TEMPERATURE_FACTOR:
         raise InputError(
             f"has the chemistry of {coolest:.0f} to {hottest:.0f} K, which rescaling does not change, so it "
-            f"cannot serve a planet at {planet.temperature:.0f} K. Compute a grid for that planet instead"
+            f"cannot serve a planet at {planet.temperature:.0f} K. Compute a grid for that planet "
+            "instead, with petitRADTRANS"
         )
     depth = float(np.nanmedian(grid.model(0)[1]))
     if not 1 / _DEPTH_FACTOR < depth / source.depth < _DEPTH_FACTOR:
@@ -132,6 +138,8 @@ def rescaled(grid: Grid, planet: Planet, source: Planet | None) -> Grid:
     parameters = {
         "source_gravity" if name == gravity else name: values for name, values in grid.parameters.items()
     }
+    # An isothermal grid's one temperature still describes its models, but its planet's size does not.
+    parameters |= {name: np.full(len(grid), value) for name, value in grid.fixed.items() if name in _KEPT}
     history = {"rescaled_from": {"grid": grid.name, "sha256": grid.fingerprint(), "planet": asdict(source)}}
     span = _temperatures(grid, source)
     return Grid(
@@ -139,6 +147,7 @@ def rescaled(grid: Grid, planet: Planet, source: Planet | None) -> Grid:
         name=grid.name,
         units=grid.units,
         planet=planet,
+        holes=grid.holes,
         provenance=grid.provenance | history | {"temperatures": [float(span.min()), float(span.max())]},
         models=RescaledSource(grid.ids, grid.models, source, _source_gm(grid, source), planet),
     )

@@ -167,10 +167,14 @@ def inspection_lines(facts: Json) -> list[str]:
     fewest, most = facts["points"]
     points = f"{fewest} to {most}" if most > fewest else fewest
     lines = [f"Grid: {facts['summary']}", *table(axes)]
+    if planet := facts["planet"]:
+        lines.append(f"Planet: {', '.join(f'{key}={value:.4g}' for key, value in planet.items() if value)}")
     if not facts["not_compared"]:
         lines.append(f"Median depth {facts['median_depth'] * 1e6:.1f} ppm")
     lines.append(f"Wavelength coverage of every model: {low:.4g} to {high:.4g} micron, with {points} points")
     lines += _listing(f"Missing nodes, of {facts['nodes']}", facts["missing_nodes"], missing)
+    holes = [f"{name}: {cause}" for name, cause in facts["holes"].items()]
+    lines += _listing("Unusable models", len(holes), holes)
     lines += _listing("Duplicates", len(duplicates), duplicates)
     if facts["not_compared"]:
         return [*lines, f"Outliers: not looked for, because {facts['not_compared']}"]

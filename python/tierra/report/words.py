@@ -39,7 +39,8 @@ REASONS = {
     "self_test_failed": Explanation(
         "Models held out of the grid were not recovered at the stated level, "
         "or the target has too few values to hold any out.",
-        "Add nodes between the existing ones, and look for unconverged models with tierra inspect.",
+        "Add nodes between the existing ones, and look for unconverged models with tierra inspect. Or "
+        "compute a finer grid with tierra grid.",
     ),
     "interval_above_width_cap": Explanation(
         "The 90% interval is wider than the cap that you set.",
@@ -47,22 +48,22 @@ REASONS = {
     ),
     "target_unconstrained": Explanation(
         "The data allow both ends of the target's range, so they say nothing of it.",
-        "Add data or wavelength range. If the grid or the prior is narrow, widen it.",
+        "Add data or wavelength range. If the grid is narrow, compute a wider one with tierra grid.",
     ),
     "truth_beyond_another_axis": Explanation(
         "Another axis is pressed against the grid's edge and the fit is imperfect, so the truth seems to "
         "lie beyond that edge, from where it would move the target.",
-        "Extend the grid along that axis.",
+        "Extend the grid along that axis, or compute a wider one with tierra grid.",
     ),
     "features_not_explained": Explanation(
         "The spectrum has clear features, but this grid explains them no better than a flat line with "
         "correlated noise.",
-        "Try a grid with other physics or wider axes. More precise data will not help.",
+        "Try other physics or wider axes, as tierra grid can compute. More precise data will not help.",
     ),
     "no_model_fits": Explanation(
         "No model fits, even with the discrepancy and error inflation that are allowed.",
         "Check the units, outliers and errors; mark detectors with separate offsets; try "
-        "a grid with other physics.",
+        "other physics or wider axes, as tierra grid can compute.",
     ),
     "no_better_than_flat_line": Explanation(
         "No features are detected: a flat line explains the data about as well as the grid does.",
@@ -70,7 +71,7 @@ REASONS = {
     ),
     "depth_level_far_from_grid": Explanation(
         "The mean transit depth is far from the grid's, so the grid seems to be for another planet.",
-        "Use models computed for this planet and star, and check the depth unit.",
+        "Check the depth unit. tierra grid computes models for this planet, or rescales these to it.",
     ),
     "chains_disagree": Explanation(
         "The sampler's chains disagree about the target.",
@@ -86,6 +87,7 @@ RETIRED_REASONS = {
 }
 """Those that only stored fits have."""
 
+_LISTED_HOLES = 5
 CONDITION = "The interval holds if this planet differs from the grid no more than other codes' models do."
 ERROR_CAUSES = {
     "given": "as you set it",
@@ -191,6 +193,9 @@ def remarks(record: FitRecord) -> list[str]:
             found.append(
                 f"Left out of {name}, as far from what their neighbours predict: {', '.join(outliers)}"
             )
+        if holes := grid["holes"]:
+            listing = "; ".join(f"{model} ({cause})" for model, cause in list(holes.items())[:_LISTED_HOLES])
+            found.append(f"{name} has {len(holes)} unusable models, which are holes: {listing}")
         if axes := grid["axes_on_edge"]:
             found.append(f"Pressed against an edge of {name}: {', '.join(axes)}")
         if axes := grid["whitening"]["flat_axes"]:

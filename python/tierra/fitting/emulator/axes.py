@@ -1,20 +1,15 @@
 """A grid's axes, and the weights that interpolate along each."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from tierra.arrays import AnyArray, FloatArray, IndexArray
+from tierra.arrays import AnyArray, FloatArray
 from tierra.errors import InputError
-from tierra.lattice import Lattice, is_categorical
+from tierra.lattice import is_categorical, without_followers
 
 MAX_AXES = 8
-MAX_NODES_PER_MODEL = 8
-"""A lattice with more nodes than this for each model is treated as scattered points."""
-
-_UNEXPLAINED_VARIANCE = 0.2
 
 # Hermite's basis: rows are value and slope at each end, columns are powers of the fraction through a cell.
 _HERMITE = np.array([[1, 0, -3, 2], [0, 1, -2, 1], [0, 0, 3, -2], [0, 0, -1, 1]], dtype=np.float64)
@@ -69,41 +64,15 @@ def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
     return Axis(nodes, nodes, first, np.array(weights))
 
 
-def _is_predicted_by(rest: IndexArray, values: FloatArray) -> bool:
-    design = np.column_stack([np.ones(len(rest)), rest, rest**2, rest**3])
-    residual = values - design @ np.linalg.lstsq(design, values)[0]
-    return bool(np.var(residual) < _UNEXPLAINED_VARIANCE * np.var(values))
-
-
-def _follows_the_rest(lattice: Lattice, axis: int) -> bool:
-    """Return whether an axis is ranked as another is, or is a smooth function of a lattice of the others."""
-    own = lattice.index[:, axis]
-    rest = np.delete(lattice.index, axis, axis=1)
-    if any(np.array_equal(own, other) or np.array_equal(own, other.max() - other) for other in rest.T):
-        return True
-    count = len(own)
-    sizes = [size for at, size in enumerate(lattice.shape) if at != axis]
-    on_a_lattice = bool(sizes) and max(sizes) <= count / 2 and math.prod(sizes) <= MAX_NODES_PER_MODEL * count
-    if not on_a_lattice or is_categorical(lattice.nodes[axis]) or lattice.shape[axis] <= 3:
-        return False
-    tells_models_apart = len(np.unique(rest, axis=0)) < len(np.unique(lattice.index, axis=0))
-    # A staggered design also gives each node one value, but not one that the other axes predict.
-    return not tells_models_apart and _is_predicted_by(rest, lattice.nodes[axis][own])
-
-
 def independent_axes(parameters: Mapping[str, AnyArray], target: str) -> dict[str, AnyArray]:
     """Return the axes, the target first, without those that merely follow the rest, as a radius may."""
-    kept = dict(parameters)
-    numeric = [name for name, values in kept.items() if not is_categorical(values) and np.ptp(values)]
+    numeric = [name for name, values in parameters.items() if not is_categorical(values) and np.ptp(values)]
     if target not in numeric:
         raise InputError(
             f"the target {target!r} is not a numeric axis of this grid; choose one of {numeric} with "
             "`target=`"
         )
-    by_distinct_values = sorted(kept, key=lambda name: np.unique(kept[name]).size)
-    for name in reversed(by_distinct_values):
-        if name != target and _follows_the_rest(Lattice(kept, len(kept[target])), list(kept).index(name)):
-            del kept[name]
+    kept = without_followers(parameters, target)
     if len(kept) > MAX_AXES:
         raise InputError(
             f"has {len(kept)} axes ({', '.join(kept)}), above the limit of {MAX_AXES}; fit a subset"

@@ -9,10 +9,10 @@ import numpy as np
 from tierra.arrays import AnyArray, FloatArray, IndexArray
 from tierra.fitting.algebra import principal_rows, spread_sample
 from tierra.fitting.emulator import holes
-from tierra.fitting.emulator.axes import MAX_NODES_PER_MODEL, Axis, categorical_axis, numeric_axis
+from tierra.fitting.emulator.axes import Axis, categorical_axis, numeric_axis
 from tierra.fitting.emulator.axis_errors import errors_along
 from tierra.fitting.emulator.compression import SAMPLED_MODELS, Basis, Compressed
-from tierra.lattice import Lattice, is_categorical
+from tierra.lattice import MAX_NODES_PER_MODEL, Lattice, is_categorical
 
 # A lattice of up to this many nodes is kept, however few of them have a model.
 _SMALL_LATTICE = 2048

@@ -30,6 +30,12 @@ def _folder() -> Path | None:
     return platformdirs.user_cache_path("tierra", appauthor=False)
 
 
+def entry_for(key: list[Any]) -> Path | None:
+    """Return the file for a key in this build of tierra, or None if the cache is off."""
+    folder = _folder()
+    return folder and folder / (hash_values(tierra.__version__, stamp_of(_core.__file__), key) + _SUFFIX)
+
+
 def _store(entry: Path, value: AnyArray) -> None:
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     entry.unlink(missing_ok=True)
@@ -43,10 +49,9 @@ def _store(entry: Path, value: AnyArray) -> None:
 
 def cached_array(key: list[Any], compute: Callable[[], AnyArray]) -> AnyArray:
     """Return the stored array for `key`, or compute and store it. A cache that fails only costs time."""
-    folder = _folder()
-    if folder is None:
+    entry = entry_for(key)
+    if entry is None:
         return compute()
-    entry = folder / (hash_values(tierra.__version__, stamp_of(_core.__file__), key) + _SUFFIX)
     with suppress(InputError, OSError), open_npz(entry) as archive:
         entry.touch()
         return archive["value"]

@@ -1,6 +1,6 @@
 """A whole grid in one netCDF file, with a dimension for each parameter."""
 
-import itertools
+import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,12 +11,17 @@ import numpy as np
 from tierra.arrays import FloatArray, Json
 from tierra.errors import InputError
 from tierra.grid import Block, Source
+from tierra.io.documents import require_version
 from tierra.io.grids.members import MAX_MEMBERS, stamp_of
+from tierra.io.grids.opened import Opened
 from tierra.io.tables import units
 from tierra.io.tables.column_names import meaning_of
-from tierra.io.tables.containers import Container, Variable, open_container
+from tierra.io.tables.containers import Container, Variable, as_text, open_container
+from tierra.planet import Planet
 from tierra.provenance import hash_values
 
+VERSION_KEY = "tierra_grid_version"
+VERSION = 1
 _VALUES_PER_READ = 1 << 21
 
 
@@ -100,21 +105,40 @@ def depth_cube(container: Container) -> Variable | None:
     return depths[0] if depths else None
 
 
-def read_cube(
-    path: Path, wavelength_unit: str | None, depth_unit: str | None
-) -> tuple[CubeSource, list[Json], dict[str, str]] | None:
-    """Return the models, their parameters and the units of those. A model that is all NaN is a hole."""
+def _stated(container: Container) -> Json:
+    """Return what `Grid.write` put beside the depths, as keywords of `Grid`; nothing for another's cube."""
+    if VERSION_KEY not in container.attributes:
+        return {}
+    require_version({VERSION_KEY: np.asarray(container.attributes[VERSION_KEY]).item()}, VERSION_KEY, VERSION)
+    keys = ("planet", "provenance", "holes", "fixed", "parameter_units")
+    stated = {key: json.loads(as_text(container.attributes[key])) for key in keys}
+    return stated | {"planet": stated["planet"] and Planet(**stated["planet"])}
+
+
+def _rows(container: Container, axes: list[Variable], nodes: list[int], with_followers: bool) -> list[Json]:
+    """Return the parameters at these flat indices."""
+    places = np.unravel_index(nodes, [axis.shape[0] for axis in axes])
+    columns = {axis.name: axis.read()[place].tolist() for axis, place in zip(axes, places, strict=True)}
+    for variable in container.variables.values() if with_followers else []:
+        if variable.dimensions == tuple(axis.name for axis in axes):
+            columns[variable.name] = variable.read()[places].tolist()
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def read_cube(path: Path, wavelength_unit: str | None, depth_unit: str | None) -> Opened | None:
+    """A model that is all NaN is a missing node."""
     stamp = stamp_of(path)
     with open_container(path) as container:
         variable = depth_cube(container)
         if variable is None:
             return None
+        stated = _stated(container)
         for dimension in variable.dimensions:
             if dimension not in container.variables:
                 raise InputError(
                     f"a dimension of {variable.name} has no coordinate values: {dimension or 'unnamed'}"
                 )
-        spectral = next(at for at, name in enumerate(variable.dimensions) if _is_spectral(name))
+        spectral = max(at for at, name in enumerate(variable.dimensions) if _is_spectral(name))
         axes = [container.variables[name] for name in variable.dimensions]
         axis = axes.pop(spectral)
         if not 0 < math.prod(variable.shape) <= MAX_MEMBERS * variable.shape[spectral]:
@@ -126,29 +150,19 @@ def read_cube(
         ]
         axis_digest = hash_values(wavelength)
         digests = {}
-        meaning = meaning_of(variable.name, variable.unit)
+        declared = meaning_of(variable.name, variable.unit).depth_unit
+        depth_unit = "fraction" if stated else depth_unit
         for start, slab in _slabs(variable, spectral, None):
             for row in np.flatnonzero(np.isfinite(slab).any(axis=1)).tolist():
-                depth_unit = depth_unit or units.depth_unit(slab[row], meaning.depth_unit, for_models=True)
+                depth_unit = depth_unit or units.depth_unit(slab[row], declared, for_models=True)
                 digests[start + row] = hash_values(axis_digest, depth_unit, slab[row])
         if depth_unit is None or not digests:
             raise InputError(f"{variable.name} holds no finite depth")
-        nodes = enumerate(itertools.product(*(item.read().tolist() for item in axes)))
-        rows = [
-            {item.name: value for item, value in zip(axes, node, strict=True)}
-            for at, node in nodes
-            if at in digests
-        ]
-        ids = [f"{variable.name}[{at}]" for at in digests]
-        cube = CubeSource(
-            ids,
-            path,
-            stamp,
-            variable.name,
-            spectral,
-            wavelength,
-            depth_unit,
-            list(digests),
-            list(digests.values()),
-        )
-        return cube, rows, {item.name: item.unit for item in axes}
+        nodes = list(digests)
+        rows = _rows(container, axes, nodes, bool(stated))
+        axis_units = {item.name: item.unit for item in axes}
+    ids = [f"{variable.name}[{at}]" for at in nodes]
+    cube = CubeSource(
+        ids, path, stamp, variable.name, spectral, wavelength, depth_unit, nodes, list(digests.values())
+    )
+    return Opened(cube, rows, [axis_units] * len(rows), f"a netCDF cube, depth as {depth_unit}", stated)

@@ -124,6 +124,7 @@ def _label_from_name(name: str, values: Json) -> None:
             )
     if archive:
         tint, relative, heat = (float(archive[group]) for group in (1, 4, 6))
+        values.setdefault("sma", float(archive[5]))
         key = "co" if "co" in values else "cto"
         ratio = round(relative * SOLAR_CARBON_TO_OXYGEN, 9)
         stored = values.pop(key, None)

@@ -3,15 +3,19 @@
 from concurrent.futures import Executor
 from pathlib import Path
 
+import numpy as np
+
 from tierra.arrays import Json, PathLike
 from tierra.errors import InputError, about
-from tierra.grid import Grid, Source
+from tierra.grid import Grid
 from tierra.io.documents import read_bytes
 from tierra.io.formats import Format, format_of, start_of
 from tierra.io.grids.cube import depth_cube, read_cube
 from tierra.io.grids.members import Members
 from tierra.io.grids.model_files import FileSource, scan
+from tierra.io.grids.opened import Opened
 from tierra.io.grids.parameters import reconcile
+from tierra.io.grids.planets import GENERIC_ATMO, is_generic_atmo, planet_of
 from tierra.io.grids.text_models import match_pattern, pattern_advice, read_parameter_table
 from tierra.io.tables import units
 from tierra.io.tables.containers import open_container
@@ -49,6 +53,8 @@ def _select(members: Members, names: list[str], pattern: str | None, table: Path
                 f"{table.name} is not a grid or its parameter table: no column names the model files"
             )
         return selection
+    if pattern is None and is_generic_atmo(names):
+        pattern = GENERIC_ATMO
     if pattern is not None:
         return match_pattern(pattern, names), {}
     if {"manifest.json", "grid.npz"} <= set(names):
@@ -83,7 +89,7 @@ def _open(
     table: Path | None,
     model_units: tuple[str | None, str | None],
     executor: Executor | None,
-) -> tuple[Source, list[Json], list[dict[str, str]], str]:
+) -> Opened:
     names = None
     match format_of(path):
         case Format.FOLDER:
@@ -92,8 +98,7 @@ def _open(
             members = Members(path, zipped=True)
         case Format.CONTAINER:
             if found := read_cube(path, *model_units):
-                cube, rows, axis_units = found
-                return cube, rows, [axis_units] * len(rows), f"a netCDF cube, depth as {cube.depth_unit}"
+                return found
             members = Members(path.parent, zipped=False)
             names = [path.name]
         case Format.OTHER:
@@ -109,7 +114,29 @@ def _open(
     if kind == "text models":
         next(models.blocks())
     ignored = f", {len(names) - len(ids)} other files ignored" if len(names) > len(ids) else ""
-    return models, rows, [record.get("units", {}) | given_units for record in records], kind + ignored
+    return Opened(models, rows, [record.get("units", {}) | given_units for record in records], kind + ignored)
+
+
+def _grid_of(opened: Opened, scales: tuple[str | None, str | None], name: str, reading: Json) -> Grid:
+    if stated := opened.stated:
+        # Our own cubes already have their final names and scales.
+        rows = [row | stated["fixed"] for row in opened.rows] if len(opened.rows) > 1 else [stated["fixed"]]
+        values = {key: np.array([row[key] for row in rows]) for key in rows[0]}
+        value_units = stated["parameter_units"]
+        planet = stated["planet"]
+    else:
+        values, value_units = reconcile(opened.rows, opened.units, *scales)
+        planet = planet_of(opened.models.ids, values, value_units)
+    return Grid(
+        values,
+        name=name,
+        units=value_units,
+        planet=planet,
+        provenance=stated.get("provenance"),
+        holes=stated.get("holes", {}) | opened.holes,
+        models=opened.models,
+        reading=reading,
+    )
 
 
 def read_grid(
@@ -158,13 +185,6 @@ def read_grid(
     source = Path(path).resolve()
     with about(path):
         table = None if parameters is None else Path(parameters)
-        models, rows, given_units, kind = _open(source, pattern, table, model_units, executor)
-        values, value_units = reconcile(rows, given_units, *scales)
-        reading = {"path": str(path), "options": options, "kind": kind}
-        return Grid(
-            values,
-            name=source.stem if source.is_file() else source.name,
-            units=value_units,
-            models=models,
-            reading=reading,
-        )
+        opened = _open(source, pattern, table, model_units, executor)
+        name = source.stem if source.is_file() else source.name
+        return _grid_of(opened, scales, name, {"path": str(path), "options": options, "kind": opened.kind})

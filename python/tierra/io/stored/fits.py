@@ -112,6 +112,7 @@ def _from_version_1(document: Json) -> Json:
             "share": grid["weight"],
             "model_error": {},
             "outliers": [],
+            "holes": {},
             "axes_on_edge": [],
             "offsets_ppm": {},
         }

@@ -1,0 +1,19 @@
+"""What a reader of one layout hands on."""
+
+from dataclasses import dataclass, field
+
+from tierra.arrays import Json
+from tierra.grid import Source
+
+
+@dataclass(frozen=True)
+class Opened:
+    models: Source
+    rows: list[Json]
+    """Each model's parameters, as its file names them."""
+    units: list[dict[str, str]]
+    kind: str
+    """How the files were understood."""
+    stated: Json = field(default_factory=dict)
+    """What a cube of tierra's own says of itself."""
+    holes: dict[str, str] = field(default_factory=dict)
