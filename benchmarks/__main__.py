@@ -1,9 +1,13 @@
-"""Print the table of docs/performance.md: `python -m benchmarks [PART ...]`."""
+"""Print the table of docs/performance.md: `python -m benchmarks [PART ...]`.
+
+`TIERRA_SIMD=avx2` holds the kernels to AVX2 on a CPU that has more.
+"""
 
 import os
 import sys
 
 from benchmarks import commands, fitting, kernels
+from tierra.kernels import instruction_set
 
 PARTS = (
     kernels.enumeration,
@@ -13,7 +17,10 @@ PARTS = (
     commands.audit,
     commands.start_up,
     fitting.fit,
+    fitting.large_fits,
+    fitting.large_files,
     fitting.joint,
+    fitting.planet_to_posterior,
     commands.reading,
     commands.scale,
 )
@@ -21,7 +28,8 @@ PARTS = (
 if unknown := set(sys.argv[1:]) - {part.__name__ for part in PARTS}:
     sys.exit(f"unknown parts {sorted(unknown)}; there are {[part.__name__ for part in PARTS]}")
 os.environ["TIERRA_CACHE"] = "off"
-print("| Work | tierra | Baseline | Ratio | Target | Limit |\n|---|---|---|---|---|---|")
+print(f"Kernels on {instruction_set()}.\n")
+print("| Work | tierra | Baseline | Ratio | Remark |\n|---|---|---|---|---|")
 for part in PARTS:
     if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
         part()

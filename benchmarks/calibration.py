@@ -17,6 +17,7 @@ from benchmarks.common import prism, reference_data
 from benchmarks.truths import SHARED_RANGE, Truths
 from helpers import WASP_39, misses, part_of
 from tierra.fitting import model_error
+from tierra.fitting.chooser import flat_model
 from tierra.fitting.diagnostics.interval import crossed_edges, either, interval_of
 from tierra.fitting.diagnostics.verdict import chains_disagree
 from tierra.fitting.run import prepare, set_up
@@ -177,11 +178,13 @@ def fitted(case, target, seed):
     prepared = prepare(problem)
     drivers = []
     tables = []
-    for model, rows in prepared.chooser.grouped(depths):
-        runs = sample_quickly(model, depths[rows], 0, rows.tolist(), chains_disagree)
-        for row, run, flat in zip(
-            rows, runs, sample(prepared.flat, depths[rows], EVIDENCE_ONLY, 0, rows.tolist()), strict=True
-        ):
+    line = flat_model(problem)
+    for batch in prepared.chooser().batches(depths):
+        model = batch.model
+        rows = batch.rows.tolist()
+        runs = sample_quickly(model, batch.observations, 0, rows, chains_disagree)
+        flat_runs = sample(line, line.observe(depths[rows]), EVIDENCE_ONLY, 0, rows)
+        for row, run, flat in zip(rows, runs, flat_runs, strict=True):
             found = prepared.rule.judge(model, depths[row], run, flat.log_evidence)
             if not found.reasons:
                 drivers.append([model_error.drivers(found.symptoms)[part] for part in PARTS[target]])

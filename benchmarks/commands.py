@@ -14,15 +14,16 @@ import h5py
 import numpy as np
 
 import tierra
-from benchmarks.common import ROOT, best_time, prism, prism_file, python, reference_data, row
+from benchmarks.common import ROOT, best_time, example_spectrum, python, row
 from tierra import example
 from tierra.grid import Bins
 
 SCRATCH = tempfile.TemporaryDirectory()
 _NAMES = count()
 _PEAK_MEMORY = (
-    "import resource, subprocess, sys; subprocess.run([sys.executable, '-m', 'tierra', *sys.argv[1:]], "
-    "check=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    "import resource, subprocess, sys; done = subprocess.run([sys.executable, '-m', 'tierra', "
+    "*sys.argv[1:]]); "
+    "print(done.returncode, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 
 
@@ -39,13 +40,22 @@ def command(*words, repeats=3):
     )
 
 
+def measured_command(*words, status=0):
+    """Return the seconds, and the peak gigabytes of its largest process."""
+    start = time.perf_counter()
+    printed = python("-c", _PEAK_MEMORY, *words, TIERRA_CACHE="off")
+    found, kilobytes = map(int, printed.stdout.split()[-2:])
+    assert found == status, printed.stderr
+    return time.perf_counter() - start, kilobytes / 1e6
+
+
 def stand_in(name):
-    return reference_data() / "standin" / f"{name}.zip"
+    return example.FOLDER / f"{name}.nc"
 
 
 @cache
 def prepared(name):
-    tierra.prepare(stand_in(name), prism_file(), folder := fresh(), family="custom")
+    tierra.prepare(stand_in(name), example.SPECTRUM, folder := fresh(), family="custom")
     return folder
 
 
@@ -55,7 +65,6 @@ def start_up():
         command("--help", repeats=10),
         "`import numpy`",
         best_time(lambda: python("-c", "import numpy"), 10),
-        "0.5x",
     )
     row("`tierra inspect`, a spectrum", command("inspect", example.SPECTRUM))
     row("`tierra inspect`, 384 models", command("inspect", stand_in("cloudy")))
@@ -68,7 +77,7 @@ def start_up():
             "--archive",
             stand_in("equilibrium"),
             "--instrument",
-            prism_file(),
+            example.SPECTRUM,
             "--output",
             fresh,
         ),
@@ -86,7 +95,6 @@ def protocol():
         ours,
         "vectorised NumPy, nothing written",
         theirs,
-        "10x",
     )
     tierra.run_protocol(grids[0], run := fresh(), external_grid=grids[1])
     row("`tierra replay` of that run", command("replay", run))
@@ -97,14 +105,14 @@ def audit():
     red = np.load(prepared("equilibrium") / "grid.npz")
     arrays = {
         "wavelength_microns": (red["edges"][1:] + red["edges"][:-1]) / 2,
-        "observation": prism(2.3).depth,
+        "observation": example_spectrum().depth,
         "sigma": red["sigma"],
     }
     bundles["observation"] = tierra.write_bundle(
         fresh(), "observation", dataset_id="prism", source="PRISM", **arrays
     )
     words = [word for role, path in bundles.items() for word in (f"--{role}", path)]
-    row("`tierra audit`, protocol size", command("audit", *words, "--output", fresh), target="0.5 s")
+    row("`tierra audit`, protocol size", command("audit", *words, "--output", fresh))
 
 
 def write_grid(models, points):
@@ -138,7 +146,7 @@ def write_grid(models, points):
 
 def reading():
     folder = write_grid(3840, 1500)
-    red = prism(2.3)
+    red = example_spectrum()
     shifts = np.array([-1, 0, 1]) * 0.0119
 
     def plain_loop():
@@ -161,7 +169,6 @@ def reading():
             ours,
             "plain h5py loop",
             theirs,
-            "" if label else "2x",
         )
     os.environ["TIERRA_CACHE"] = "off"
 
@@ -170,20 +177,11 @@ def scale():
     for models in (3840, 38400):
         folder = write_grid(models, 5000)
         jobs = {
-            "prepare": ["--family", "custom", "--archive", folder, "--instrument", prism_file()],
+            "prepare": ["--family", "custom", "--archive", folder, "--instrument", example.SPECTRUM],
             "fit": ["--grid", folder, "--spectrum", example.SPECTRUM],
         }
         for name, words in jobs.items():
-            start = time.perf_counter()
-            kilobytes = int(
-                python(
-                    "-c", _PEAK_MEMORY, name, *words, "--output", fresh(), TIERRA_CACHE="off"
-                ).stdout.split()[-1]
-            )
-            row(
-                f"`tierra {name}`, {models:,} models of 5,000 points",
-                time.perf_counter() - start,
-                target="1.5 GB",
-                limit=f"peak memory {kilobytes / 1e6:.2f} GB",
-            )
+            seconds, gigabytes = measured_command(name, *words, "--output", fresh())
+            label = f"`tierra {name}`, {models:,} models of 5,000 points"
+            row(label, seconds, remark=f"peak memory {gigabytes:.2f} GB")
         shutil.rmtree(folder)

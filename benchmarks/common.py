@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import tierra
@@ -27,6 +28,12 @@ def prism_file():
 
 def prism(shortest):
     return tierra.read_spectrum(prism_file()).between(shortest, None)
+
+
+@cache
+def example_spectrum():
+    """127 bins like PRISM's above 2.3 micron, with errors like its own."""
+    return tierra.read_spectrum(tierra.example.SPECTRUM)
 
 
 def best_time(work, repeats=5, seconds=0.3):
@@ -56,6 +63,6 @@ def duration(seconds):
     return f"{seconds / scale:.3g} {unit}"
 
 
-def row(work, ours, baseline="", theirs=None, target="", limit=""):
+def row(work, ours, baseline="", theirs=None, remark=""):
     rival = ("", "") if theirs is None else (f"{baseline}, {duration(theirs)}", f"{theirs / ours:.1f}x")
-    print(f"| {work} | {duration(ours)} | {rival[0]} | {rival[1]} | {target} | {limit} |", flush=True)
+    print(f"| {work} | {duration(ours)} | {rival[0]} | {rival[1]} | {remark} |", flush=True)

@@ -5,7 +5,7 @@ import spectres
 import spectresc
 
 import tierra
-from benchmarks.common import best_time, duration, prism, row
+from benchmarks.common import best_time, duration, example_spectrum, row
 from reference.protocol import blocked_enumeration
 from tierra import example, kernels
 from tierra.grid import Bins
@@ -15,7 +15,7 @@ RANDOM = np.random.default_rng(0)
 
 def stand_in_support(bins):
     edges = np.geomspace(2.3, 5.3, bins + 1)
-    red = prism(2.3)
+    red = example_spectrum()
     lower, upper = (red.lower, red.upper) if bins == len(red) else (edges[:-1], edges[1:])
     grid = tierra.read_grid(example.EQUILIBRIUM)
     binned = grid.binned(Bins(lower, upper, np.array([-0.0119, 0, 0.0119])))
@@ -24,7 +24,7 @@ def stand_in_support(bins):
     return spectra, grid.parameters["log_metallicity"], sigma
 
 
-def enumeration_case(count, states, nuisances, bins, target, *, structured=True, convert=np.asarray, note=""):
+def enumeration_case(count, states, nuisances, bins, *, structured=True, convert=np.asarray, note=""):
     spectra, labels, sigma = stand_in_support(bins)
     if states != len(labels):
         first, second = RANDOM.integers(len(labels), size=(2, states))
@@ -46,14 +46,14 @@ def enumeration_case(count, states, nuisances, bins, target, *, structured=True,
     block = np.ascontiguousarray(arguments[0][:1024], dtype=float)
     product = best_time(lambda: block @ flat.T, repeats) * count / len(block)
     label = f"Enumeration, {count:,} x {states:,} x {nuisances} x {bins:,}{note}"
-    row(label, ours, "blocked NumPy", theirs, target, f"bare float64 product, {duration(product)}")
+    row(label, ours, "blocked NumPy", theirs, f"bare float64 product, {duration(product)}")
 
 
 def enumeration():
-    enumeration_case(4096, 192, 9, 127, "10x")
-    enumeration_case(4096, 192, 9, 127, "2x", structured=False, note=", white-noise templates")
+    enumeration_case(4096, 192, 9, 127)
+    enumeration_case(4096, 192, 9, 127, structured=False, note=", white-noise templates")
     enumeration_case(
-        4096, 192, 9, 127, "2x", convert=lambda x: np.asfortranarray(x, np.float32), note=", strided float32"
+        4096, 192, 9, 127, convert=lambda x: np.asfortranarray(x, np.float32), note=", strided float32"
     )
     for shape in [
         (1, 192, 9, 127),
@@ -64,7 +64,7 @@ def enumeration():
         (1, 40000, 9, 127),
         (256, 40000, 1, 500),
     ]:
-        enumeration_case(*shape, "2x")
+        enumeration_case(*shape)
 
 
 def numpy_binning(wavelength, depth, lower, upper, shifts):
@@ -83,8 +83,8 @@ def numpy_binning(wavelength, depth, lower, upper, shifts):
     return np.diff(partial, axis=2) / (upper - lower)
 
 
-def binning_case(count, points, target):
-    red = prism(2.3)
+def binning_case(count, points):
+    red = example_spectrum()
     shifts = np.array([-1, 0, 1, 0.5]) * 0.011858
     wavelength = np.geomspace(0.3, 6, points)
     depth = 0.02 + 1e-4 * RANDOM.standard_normal((count, points))
@@ -108,15 +108,14 @@ def binning_case(count, points, target):
         best_time(lambda: kernels.bin_shifted(*arguments), 20),
         fastest,
         times[fastest],
-        target,
         limit,
     )
 
 
 def binning():
-    binning_case(192, 1500, "20x")
-    binning_case(1000, 20000, "20x")
-    binning_case(1, 5001, "")
+    binning_case(192, 1500)
+    binning_case(1000, 20000)
+    binning_case(1, 5001)
 
 
 def normals():
@@ -128,6 +127,5 @@ def normals():
         ours,
         "NumPy",
         theirs,
-        "6x",
         f"one core filling a new array, {duration(best_time(lambda: np.ones(count)))}",
     )

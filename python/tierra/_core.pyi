@@ -1,15 +1,15 @@
 from typing import Any, Self, TypeAlias, final
 
-from tierra.arrays import AnyArray, FloatArray, IndexArray
+from tierra.arrays import AnyArray, FloatArray
+from tierra.fitting import forward
 from tierra.fitting.covariance import Covariance
-from tierra.fitting.model import Forward
-from tierra.fitting.pointwise import BinView
 from tierra.fitting.priors import Parameter
 from tierra.fitting.sampling import Effort
 
 __all__ = [
     "MAX_THREADS",
     "Binner",
+    "Forward",
     "Model",
     "bounded_log_prior",
     "enumerate_posterior",
@@ -39,16 +39,19 @@ class Binner:
     def apply(self, depth: AnyArray, out: FloatArray) -> None: ...
 
 @final
-class Model:
-    def __new__(cls, forward: Forward, covariance: Covariance, parameters: list[Parameter]) -> Self: ...
+class Forward:
+    def __new__(cls, forward: forward.Forward) -> Self: ...
     def predict(self, points: FloatArray) -> FloatArray: ...
-    def log_likelihood(self, depth: FloatArray, points: FloatArray) -> FloatArray: ...
-    def pointwise(
-        self, view: BinView, depth: FloatArray, points: FloatArray, uniforms: list[float]
-    ) -> tuple[list[FloatArray], IndexArray]: ...
+
+@final
+class Model:
+    def __new__(cls, forward: Forward, covariance: Covariance) -> Self: ...
+    def log_likelihood(self, observations: FloatArray, points: FloatArray) -> FloatArray: ...
+    def perfect_log_likelihood(self, points: FloatArray) -> FloatArray: ...
+    def parts(self, observations: FloatArray, points: FloatArray) -> dict[str, FloatArray]: ...
     def sample(
         self,
-        depths: FloatArray,
+        observations: FloatArray,
         free: list[Parameter],
         starts: FloatArray,
         effort: Effort,

@@ -9,9 +9,9 @@ import numpy as np
 
 from tierra.arrays import AnyArray, FloatArray, IndexArray
 
-MAX_NODES_PER_MODEL = 8
-"""A lattice with more nodes than this for each model is treated as scattered points."""
-
+# Models are scattered if their lattice has more nodes than this for each of them, unless it is small.
+_MAX_NODES_PER_MODEL = 8
+_SMALL_LATTICE = 2048
 _UNEXPLAINED_VARIANCE = 0.2
 # A model is flagged when it misses its neighbours' prediction by this many times the usual miss...
 _OUTLIER_FACTOR = 6.0
@@ -35,6 +35,10 @@ class Lattice:
         self.index: IndexArray = np.array([index for _, index in pairs], np.intp).reshape(-1, count).T
         self.shape = tuple(len(nodes) for nodes in self.nodes)
         self.size = math.prod(self.shape)
+
+    @property
+    def is_scattered(self) -> bool:
+        return self.size > max(_MAX_NODES_PER_MODEL * len(self.index), _SMALL_LATTICE)
 
     def duplicates(self) -> list[list[int]]:
         """Return the groups of models that share every parameter."""
@@ -112,7 +116,9 @@ def _follows_the_rest(lattice: Lattice, axis: int) -> bool:
         return True
     count = len(own)
     sizes = [size for at, size in enumerate(lattice.shape) if at != axis]
-    on_a_lattice = bool(sizes) and max(sizes) <= count / 2 and math.prod(sizes) <= MAX_NODES_PER_MODEL * count
+    on_a_lattice = (
+        bool(sizes) and max(sizes) <= count / 2 and math.prod(sizes) <= _MAX_NODES_PER_MODEL * count
+    )
     if not on_a_lattice or is_categorical(lattice.nodes[axis]) or lattice.shape[axis] <= 3:
         return False
     tells_models_apart = len(np.unique(rest, axis=0)) < len(np.unique(lattice.index, axis=0))

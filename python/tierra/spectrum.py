@@ -1,12 +1,13 @@
 """An observed transmission spectrum."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tierra.arrays import AnyArray, BoolArray, FloatArray, in_unit
+from tierra.arrays import AnyArray, BoolArray, FloatArray, IndexArray, in_unit
 from tierra.errors import InputError
 from tierra.kernels import Curve, as_knots
 
@@ -28,6 +29,30 @@ class Reading:
     sha256: str
     summary: str
     rows_dropped: int
+
+
+@dataclass(frozen=True)
+class _Covariance:
+    """A checked matrix. Copies of a spectrum share it, so that it is factorised once."""
+
+    matrix: FloatArray
+
+    def of(self, bins: IndexArray) -> "_Covariance":
+        if np.array_equal(bins, np.arange(len(self.matrix))):
+            return self
+        return _Covariance(self.matrix[np.ix_(bins, bins)])
+
+    @cached_property
+    def correlation_root(self) -> FloatArray | None:
+        """None if the matrix is not positive definite."""
+        from scipy.linalg import cholesky
+
+        try:
+            root: FloatArray = cholesky(self.matrix.T, lower=True, check_finite=False)
+        except np.linalg.LinAlgError:
+            return None
+        root /= np.sqrt(np.diag(self.matrix))[:, None]
+        return root
 
 
 class Spectrum:
@@ -69,7 +94,7 @@ class Spectrum:
         *,
         wavelength: ArrayLike | None = None,
         segment: ArrayLike | None = None,
-        covariance: ArrayLike | None = None,
+        covariance: "ArrayLike | _Covariance | None" = None,
         resolving_power: Curve | None = None,
         throughput: Curve | None = None,
         gaps: ArrayLike | None = None,
@@ -80,9 +105,12 @@ class Spectrum:
         upper = in_unit("upper", upper, "micron")
         if lower.ndim != 1 or not lower.size or upper.shape != lower.shape:
             raise InputError("lower and upper must be one-dimensional, of one length, and not empty")
-        matrix = None if covariance is None else _checked_covariance(covariance, lower.size)
-        if matrix is not None:
-            sigma = np.sqrt(np.diag(matrix))
+        is_new = covariance is not None and not isinstance(covariance, _Covariance)
+        errors_matrix = _checked_covariance(covariance, lower.size) if is_new else covariance
+        if isinstance(errors_matrix, _Covariance):
+            if len(errors_matrix.matrix) != lower.size:
+                raise InputError(f"there are {lower.size} bins, so the covariance must be replaced too")
+            sigma = np.sqrt(np.diag(errors_matrix.matrix))
         if sigma is None:
             raise InputError("a spectrum needs sigma or a covariance matrix")
         errors = in_unit("sigma", sigma, "")
@@ -99,7 +127,9 @@ class Spectrum:
         order = np.argsort(columns["wavelength"], kind="stable")
         for key, values in columns.items():
             setattr(self, key, values[order])
-        self.covariance = None if matrix is None else matrix[np.ix_(order, order)]
+        self._covariance = errors_matrix.of(order) if isinstance(errors_matrix, _Covariance) else None
+        if is_new and self.correlation_root is None:
+            raise InputError("the covariance is not positive definite")
         self.resolving_power = as_knots("resolving_power", resolving_power)
         self.throughput = as_knots("throughput", throughput)
         self.gaps = (
@@ -107,6 +137,16 @@ class Spectrum:
         )
         self.name = name
         self.reading = reading
+
+    @property
+    def covariance(self) -> FloatArray | None:
+        """`[bins, bins]`, or None if the errors are independent."""
+        return self._covariance.matrix if self._covariance else None
+
+    @property
+    def correlation_root(self) -> FloatArray | None:
+        """The lower Cholesky factor of the errors' correlations, or None if there are none."""
+        return self._covariance.correlation_root if self._covariance else None
 
     def __len__(self) -> int:
         return len(self.depth)
@@ -123,13 +163,13 @@ class Spectrum:
         if "lower" in changes or "upper" in changes:
             changes.setdefault("wavelength", None)
             changes.setdefault("gaps", None)
-        return Spectrum(**(vars(self) | changes))
+        return Spectrum(**({name.lstrip("_"): value for name, value in vars(self).items()} | changes))
 
     def select(self, keep: BoolArray) -> "Spectrum":
         """Return the bins where `keep` is true."""
         if not np.any(keep):
             raise InputError(f"no bin is left of {self!r}; check the wavelength range and masks")
-        covariance = None if self.covariance is None else self.covariance[np.ix_(keep, keep)]
+        covariance = self._covariance and self._covariance.of(np.arange(len(self))[keep])
         columns = {key: getattr(self, key)[keep] for key in _PER_BIN}
         # Dropping bins makes no gap between detectors.
         return self.replace(covariance=covariance, gaps=self.gaps, **columns)
@@ -193,14 +233,12 @@ def _check_columns(columns: dict[str, AnyArray]) -> None:
             raise InputError(f"bin {first} ({lower[first]:.6g} to {upper[first]:.6g} micron) needs {rule}")
 
 
-def _checked_covariance(covariance: ArrayLike, bins: int) -> FloatArray:
+def _checked_covariance(covariance: Any, bins: int) -> _Covariance:
     matrix = in_unit("covariance", covariance, "")
     if matrix.shape != (bins, bins):
         raise InputError(f"the covariance has shape {matrix.shape}, but there are {bins} bins")
     if not np.isfinite(matrix).all() or np.abs(matrix - matrix.T).max() > 1e-6 * np.abs(matrix).max():
         raise InputError("the covariance must be finite and symmetric")
-    try:
-        np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        raise InputError("the covariance is not positive definite") from None
-    return (matrix + matrix.T) / 2
+    if np.any(np.diag(matrix) <= 0):
+        raise InputError("the covariance is not positive definite")
+    return _Covariance((matrix + matrix.T) / 2)

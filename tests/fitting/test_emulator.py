@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tierra
-from helpers import BARE, WAVELENGTH, binned, observe, toy_depth, toy_grid
+from helpers import BARE, WAVELENGTH, binned, covers, observe, toy_depth, toy_grid
 from tierra.fitting.emulator.axes import numeric_axis
 
 
@@ -107,3 +107,22 @@ def test_a_damaged_model_is_left_out_and_named(tmp_path):
     assert found.estimate == pytest.approx(0.5, abs=0.05)
     tierra.write_fit(found, tmp_path / "out", figures=False)
     assert "neighbours predict: 17" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_intervals_cover_among_scattered_models_on_eight_axes():
+    rng = np.random.default_rng(0)
+
+    def depth(point):
+        z, other, *idle = point
+        return toy_depth(z + 0.15 * np.sin(3 * z + other), other + 0.1 * np.prod(idle[:2])) * (
+            1 + 1e-3 * sum(idle)
+        )
+
+    nodes, truths = (rng.uniform([-1, 0, *[0] * 6], [2, 2, *[1] * 6], (count, 8)) for count in (700, 150))
+    names = ["log_metallicity", "other", *(f"idle{at}" for at in range(6))]
+    grid = tierra.Grid(dict(zip(names, nodes.T, strict=True)), WAVELENGTH, list(map(depth, nodes)))
+    depths = binned(list(map(depth, truths))) + 1e-5 * rng.standard_normal((150, 40))
+    found = tierra.fit_many(grid, observe(toy_depth(0), 1e-5), depths, model_error=0)
+    assert found.self_test.passed
+    assert covers(found, truths[:, 0]).mean() >= 0.85
+    assert np.median(found.upper - found.lower) < 0.3

@@ -6,6 +6,8 @@ import pytest
 import tierra
 from helpers import BARE, LOWER, UPPER, WAVELENGTH, observe, toy_depth, toy_grid
 from tierra import example, kernels
+from tierra.fitting import run
+from tierra.fitting.dropping import reweighted
 from tierra.grid import Bins
 
 
@@ -46,6 +48,24 @@ def test_dropping_a_data_set_bins_nothing_again(monkeypatch):
     assert len(calls) == 1
     alone = tierra.fit(toy_grid(), parts[1], **BARE)
     assert found.without["spectrum 1"].estimate == pytest.approx(alone.estimate, abs=0.02)
+
+
+def test_one_of_many_data_sets_is_dropped_without_a_new_chain(monkeypatch):
+    visits = [observe(toy_depth(0.5, 1), 1e-4, seed=seed, name=f"visit {seed}") for seed in range(6)]
+    options = BARE | {"inflation": True}
+    alone = tierra.fit(toy_grid(), visits[1:], **options)
+    chains = []
+    sample = run.sample_thoroughly
+    monkeypatch.setattr(run, "sample_thoroughly", lambda *words: chains.append(1) or sample(*words))
+    joint = tierra.fit(toy_grid(), visits, **options)
+    assert len(chains) == 1
+    found = joint.without["visit 0"]
+    assert [found.lower, found.estimate, found.upper] == pytest.approx(
+        [alone.lower, alone.estimate, alone.upper], abs=0.02
+    )
+    kept = joint.model.data.source > 0
+    _, reweighed = reweighted(joint.model, joint.run, joint.model.data.on_bins(kept), kept)
+    assert reweighed.log_evidence == pytest.approx(alone.log_evidence, abs=0.15)
 
 
 def test_evidence_picks_the_cloudy_grid_for_a_cloudy_truth(grid, spectrum):

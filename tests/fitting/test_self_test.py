@@ -5,8 +5,9 @@ import pytest
 
 import tierra
 from helpers import BARE, observe, toy_depth, toy_grid
+from tierra.fitting.chooser import ROUGH, space_for
 from tierra.fitting.diagnostics import self_test
-from tierra.fitting.run import set_up
+from tierra.fitting.run import prepare, set_up
 
 
 def test_a_grid_that_cannot_be_interpolated_fails():
@@ -26,7 +27,7 @@ def test_a_target_with_two_values_cannot_be_tested():
 def fit_whose_test_needs(weight, monkeypatch):
     """Fit a grid with one node off its line, in a self-test whose trials cover only from `weight` up."""
 
-    def recover(problem, held, count, error_weight, stream):
+    def recover(problem, space, held, count, error_weight, stream):
         truth = 0.0 if error_weight >= weight else 10.0
         return [(truth, tierra.Interval(0.0, -1.0, 1.0, (False, False)))] * count
 
@@ -49,5 +50,7 @@ def test_each_attempt_has_fresh_trials():
     grid = toy_grid(range(-1, 4), depth=lambda z, other: toy_depth(z + 0.1 * (z == 1), other))
     data = observe(toy_depth(1.5, 1), 2e-5)
     [problem] = set_up([grid], data, tierra.Settings(**BARE), None)
-    first, second = (self_test._attempt(problem, attempt) for attempt in (0, 1))
+    prepared = prepare(problem)
+    space = space_for(problem, prepared.emulator, prepared.parameters, ROUGH)
+    first, second = (self_test._attempt(problem, space, attempt) for attempt in (0, 1))
     assert not np.isin(first.estimate, second.estimate).any()

@@ -86,6 +86,7 @@ COMMANDS = {
                 "WIDTH",
                 "error between codes, in the target's unit (default: calibrated); 0 for none",
             ),
+            Option("discrepancy-length", "WIDTH", "its correlation length in ln(wavelength) (default 0.045)"),
             Option("split", "MICRON", "start a segment, with its own offset, here; repeatable", repeats=True),
             Option(
                 "tie", "A,B", "give these segments one offset, by name or number; repeatable", repeats=True

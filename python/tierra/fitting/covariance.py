@@ -5,103 +5,119 @@ from dataclasses import dataclass
 import numpy as np
 
 from tierra.arrays import FloatArray
-from tierra.fitting.algebra import principal_rows
-from tierra.fitting.data import Data
+from tierra.fitting.algebra import leading_directions, pivots
+from tierra.fitting.forward import Forward
+from tierra.fitting.space import Projected, Space
 from tierra.fitting.terms import band
 
-# A mode whose variance stays below this share of the noise is left out.
-_NEGLIGIBLE_VARIANCE = 0.05
-_MAX_MODES = 256
-# Only one band is present at a time, so about this many overlapping ones count as one.
-_OVERLAPPING_BANDS = 8
+_PROBED_AMPLITUDES = 63
+_PRECISION_ERROR = 2e-4
 
 
 @dataclass(frozen=True)
-class Correlated:
-    """Each part of the covariance beside the errors, as `[shapes, bins]` with standard normal heights."""
-
-    interpolation: FloatArray
-    discrepancy: FloatArray
-    """At unit amplitude."""
-    largest_amplitude: float
-    bands: FloatArray
-
-
-@dataclass(frozen=True)
-class Segment:
+class Group:
     freedom: float
     inflation_slot: int | None
 
 
 @dataclass(frozen=True)
-class Covariance:
-    """The arrays of `rust/core/src/model/covariance.rs`, which says what they mean."""
+class InterpolationError:
+    """Orthonormal directions in the space, and the variance along each."""
 
-    segments: list[Segment]
-    segment_of_bin: list[int]
-    inverse_sigma: FloatArray
-    decorrelation: FloatArray
     directions: FloatArray
-    """The offsets, which are orthonormal, then the interpolation error, and then the modes."""
+    variances: FloatArray
+
+    def absorbed(self, rows: FloatArray) -> FloatArray:
+        """Whiten against this error too, so that one rotation then diagonalises all the rest."""
+        shrinkage = 1 - (1 + self.variances) ** -0.5
+        return np.asarray(rows - (rows @ self.directions.T * shrinkage) @ self.directions)
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The arrays of `rust/core/src/model/covariance.rs`, which says what they mean, and what led to them."""
+
+    groups: list[Group]
+    group_of_bin: list[int]
+    responses: FloatArray
     variances: FloatArray
     amplitude_slot: int | None
     bands: FloatArray
+    band_heights: FloatArray
+    probed_modes: list[int]
     band_probability: float
     log_constant: float
+    error: InterpolationError
+    directions: FloatArray
+    """Orthonormal in the space once the error is absorbed: the modes, and then those of the models."""
+
+    def observations(self, projected: Projected) -> FloatArray:
+        """Return `[spectra, directions, groups]`. One more direction for each group holds all the rest."""
+        absorbed = self.error.absorbed(projected.coordinates)
+        along = absorbed @ self.directions.T
+        rest = absorbed - along @ self.directions
+        squares, mixtures = np.linalg.eigh(projected.outside + rest @ rest.swapaxes(1, 2))
+        roots = mixtures * np.sqrt(np.maximum(squares, 0))[:, None]
+        return np.ascontiguousarray(np.concatenate([along, roots], axis=2).swapaxes(1, 2))
 
 
-def _leading(rows: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the orthonormal directions of `rows.T @ rows` that matter, and their variances."""
-    rows = principal_rows(rows)[:_MAX_MODES]
-    power = np.sum(rows**2, axis=1)
-    kept = power > max(_NEGLIGIBLE_VARIANCE, 1e-13 * power.max(initial=0))
-    return rows[kept] / np.sqrt(power[kept, None]), power[kept]
+def _groups(space: Space, inflation_slots: list[int]) -> list[Group]:
+    """Each free offset costs the group that holds it one degree of freedom."""
+    members = space.reduction.members
+    free_offsets = np.count_nonzero(members @ space.data.members.T, axis=1)
+    slots: list[int | None] = [*inflation_slots] or [None]
+    return [
+        Group(freedom, slot) for freedom, slot in zip(members.sum(axis=1) - free_offsets, slots, strict=True)
+    ]
 
 
-def diagonalise(
-    data: Data, parts: Correlated, amplitude_slot: int | None, inflation_slots: list[int]
-) -> Covariance:
-    """Find directions in which the whitened covariance is diagonal at every amplitude."""
-    offsets, triangle = np.linalg.qr(data.whiten(data.members).T)
+def _probed_modes(variances: FloatArray, largest_amplitude: float) -> tuple[list[int], FloatArray]:
+    """Return a few modes, and the `[those, modes]` that give every mode's precision from theirs."""
+    amplitudes = largest_amplitude * np.append(0, np.geomspace(1e-4, 1, _PROBED_AMPLITUDES))
+    precisions = 1 / (1 + amplitudes[:, None] ** 2 * variances)
+    # A band is made mostly of the stiff modes, so it is their relative errors that count.
+    scales = precisions.min(axis=1, keepdims=True) ** -0.5
+    return pivots(precisions * scales, _PRECISION_ERROR**2 * precisions.size)
 
-    def without_offsets(rows: FloatArray) -> FloatArray:
-        white = data.whiten(rows)
-        return np.asarray(white - white @ offsets @ offsets.T)
 
-    error_modes, error_power = _leading(without_offsets(parts.interpolation))
-    shrinkage = 1 - (1 + error_power) ** -0.5
+def diagonalise(space: Space, error_mixtures: FloatArray, forward: Forward) -> Covariance:
+    """Find directions in which the whitened covariance is diagonal at every amplitude.
 
-    def absorb_errors(rows: FloatArray) -> FloatArray:
-        """Whiten against the interpolation error too, so that one rotation diagonalises all the rest."""
-        return np.asarray(rows - (rows @ error_modes.T * shrinkage) @ error_modes)
+    The interpolation error is `error_mixtures @ space.shapes.errors`, with standard normal heights.
+    """
+    error = InterpolationError(
+        *leading_directions(error_mixtures @ space.coordinates.errors, space.negligible)
+    )
+    # The models' own directions follow the modes, so their responses there are triangular.
+    directions, triangle = np.linalg.qr(error.absorbed(np.vstack([space.span, space.responses])).T)
+    directions = np.ascontiguousarray(directions.T)
+    responses = triangle[:, len(space.span) :]
+    modes = slice(len(space.span))
+    smooth = error.absorbed(space.coordinates.discrepancy) @ directions[modes].T
+    variances, rotation = np.linalg.eigh(smooth.T @ smooth)
+    directions[modes] = rotation.T @ directions[modes]
+    responses[modes] = rotation.T @ responses[modes]
 
-    bands = absorb_errors(without_offsets(parts.bands))
-    smooth = absorb_errors(without_offsets(parts.discrepancy))
-    span, _ = _leading(np.vstack([smooth * parts.largest_amplitude, bands / np.sqrt(_OVERLAPPING_BANDS)]))
-    within_span = smooth @ span.T
-    variances, rotation = np.linalg.eigh(within_span.T @ within_span)
-    modes = rotation.T @ span
-    removed_errors = error_modes * np.sqrt(error_power / (1 + error_power))[:, None]
+    variances = np.maximum(variances, 0)
+    bands = error.absorbed(space.coordinates.bands) @ directions[modes].T
+    probed, from_probed = (
+        _probed_modes(variances, space.largest_amplitude)
+        if bands.size
+        else ([], np.empty((0, variances.size)))
+    )
 
-    log_normaliser = (len(data) - len(data.groups)) / 2 * np.log(2 * np.pi)
-    log_normaliser += np.log(data.sigma).sum()
-    log_normaliser += np.log(np.abs(np.diag(triangle))).sum()
-    log_normaliser += np.log1p(error_power).sum() / 2
-    if data.decorrelation is not None:
-        log_normaliser -= np.log(np.diag(data.decorrelation)).sum()
-
-    slots: list[int | None] = [*inflation_slots] or [None] * len(data.groups)
+    groups = _groups(space, forward.slots_of("inflation"))
     return Covariance(
-        segments=[
-            Segment(bins - 1, slot) for bins, slot in zip(data.members.sum(axis=1), slots, strict=True)
-        ],
-        segment_of_bin=data.group.tolist(),
-        inverse_sigma=1 / data.sigma,
-        decorrelation=np.empty(0) if data.decorrelation is None else data.decorrelation,
-        directions=np.vstack([offsets.T, removed_errors, absorb_errors(modes)]),
-        variances=np.maximum(variances, 0),
-        amplitude_slot=amplitude_slot,
-        bands=bands @ modes.T,
+        groups=groups,
+        group_of_bin=space.reduction.group_of_row.tolist(),
+        responses=np.vstack([-responses, np.zeros((len(groups), responses.shape[1]))]),
+        variances=variances,
+        amplitude_slot=next(iter(forward.slots_of("discrepancy")), None),
+        bands=bands,
+        band_heights=bands**2 @ from_probed.T,
+        probed_modes=probed,
         band_probability=band.PROBABILITY,
-        log_constant=float(-log_normaliser),
+        log_constant=float(-space.log_normaliser - np.log1p(error.variances).sum() / 2),
+        error=error,
+        directions=directions,
     )

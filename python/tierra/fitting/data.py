@@ -1,6 +1,6 @@
 """The bins and errors of one or more spectra, joined end to end."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -97,29 +97,50 @@ class Data:
     def bins(self, shifts: FloatArray) -> list[Bins]:
         return [Bins(s.lower, s.upper, shifts, s.resolving_power, s.throughput) for s in self.spectra]
 
-    @cached_property
-    def _correlation_root(self) -> FloatArray | None:
-        if all(spectrum.covariance is None for spectrum in self.spectra):
-            return None
-        matrix = np.eye(len(self))
+    def _through_roots(
+        self, rows: FloatArray, apply: Callable[[FloatArray, FloatArray], FloatArray]
+    ) -> FloatArray:
+        """Replace each correlated data set's part of `rows[..., bins]` by `apply(its root, columns)`."""
         for at, spectrum in enumerate(self.spectra):
-            if spectrum.covariance is not None:
-                correlation = spectrum.covariance / np.outer(spectrum.sigma, spectrum.sigma)
-                matrix[np.ix_(self.source == at, self.source == at)] = np.linalg.cholesky(correlation)
-        return matrix
+            if spectrum.correlation_root is not None and rows.size:
+                own = rows[..., self.source == at]
+                columns = apply(spectrum.correlation_root, own.reshape(-1, len(spectrum)).T)
+                rows[..., self.source == at] = columns.T.reshape(own.shape)
+        return rows
 
-    @cached_property
-    def decorrelation(self) -> FloatArray | None:
-        """The inverse Cholesky factor of the error correlations, or None if there are none."""
-        root = self._correlation_root
-        return None if root is None else np.asarray(np.linalg.inv(root), np.float64)
+    def whiten(self, rows: FloatArray, *, transposed: bool = False) -> FloatArray:
+        """Map `[..., bins]` so that the errors become independent with unit variance, or by the transpose."""
 
-    def whiten(self, rows: FloatArray) -> FloatArray:
-        """Map `[..., bins]` so that the errors become independent with unit variance."""
-        scaled = rows / self.sigma
-        return scaled if self.decorrelation is None else scaled @ self.decorrelation.T
+        def solve(root: FloatArray, columns: FloatArray) -> FloatArray:
+            from scipy.linalg import solve_triangular
+
+            return solve_triangular(
+                root, columns, trans="T" if transposed else "N", lower=True, check_finite=False
+            )
+
+        if transposed:
+            return self._through_roots(rows.copy(), solve) / self.sigma
+        return self._through_roots(rows / self.sigma, solve)
 
     def colour(self, rows: FloatArray) -> FloatArray:
         """The inverse of `whiten`."""
-        correlated = rows if self._correlation_root is None else rows @ self._correlation_root.T
-        return correlated * self.sigma
+        return self._through_roots(rows.copy(), np.matmul) * self.sigma
+
+    @property
+    def log_determinant(self) -> float:
+        """Of the errors' covariance."""
+        roots = [spectrum.correlation_root for spectrum in self.spectra]
+        of_roots = sum(np.log(np.diag(root)).sum() for root in roots if root is not None)
+        return 2 * float(np.log(self.sigma).sum() + of_roots)
+
+    @cached_property
+    def precision_diagonal(self) -> FloatArray:
+        """The diagonal of the inverse of the errors' covariance."""
+        diagonal = self.sigma**-2
+        for at, spectrum in enumerate(self.spectra):
+            if spectrum.correlation_root is not None:
+                from scipy.linalg.lapack import dtrtri
+
+                inverse, _ = dtrtri(spectrum.correlation_root, lower=True)
+                diagonal[self.source == at] *= np.einsum("ij,ij->j", inverse, inverse)
+        return diagonal

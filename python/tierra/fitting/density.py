@@ -16,7 +16,7 @@ class LogDensity:
     """The prior times the likelihood. Points are `[..., len(names)]`; ln Z is the fit's evidence."""
 
     model: Model
-    depth: FloatArray
+    observation: FloatArray
     anchors: list[float]
     scales: list[float]
 
@@ -48,7 +48,7 @@ class LogDensity:
     def log_likelihood(self, parameters: ArrayLike) -> FloatArray:
         """Return the log likelihood, with the offsets integrated out; outside `bounds` it is -inf."""
         rows, shape = self._rows(parameters)
-        return self.model.core.log_likelihood(self.depth, rows).reshape(shape)
+        return self.model.log_likelihood(self.observation, rows).reshape(shape)
 
     def __call__(self, raw: ArrayLike) -> FloatArray:
         """Return the log posterior at unbounded raw coordinates, where the mode is at 0 and about 1 wide."""

@@ -1,7 +1,6 @@
 """`fit_many`: one set-up for many spectra."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from functools import partial
 from typing import Unpack
 
@@ -10,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from tierra.arrays import FloatArray, in_unit
 from tierra.errors import InputError
+from tierra.fitting.chooser import Batch, flat_model
 from tierra.fitting.data import Spectra
-from tierra.fitting.diagnostics.verdict import Judgement, Rule, chains_disagree
+from tierra.fitting.diagnostics.verdict import Estimate, Rule, chains_disagree
 from tierra.fitting.model import Model
 from tierra.fitting.results import ManyFits
 from tierra.fitting.run import prepare, set_up
@@ -20,25 +20,29 @@ from tierra.fitting.settings import FitOptions, Settings
 from tierra.grid import Grid
 from tierra.tasks import run_tasks, single_threaded_blas
 
-_SPECTRA_PER_TASK = 64
+_SPECTRA_PER_TASK = 32
 
 
-@dataclass(frozen=True)
-class _Batch:
-    """Some of many spectra, which share a model. Each row's number is its random stream."""
+def _fit_batch(rule: Rule, flat: Model, task: tuple[Batch, FloatArray]) -> dict[int, Estimate]:
+    """Each row's number is its random stream."""
+    batch, depths = task
+    seed = rule.settings.seed
+    rows = batch.rows.tolist()
+    # On another's executor too, the sums must not depend on the number of cores.
+    with single_threaded_blas():
+        runs = sample_quickly(batch.model, batch.observations, seed, rows, chains_disagree)
+        flat_runs = sample(flat, flat.observe(depths), EVIDENCE_ONLY, seed, rows)
+        return {
+            row: rule.judge(batch.model, depth, run, flat_run.log_evidence)
+            for row, depth, run, flat_run in zip(rows, depths, runs, flat_runs, strict=True)
+        }
 
-    model: Model
-    rows: list[int]
-    depths: FloatArray
 
-
-def _fit_batch(rule: Rule, flat: Model, seed: int, batch: _Batch) -> dict[int, Judgement]:
-    runs = sample_quickly(batch.model, batch.depths, seed, batch.rows, chains_disagree)
-    flat_runs = sample(flat, batch.depths, EVIDENCE_ONLY, seed, batch.rows)
-    return {
-        row: rule.judge(batch.model, depth, run, flat_run.log_evidence)
-        for row, depth, run, flat_run in zip(batch.rows, batch.depths, runs, flat_runs, strict=True)
-    }
+def _pieces(batch: Batch) -> list[Batch]:
+    parts = [
+        slice(start, start + _SPECTRA_PER_TASK) for start in range(0, batch.rows.size, _SPECTRA_PER_TASK)
+    ]
+    return [Batch(batch.model, batch.rows[part], batch.observations[part]) for part in parts]
 
 
 def _checked_depths(depths: ArrayLike, bins: int) -> FloatArray:
@@ -81,15 +85,13 @@ def fit_many(
         [problem] = set_up([grid], spectrum, settings, executor)
         depths = _checked_depths(depths, len(problem.data))
         prepared = prepare(problem)
-        work = partial(_fit_batch, prepared.rule, prepared.flat, settings.seed)
-        batches = [
-            _Batch(model, part.tolist(), depths[part])
-            for model, rows in prepared.chooser.grouped(depths)
-            for part in np.split(rows, range(_SPECTRA_PER_TASK, rows.size, _SPECTRA_PER_TASK))
-        ]
-    by_row: dict[int, Judgement] = {}
-    for judgements in run_tasks(work, batches, "fitting spectra", executor, locally="serial"):
-        by_row |= judgements
+        work = partial(_fit_batch, prepared.rule, flat_model(problem))
+        pieces = [piece for batch in prepared.chooser().batches(depths) for piece in _pieces(batch)]
+        by_row: dict[int, Estimate] = {}
+        for estimates in run_tasks(
+            work, [(piece, depths[piece.rows]) for piece in pieces], "fitting spectra", executor
+        ):
+            by_row |= estimates
     found = [by_row[row] for row in range(len(depths))]
     return ManyFits(
         estimate=np.array([one.interval.estimate for one in found]),

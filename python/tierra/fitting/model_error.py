@@ -7,6 +7,7 @@ It is added to the posterior's samples, as a heavy-tailed error whose size follo
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -72,6 +73,7 @@ def calibrated(coefficients: Mapping[str, float], symptoms: Symptoms) -> ModelEr
     return ModelError({part: size * found[part] for part, size in coefficients.items() if found[part]})
 
 
+@lru_cache(maxsize=64)
 def unit_errors(count: int, seed: int, stream: int) -> FloatArray:
     """Return evenly spaced quantiles of the error of size one, in a random order."""
     shares = (np.arange(count) + 0.5) / count

@@ -23,13 +23,13 @@ def _estimator(model: Model, points: FloatArray) -> tuple[FloatArray, FloatArray
 
     Whatever else could raise a whole segment is fitted beside them, at its typical size.
     """
-    parts = model.correlated
+    parts = model.space.shapes
     amplitudes = [model.values_of(parameter, points) for parameter in model.family("discrepancy")]
     amplitude = np.sqrt(np.mean(np.square(amplitudes))) if amplitudes else 0.0
     band_share = np.sqrt(band.PROBABILITY / max(len(parts.bands), 1))
     shapes = [
         model.data.members * PPM,
-        parts.interpolation,
+        model.error_mixtures @ parts.errors,
         amplitude * parts.discrepancy,
         band_share * parts.bands,
     ]

@@ -51,7 +51,9 @@ def _context(grids: list[BinnedGrid], data: Data, settings: Settings) -> Context
     centred = [sample - sample.mean(axis=1, keepdims=True) for sample in samples]
     size = float(np.mean([np.median(rows.std(axis=1)) for rows in centred]))
     size = max(size, _SMALLEST_FEATURE_IN_ERRORS * float(np.median(data.sigma)))
-    return Context(data, centred, size, grids[0].shift_reach, settings.star, grids[0].planet)
+    return Context(
+        data, centred, size, grids[0].shift_reach, settings.star, grids[0].planet, settings.discrepancy_length
+    )
 
 
 def problems_of(grids: list[BinnedGrid], data: Data, settings: Settings) -> list[Problem]:

@@ -1,6 +1,6 @@
 """What fits return."""
 
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from tierra.fitting.diagnostics.verdict import error_of, headline_draws
 from tierra.fitting.model import Model
 from tierra.fitting.model_error import COEFFICIENTS, ModelError
 from tierra.fitting.offsets import Offset, offsets_of
-from tierra.fitting.pointwise import Pointwise, pointwise
+from tierra.fitting.pointwise import Pointwise
 from tierra.fitting.sampling import Run
 from tierra.fitting.settings import Settings
 from tierra.fitting.summaries import Summary, summarise
@@ -123,8 +123,8 @@ class Fit(Verdict):
     @cached_property
     def log_density(self) -> LogDensity:
         """The posterior, for other samplers."""
-        depth = self.model.levelled(self.model.data.depth)
-        return LogDensity(self.model, depth, self.run.anchors, self.run.scales)
+        observation = self.model.observe(self.model.data.depth[None])
+        return LogDensity(self.model, observation, self.run.anchors, self.run.scales)
 
     @cached_property
     def within_grid_samples(self) -> dict[str, AnyArray]:
@@ -182,19 +182,24 @@ class Fit(Verdict):
         points = self.run.points
         return points[spread_sample(len(points), _POINTWISE_SAMPLES)]
 
-    def _pointwise(self, points: FloatArray) -> Pointwise:
-        with single_threaded_blas():
-            return pointwise(self.model, self.model.data.depth, points, self.settings.seed)
-
     @cached_property
     def pointwise(self) -> Pointwise:
         """Model spectra and leave-one-out densities for a thousand of the samples."""
-        return self._pointwise(self._thinned)
+        with single_threaded_blas():
+            return Pointwise(self.model, self._thinned, self.settings.seed)
 
     @cached_property
     def best_model(self) -> FloatArray:
         """The likeliest sample's depth in each bin, with its offsets and without the discrepancy."""
-        return np.asarray(self._pointwise(self.run.best_point[None]).model[0])
+        with single_threaded_blas():
+            best = Pointwise(self.model, self.run.best_point[None], self.settings.seed)
+            return np.asarray(best.model(np.arange(len(self.model.data)))[0])
+
+    @cached_property
+    def corrected_model(self) -> FloatArray:
+        """The mean depth in each bin, with the expected discrepancy, band and interpolation error."""
+        with single_threaded_blas():
+            return self.pointwise.mean_corrected()
 
     @cached_property
     def best_offsets(self) -> FloatArray:
@@ -217,7 +222,12 @@ class Fit(Verdict):
     @cached_property
     def leave_one_out(self) -> LeaveOneOut:
         """How well each bin is predicted by the others, and how far it moves the target."""
-        return leave_one_out(self.pointwise.log_density, self.model.free[0].natural(self._thinned[:, 0]))
+        target = self.model.free[0].natural(self._thinned[:, 0])
+        with single_threaded_blas():
+            parts = [
+                leave_one_out(self.pointwise.log_density(bins), target) for bins in self.pointwise.chunks()
+            ]
+        return LeaveOneOut(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
 
 
 @dataclass(frozen=True, repr=False)

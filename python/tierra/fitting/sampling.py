@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -82,6 +83,10 @@ class Run:
     def best_point(self) -> FloatArray:
         return np.asarray(self.points[np.argmax(self.log_likelihood)])
 
+    @cached_property
+    def target_mixing(self) -> "Mixing":
+        return mixing_of(self.target)
+
     @property
     def target(self) -> FloatArray:
         """`[steps, chains]` of the first parameter."""
@@ -99,9 +104,13 @@ def mixing_of(draws: FloatArray) -> Mixing:
     return Mixing(*_core.mixing(np.ascontiguousarray(draws)))
 
 
-def sample(model: Model, depths: FloatArray, effort: Effort, seed: int, streams: Iterable[int]) -> list[Run]:
-    """Run the sampler on each row of `depths`, with its own random stream."""
-    found = model.core.sample(model.levelled(depths), model.free, model.starts, effort, seed, list(streams))
+def sample(
+    model: Model, observations: FloatArray, effort: Effort, seed: int, streams: Iterable[int]
+) -> list[Run]:
+    """Run the sampler on each of what `Model.observe` gave, with its own random stream."""
+    found = model.core.sample(
+        np.ascontiguousarray(observations), model.free, model.starts, effort, seed, list(streams)
+    )
     runs = [Run(**fields) for fields in found]
     # The sampler's Gaussian priors are not cut off at the limits.
     return [replace(run, log_evidence=run.log_evidence - model.log_prior_mass) for run in runs]
@@ -127,7 +136,7 @@ def _pooled(runs: list[Run]) -> Run:
     )
 
 
-def sample_thoroughly(model: Model, depth: FloatArray, effective_samples: int, seed: int) -> Run:
+def sample_thoroughly(model: Model, observation: FloatArray, effective_samples: int, seed: int) -> Run:
     """Pool independent runs, and try again for longer if they disagree about the target."""
     for patience in _PATIENCE:
         effort = replace(
@@ -136,22 +145,22 @@ def sample_thoroughly(model: Model, depth: FloatArray, effective_samples: int, s
             tempered_rounds=patience * THOROUGH.tempered_rounds,
             max_steps=max(THOROUGH.max_steps, effective_samples),
         )
-        depths = np.tile(depth, (_INDEPENDENT_RUNS, 1))
-        run = _pooled(sample(model, depths, effort, seed, range(_INDEPENDENT_RUNS)))
-        if mixing_of(run.target).effective_samples >= effective_samples:
+        observations = np.repeat(observation, _INDEPENDENT_RUNS, axis=0)
+        run = _pooled(sample(model, observations, effort, seed, range(_INDEPENDENT_RUNS)))
+        if run.target_mixing.effective_samples >= effective_samples:
             break
     return run
 
 
 def sample_quickly(
-    model: Model, depths: FloatArray, seed: int, streams: list[int], is_poor: Callable[[Run], bool]
+    model: Model, observations: FloatArray, seed: int, streams: list[int], is_poor: Callable[[Run], bool]
 ) -> list[Run]:
     """Give each row a short run, and then a thorough one if that was poor."""
-    runs = sample(model, depths, QUICK, seed, streams)
+    runs = sample(model, observations, QUICK, seed, streams)
     poor = [row for row, run in enumerate(runs) if is_poor(run)]
     effort = replace(THOROUGH, effective_samples=2 * QUICK.effective_samples, r_hat=1.03, watches_all=False)
     for row, run in zip(
-        poor, sample(model, depths[poor], effort, seed, [streams[row] for row in poor]), strict=True
+        poor, sample(model, observations[poor], effort, seed, [streams[row] for row in poor]), strict=True
     ):
         runs[row] = run
     return runs

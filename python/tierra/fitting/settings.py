@@ -11,6 +11,7 @@ from tierra.errors import InputError
 from tierra.fitting.priors import Prior, checked_prior
 from tierra.fitting.terms import TERMS, Switches
 from tierra.fitting.terms.base import Term
+from tierra.fitting.terms.discrepancy import MATERN_LENGTH
 from tierra.star import Star
 
 
@@ -22,6 +23,7 @@ class FitOptions(Switches, total=False):
     seed: int
     priors: Mapping[str, Prior]
     model_error: float | None
+    discrepancy_length: float
     split: Sequence[float]
     tie: Sequence[Sequence[str | int]]
     self_test: bool
@@ -71,6 +73,7 @@ class Settings(SimpleNamespace):
             `offset[SEGMENT]` is that segment's offset from the first, in ppm.
         model_error: What differs between codes and mimics the target, as a standard deviation in its unit.
             By default it is calibrated for metallicity and C/O; 0 leaves it out.
+        discrepancy_length: Over what range of ln(wavelength) the discrepancy is correlated; by default 0.045.
         split: Wavelengths in microns, at each of which a new segment with its own offset begins.
         tie: Sets of segments that share an offset, by name or by number from 1.
         self_test: Whether to check the interval on models held out of the grid; by default true.
@@ -100,6 +103,9 @@ class Settings(SimpleNamespace):
         for term in TERMS:
             setattr(self, term.name, term.checked(options.get(term.name, term.default)))
         self.model_error = _model_error(options.get("model_error"))
+        self.discrepancy_length = as_number(
+            "discrepancy_length", options.get("discrepancy_length", MATERN_LENGTH), 0.02, 1
+        )
         self.split = [as_number("split", microns, 0) for microns in _as_list(options.get("split", []))]
         self.tie = _ties(options.get("tie", []))
         self.self_test = as_switch("self_test", options.get("self_test", True))

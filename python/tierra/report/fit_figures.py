@@ -46,9 +46,12 @@ def _spectrum(result: Fit | Comparison, *paths: Path) -> None:
     x = fit.model.data.wavelength
     offsets = fit.best_offsets[data.segment]
     offsets -= np.median(offsets)
-    low, high = (np.quantile(fit.pointwise.model, [(1 - level) / 2, (1 + level) / 2], axis=0) - offsets) * 1e6
+    low, high = (
+        np.quantile(fit.pointwise.model(np.arange(len(data))), [(1 - level) / 2, (1 + level) / 2], axis=0)
+        - offsets
+    ) * 1e6
     best = (fit.best_model - offsets) * 1e6
-    corrected = (fit.pointwise.corrected.mean(axis=0) - offsets) * 1e6
+    corrected = (fit.corrected_model - offsets) * 1e6
     with new_figure((7.2, 4.6), *paths) as figure:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
         for at, bins in enumerate(_unbroken_runs(fit)):

@@ -97,7 +97,7 @@ def spectrum_csv(fit: Fit) -> str:
         "transit_depth": data.depth,
         "transit_depth_error": data.sigma,
         "best_model": fit.best_model,
-        "model_with_discrepancy": fit.pointwise.corrected.mean(axis=0),
+        "model_with_discrepancy": fit.corrected_model,
         "loo_log_density": loo.log_density,
         "loo_pareto_k": loo.pareto_k,
         "loo_target_shift": loo.target_shift,

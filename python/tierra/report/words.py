@@ -144,7 +144,7 @@ def headline(record: FitRecord) -> str:
     level = f"{record['level'] * 100:g}%"
     constraint = record["constraint"]
     if constraint == "unconstrained":
-        return f"{record['target']} is unconstrained from {record['lower']:g} to {record['upper']:g}"
+        return f"{record['target']} is unconstrained"
     if constraint == "measurement":
         text = f"{record['target']} = {interval_text(record)} (median and {level} interval)"
     else:

@@ -252,7 +252,7 @@ impl Binner {
         let per_task = parallel::items_per_task(cost).next_multiple_of(LANES).max(4 * LANES);
         let tasks = depth.chunks(per_task * self.points).zip(out.chunks_mut(per_task * self.rows.len()));
         parallel::for_each(tasks.enumerate(), |(task, (depth_part, out))| {
-            if dispatch!(Level::new(), simd => bin_spectra(simd, self, depth_part, out)) {
+            if dispatch!(best_level(), simd => bin_spectra(simd, self, depth_part, out)) {
                 return Ok(());
             }
             let at = out.iter().position(|value| !value.is_finite()).unwrap_or(0);

@@ -32,14 +32,20 @@ impl Prior {
     }
 }
 
-/// `sigmoid(z)` and `ln q + ln(1 - q)` less the guard.
+/// `ln q + ln(1 - q)` less the guard is `log_part - 2 ln(divisor)`, so that many can share one logarithm.
+struct Logistic<S: Simd> {
+    q: Vector<S>,
+    log_part: Vector<S>,
+    divisor: Vector<S>,
+}
+
 #[inline(always)]
-fn logistic<S: Simd>(z: Vector<S>) -> (Vector<S>, Vector<S>) {
+fn logistic<S: Simd>(z: Vector<S>) -> Logistic<S> {
     let small = exp(-z.abs());
     let q = z.simd_ge(0.0).select(splat(z.simd, 1.0), small) / (small + 1.0);
     let excess = (z.abs() - SATURATION).max(0.0).min(1e150);
     // The first term also carries a NaN through, which the clamps above would lose.
-    (q, -z.abs() - ln(small + 1.0) * 2.0 - excess * excess * 0.5)
+    Logistic { q, log_part: -z.abs() - excess * excess * 0.5, divisor: small + 1.0 }
 }
 
 /// The prior of bounded raw coordinates, element by element. It integrates to one.
@@ -54,11 +60,12 @@ pub fn bounded_log_prior(raw: &[f64], anchor: &[f64], scale: &[f64], out: &mut [
                 z[lane] = anchor[at] + scale[at] * raw[at];
                 scales[lane] = scale[at];
             }
-            let prior = logistic(load(simd, &z)).1 + ln(load(simd, &scales));
+            let found = logistic(load(simd, &z));
+            let prior = found.log_part - ln(found.divisor) * 2.0 + ln(load(simd, &scales));
             store_lanes(prior, out);
         }
     }
-    dispatch!(Level::new(), simd => fill(simd, raw, anchor, scale, out));
+    dispatch!(best_level(), simd => fill(simd, raw, anchor, scale, out));
 }
 
 /// The map from raw coordinates to parameters.
@@ -84,25 +91,28 @@ impl Frame {
 
     /// Fills `values[points, dimensions]` and `log_prior[points]`.
     pub fn transform(&self, raw: &[f64], values: &mut [f64], log_prior: &mut [f64]) {
-        dispatch!(Level::new(), simd => self.transform_lanes(simd, raw, values, log_prior));
+        dispatch!(best_level(), simd => self.transform_lanes(simd, raw, values, log_prior));
     }
 
     #[simd]
     fn transform_lanes<S: Simd>(&self, simd: S, raw: &[f64], values: &mut [f64], log_prior: &mut [f64]) {
         let width = self.dimensions();
-        let log_scales: f64 = self.scales.iter().map(|scale| scale.ln()).sum();
+        // Two at a time cannot underflow.
+        let log_scales: f64 = self.scales.chunks(2).map(|pair| pair.iter().product::<f64>().ln()).sum();
         let mut columns = vec![splat(simd, 0.0); width];
         let blocks = raw.chunks(LANES * width).zip(values.chunks_mut(LANES * width));
         for ((raw, values), log_prior) in blocks.zip(log_prior.chunks_mut(LANES)) {
             gather_columns(simd, lane_rows(raw, width), &mut columns);
             let mut total = splat(simd, log_scales);
+            let mut divisor = splat(simd, 1.0);
             for (axis, column) in columns.iter_mut().enumerate() {
                 let z = column.mul_add(self.scales[axis], self.anchors[axis]);
                 match self.priors[axis] {
                     Prior::Uniform { low, high } => {
-                        let (q, density) = logistic(z);
-                        *column = q.mul_add(high - low, low).min(high);
-                        total += density;
+                        let found = logistic(z);
+                        *column = found.q.mul_add(high - low, low).min(high);
+                        total += found.log_part;
+                        divisor *= found.divisor;
                     }
                     Prior::Normal { mean, sd } => {
                         *column = z.mul_add(sd, mean);
@@ -111,7 +121,7 @@ impl Frame {
                 }
             }
             scatter_columns(&columns, values);
-            store_lanes(total, log_prior);
+            store_lanes(total - ln(divisor) * 2.0, log_prior);
         }
     }
 }

@@ -10,5 +10,6 @@ pub mod random;
 pub mod response;
 pub mod sampler;
 pub mod simd;
+pub mod single;
 
 pub use error::{Error, Result};

@@ -3,7 +3,7 @@
 //! The key is the seed and the counter is (pair index, stream), so a value depends on nothing else.
 
 use crate::simd::*;
-use crate::{Result, parallel};
+use crate::{Result, parallel, single};
 use std::f64::consts::PI;
 
 /// Values made at a time; each counter gives two.
@@ -70,7 +70,7 @@ pub enum Distribution {
 }
 
 fn fill_block(distribution: Distribution, seed: u64, stream: u64, block: u64, out: &mut [f64; BLOCK]) {
-    dispatch!(Level::new(), simd => match distribution {
+    dispatch!(best_level(), simd => match distribution {
         Distribution::Normal => fill_normal(simd, seed, stream, block, out),
         Distribution::Uniform => fill_uniform(simd, seed, stream, block, out),
     });
@@ -96,41 +96,59 @@ pub fn fill(distribution: Distribution, seed: u64, stream: u64, out: &mut [f64])
     })
 }
 
-/// Draws from one stream, one value at a time.
+/// A block of draws, of which the first `left` have yet to be used.
+struct Pending {
+    values: [f64; BLOCK],
+    left: usize,
+}
+
+/// Draws from one stream, one value or one for each lane at a time.
 pub struct Generator {
     seed: u64,
     stream: u64,
     blocks_used: u64,
-    pending: [Vec<f64>; 2],
+    pending: [Pending; 2],
 }
 
 impl Generator {
     pub fn new(seed: u64, stream: u64) -> Self {
-        Self { seed, stream, blocks_used: 0, pending: Default::default() }
+        Self {
+            seed,
+            stream,
+            blocks_used: 0,
+            pending: [(); 2].map(|()| Pending { values: [0.0; BLOCK], left: 0 }),
+        }
     }
 
-    #[inline]
-    fn next(&mut self, distribution: Distribution) -> f64 {
+    #[inline(always)]
+    fn take(&mut self, distribution: Distribution, count: usize) -> &[f64] {
         let pending = &mut self.pending[distribution as usize];
-        loop {
-            if let Some(value) = pending.pop() {
-                return value;
-            }
-            let mut values = [0.0; BLOCK];
-            fill_block(distribution, self.seed, self.stream, self.blocks_used, &mut values);
+        if pending.left < count {
+            fill_block(distribution, self.seed, self.stream, self.blocks_used, &mut pending.values);
             self.blocks_used += 1;
-            pending.extend(values);
+            pending.left = BLOCK;
         }
+        pending.left -= count;
+        &pending.values[pending.left..][..count]
+    }
+
+    #[inline(always)]
+    pub fn lanes<S: Simd>(&mut self, simd: S, distribution: Distribution) -> single::Lanes<S> {
+        let mut narrow = [0.0; single::WIDTH];
+        for (narrow, &wide) in narrow.iter_mut().zip(self.take(distribution, single::WIDTH)) {
+            *narrow = wide as f32;
+        }
+        single::load(simd, &narrow)
     }
 
     #[inline]
     pub fn uniform(&mut self) -> f64 {
-        self.next(Distribution::Uniform)
+        self.take(Distribution::Uniform, 1)[0]
     }
 
     #[inline]
     pub fn normal(&mut self) -> f64 {
-        self.next(Distribution::Normal)
+        self.take(Distribution::Normal, 1)[0]
     }
 
     #[inline]

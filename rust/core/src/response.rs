@@ -58,7 +58,8 @@ pub struct Response {
 }
 
 /// The cell of ascending `knots` that holds `x`; the outer cells take what lies beyond.
-pub fn cell_of(knots: &[f64], x: f64) -> usize {
+#[inline(always)]
+pub fn cell_of<T: PartialOrd + Copy>(knots: &[T], x: T) -> usize {
     knots.partition_point(|&knot| knot <= x).clamp(1, knots.len() - 1) - 1
 }
 

@@ -6,6 +6,7 @@ pub use fearless_simd::prelude::*;
 pub use fearless_simd::{Level, dispatch, f64x8, u64x8};
 pub use fearless_simd_macros::simd;
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+use std::sync::LazyLock;
 
 pub const LANES: usize = 8;
 pub type Vector<S> = f64x8<S>;
@@ -15,9 +16,23 @@ const ROUNDER: f64 = 6_755_399_441_055_744.0;
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0xffff_ffff);
 const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
 
+/// The best that this CPU has. `TIERRA_SIMD=avx2` holds a wider one to AVX2, to measure what most machines get.
+pub fn best_level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        if std::env::var("TIERRA_SIMD").is_ok_and(|name| name == "avx2")
+            && let Some(avx2) = Level::new().as_avx2()
+        {
+            return Level::Avx2(avx2);
+        }
+        Level::new()
+    });
+    *LEVEL
+}
+
 /// The instruction set that the kernels use on this CPU.
 pub fn instruction_set() -> String {
-    let level = format!("{:?}", Level::new());
+    let level = format!("{:?}", best_level());
     level.split('(').next().unwrap_or_default().to_lowercase()
 }
 
@@ -107,12 +122,6 @@ pub fn ln<S: Simd>(x: Vector<S>) -> Vector<S> {
     let mantissa = f64x8::from_bits(x.to_bits() - (exponent << 52) + 1f64.to_bits());
     let power = f64x8::from_bits(exponent | ROUNDER.to_bits()) - (ROUNDER + 1023.0);
     power.mul_add(LN_2, twice_atanh((mantissa - 1.0) / (mantissa + 1.0)))
-}
-
-/// `ln(1 + e^x)`, finite for every finite `x`.
-#[inline(always)]
-pub fn softplus<S: Simd>(x: Vector<S>) -> Vector<S> {
-    x.max(0.0) + ln(exp(-x.abs()) + 1.0)
 }
 
 #[inline(always)]
@@ -312,8 +321,6 @@ mod tests {
             assert!((exp(splat(simd, x))[0] / x.exp() - 1.0).abs() < 1e-15, "exp {x}");
             let y = x.exp();
             assert!((ln(splat(simd, y))[0] - y.ln()).abs() <= 1e-15 * x.abs(), "ln {y}");
-            let exact = x.max(0.0) + (-x.abs()).exp().ln_1p();
-            assert!((softplus(splat(simd, x))[0] - exact).abs() < 1e-15 * (1.0 + exact));
         }
     }
 
@@ -337,7 +344,7 @@ mod tests {
 
     #[test]
     fn vector_code_matches_scalar_code_on_the_best_and_the_baseline_instruction_set() {
-        for level in [Level::new(), Level::baseline()] {
+        for level in [best_level(), Level::baseline()] {
             dispatch!(level, simd => check_functions(simd));
             dispatch!(level, simd => check_rows(simd));
         }

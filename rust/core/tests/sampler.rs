@@ -7,6 +7,7 @@ use tierra_core::sampler::diagnostics::mixing;
 use tierra_core::sampler::ladder::{CHAINS, Ladder, Rung};
 use tierra_core::sampler::whitening::probe;
 use tierra_core::sampler::{Effort, Run, sample};
+use tierra_core::simd::{Level, dispatch};
 
 const UNIT: Prior = Prior::Uniform { low: 0.0, high: 1.0 };
 const STANDARD: Prior = Prior::Normal { mean: 0.0, sd: 1.0 };
@@ -71,12 +72,14 @@ fn without_data_every_rung_is_uniform_for_any_anchor_and_scale() {
         let start: Vec<f64> =
             (0..CHAINS).map(|chain| target.frame.raw_of(0, chain as f64 / 4.0 - 2.0)).collect();
         let rungs = (0..8).map(|rung| Rung::new(0.3f64.powi(rung), target.at(start.clone()))).collect();
-        let mut ladder = Ladder::new(rungs, Generator::new(2, 0));
         let mut seen = vec![Vec::new(); 8];
-        for _ in 0..2000 {
-            ladder.temper(&mut target);
-            ladder.rungs.iter().zip(&mut seen).for_each(|(rung, seen)| seen.extend(&rung.points.values));
-        }
+        dispatch!(Level::baseline(), simd => {
+            let mut ladder = Ladder::new(simd, rungs, Generator::new(2, 0), 1);
+            for _ in 0..2000 {
+                ladder.temper(&mut target);
+                ladder.rungs.iter().zip(&mut seen).for_each(|(rung, seen)| seen.extend(&rung.points.values));
+            }
+        });
         for values in seen {
             assert_near(moments(&values).0, 0.5, 0.015);
             let at_walls = values.iter().filter(|&&x| !(0.01..0.99).contains(&x)).count();

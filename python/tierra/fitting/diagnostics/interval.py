@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tierra.arrays import FloatArray
+from tierra.fitting.algebra import quantile_of_sorted
 
 VERDICT_LEVEL = 0.9
 """Verdicts are reached at this level, whatever the level that is reported."""
@@ -44,18 +45,12 @@ class Interval:
         return CONSTRAINTS[self.edges]
 
 
-def _quantile(ordered: FloatArray, probability: float) -> float:
-    rank, fraction = divmod(probability * (ordered.size - 1), 1)
-    below, above = ordered[int(rank) : int(rank) + 2]
-    return float(below + fraction * (above - below))
-
-
 def piled_edges(samples: FloatArray, bounds: tuple[float, float]) -> Edges:
     """Return the bounds against which samples that lie within them pile up."""
     ordered = np.sort(samples, axis=None)
     quarter = ordered.size // 4
     peak_width = float(np.min(ordered[quarter:] - ordered[:-quarter]))
-    strip = _STRIP * (_quantile(ordered, 0.95) - _quantile(ordered, 0.05))
+    strip = _STRIP * (quantile_of_sorted(ordered, 0.95) - quantile_of_sorted(ordered, 0.05))
 
     def piles_up(count: np.intp) -> bool:
         return bool(count * peak_width > _EDGE_DENSITY * quarter * strip)
@@ -78,16 +73,17 @@ def either(*edges: Edges) -> Edges:
 def interval_of(samples: FloatArray, bounds: tuple[float, float], level: float, edges: Edges) -> Interval:
     """Return the median and the central interval, or a one-sided limit that runs to the edge it reaches."""
     ordered = np.sort(samples, axis=None)
-    median = _quantile(ordered, 0.5)
+    median = quantile_of_sorted(ordered, 0.5)
     bottom = min(bounds[0], median)
     top = max(bounds[1], median)
+    central = (quantile_of_sorted(ordered, (1 - level) / 2), quantile_of_sorted(ordered, (1 + level) / 2))
     match CONSTRAINTS[edges]:
         case "unconstrained":
-            ends = (bottom, top)
+            ends = (max(central[0], bottom), min(central[1], top))
         case "upper_limit":
-            ends = (bottom, max(_quantile(ordered, level), median))
+            ends = (bottom, max(quantile_of_sorted(ordered, level), median))
         case "lower_limit":
-            ends = (min(_quantile(ordered, 1 - level), median), top)
+            ends = (min(quantile_of_sorted(ordered, 1 - level), median), top)
         case "measurement":
-            ends = (_quantile(ordered, (1 - level) / 2), _quantile(ordered, (1 + level) / 2))
+            ends = central
     return Interval(median, *ends, edges)

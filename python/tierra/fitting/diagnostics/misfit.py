@@ -18,12 +18,10 @@ _DEPTH_IN_FEATURES = 8.0
 _CORRELATION_SIGMAS = 3.0
 
 
-def chi_square(model: Model, depth: FloatArray, point: FloatArray) -> float:
-    """Return the misfit at a point under the whole covariance: the fall in likelihood from a perfect fit."""
-    points = point[None]
-    perfect = model.core.log_likelihood(model.predict(points)[0], points)
-    observed = model.core.log_likelihood(model.levelled(depth), points)
-    return 2 * float(perfect[0] - observed[0])
+def _best_chi_square(model: Model, run: Run) -> float:
+    """Return the least misfit under the whole covariance: the fall in likelihood from a perfect fit."""
+    [perfect] = model.core.perfect_log_likelihood(run.best_point[None])
+    return 2 * float(perfect - run.log_likelihood.max())
 
 
 def _is_large(chi2: float, data: Data) -> bool:
@@ -58,9 +56,9 @@ def _discrepancy_is_saturated(model: Model, run: Run) -> bool:
     return False
 
 
-def no_model_fits(model: Model, depth: FloatArray, run: Run) -> bool:
+def no_model_fits(model: Model, run: Run) -> bool:
     return (
-        _is_large(chi_square(model, depth, run.best_point), model.data)
+        _is_large(_best_chi_square(model, run), model.data)
         or _inflation_is_large(model, run)
         or _discrepancy_is_saturated(model, run)
     )

@@ -9,12 +9,13 @@ from tierra import kernels
 from tierra.arrays import BoolArray, FloatArray, IndexArray
 from tierra.calibration import covers, wilson_interval
 from tierra.fitting.binned import BinnedGrid
-from tierra.fitting.chooser import ModelChooser, default_parameters
+from tierra.fitting.chooser import ROUGH, ModelChooser, default_parameters, space_for
 from tierra.fitting.diagnostics.interval import VERDICT_LEVEL, Interval, interval_of, piled_edges
-from tierra.fitting.emulator.interpolation import emulate
+from tierra.fitting.emulator.interpolation import Emulator, emulate
 from tierra.fitting.problem import Problem
 from tierra.fitting.sampling import QUICK, sample
-from tierra.lattice import is_categorical
+from tierra.fitting.space import Space
+from tierra.lattice import Lattice, is_categorical
 from tierra.tasks import run_tasks
 
 TRIALS = 96
@@ -74,6 +75,8 @@ def _folds(grid: BinnedGrid, target: str) -> list[BoolArray]:
 def _prior_volumes(grid: BinnedGrid) -> FloatArray:
     """Return each model's share of the prior, so that dense and outer nodes are not over-represented."""
     volumes = np.ones(len(grid.spectra))
+    if Lattice(grid.axes, volumes.size).is_scattered:
+        return volumes
     for values in grid.coordinates.values():
         if not is_categorical(values):
             nodes, place = np.unique(values, return_inverse=True)
@@ -89,10 +92,11 @@ def _stratified(models: IndexArray, volumes: FloatArray, uniforms: FloatArray) -
     return np.asarray(models[np.searchsorted(cumulative, shares * cumulative[-1])])
 
 
-def _recover(problem: Problem, held: BoolArray, count: int, error_weight: float, stream: int) -> list[Trial]:
+def _recover(
+    problem: Problem, space: Space, held: BoolArray, count: int, error_weight: float, stream: int
+) -> list[Trial]:
     """Observe `count` of the held models, and fit them with the rest under the default priors."""
     grid = problem.grid
-    settings = problem.settings
     uniforms = kernels.standard_uniform(count, seed=_SEED, stream=stream)
     chosen = _stratified(np.flatnonzero(held), _prior_volumes(grid), uniforms)
     white = kernels.standard_normal((count, len(problem.data)), seed=_SEED, stream=stream + 1)
@@ -100,28 +104,30 @@ def _recover(problem: Problem, held: BoolArray, count: int, error_weight: float,
 
     rest = np.flatnonzero(~held)
     emulator = emulate(grid.coordinates, problem.compressed, rest)
-    chooser = ModelChooser(problem, emulator, default_parameters(problem, rest), error_weight)
+    chooser = ModelChooser(problem, emulator, default_parameters(problem, rest), space, error_weight)
     intervals = {}
-    for model, rows in chooser.grouped(depths):
-        streams = [stream + 2 + row for row in rows.tolist()]
-        for row, run in zip(rows, sample(model, depths[rows], _EFFORT, _SEED, streams), strict=True):
-            target = model.free[0]
+    for batch in chooser.batches(depths):
+        target = batch.model.free[0]
+        streams = [stream + 2 + row for row in batch.rows.tolist()]
+        for row, run in zip(
+            batch.rows, sample(batch.model, batch.observations, _EFFORT, _SEED, streams), strict=True
+        ):
             edges = piled_edges(run.target, target.bounds)
             intervals[row] = interval_of(
                 target.natural(run.target), (target.low, target.high), VERDICT_LEVEL, edges
             )
-    return [(truth, intervals[row]) for row, truth in enumerate(grid.axes[settings.target][chosen])]
+    return [(truth, intervals[row]) for row, truth in enumerate(grid.axes[problem.settings.target][chosen])]
 
 
-def _attempt(problem: Problem, attempt: int) -> SelfTest:
+def _attempt(problem: Problem, space: Space, attempt: int) -> SelfTest:
     weight = ERROR_WEIGHTS[attempt]
     folds = _folds(problem.grid, problem.settings.target)
 
     def recover(fold: int) -> list[Trial]:
         stream = _FIRST_STREAM + (attempt * _MAX_FOLDS + fold) * _STREAMS_PER_FOLD
-        return _recover(problem, folds[fold], math.ceil(TRIALS / len(folds)), weight, stream)
+        return _recover(problem, space, folds[fold], math.ceil(TRIALS / len(folds)), weight, stream)
 
-    by_fold = run_tasks(recover, range(len(folds)), "self-test", locally="serial")
+    by_fold = run_tasks(recover, range(len(folds)), "self-test")
     trials = [trial for fold in by_fold for trial in fold]
     return SelfTest(
         truth=np.array([truth for truth, _ in trials]),
@@ -133,11 +139,14 @@ def _attempt(problem: Problem, attempt: int) -> SelfTest:
     )
 
 
-def run_self_test(problem: Problem) -> SelfTest:
+def run_self_test(whole: Problem, emulator: Emulator) -> SelfTest:
     """Each attempt has fresh models and noise. If none passes, the last is returned."""
+    problem = replace(whole, terms=[active for active in whole.terms if active.term.in_self_test])
+    parameters = default_parameters(problem, np.arange(len(problem.grid.spectra)))
+    space = space_for(problem, emulator, parameters, ROUGH)
     attempts = len(ERROR_WEIGHTS) if problem.settings.interpolation_error else 1
     for attempt in range(attempts):
-        result = _attempt(problem, attempt)
+        result = _attempt(problem, space, attempt)
         if result.passed or not result.truth.size:
             break
     return result

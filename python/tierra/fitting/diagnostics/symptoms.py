@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tierra.arrays import FloatArray
-from tierra.fitting.algebra import spread_sample
+from tierra.fitting.algebra import median, quantile_of_sorted, spread_sample
 from tierra.fitting.model import Model
 from tierra.fitting.terms.base import PPM
 from tierra.fitting.terms.discrepancy import MATERN_LENGTH
@@ -18,7 +18,7 @@ _EDGE_STEP = 0.25
 _SLOPE_STEP = 1 / 12
 # Near this C/O water vanishes and methane appears, so a grid that stops short understates what lies beyond.
 _CARBON_RICH = 0.9
-_CARBON_RICH_PULL = 2.0
+_CARBON_RICH_PULL = 3.0
 # The metallicity shows in the ratio of the CO2 band to those of water, which lie below it.
 _CO2_BAND = (4.2, 4.45)
 _WATER_BELOW = 3.5
@@ -46,10 +46,10 @@ def _ramp(value: float, zero: float, one: float) -> float:
 
 def _pressure(distances: FloatArray) -> float:
     """From 0 to 1: whether samples, at these shares of the range from an edge, are near and against it."""
-    median = float(np.median(distances))
-    near = _ramp(median, 0.3, 0.1)
+    middle = median(distances)
+    near = _ramp(middle, 0.3, 0.1)
     # The median is 1.1 standard deviations from a wall for half a Gaussian, and 0.7 for an exponential.
-    against = _ramp(median / (float(distances.std()) + 1e-9), 2.2, 1.2)
+    against = _ramp(middle / (float(distances.std()) + 1e-9), 2.2, 1.2)
     return near * against
 
 
@@ -78,12 +78,12 @@ def _pull(model: Model, points: FloatArray, own: int, other: int, edge: float, i
     along_features = np.sum(slope * outer, axis=1) / (np.sum(outer**2, axis=1) + 1e-30)
     slope -= along_features[:, None] * outer
     pulls = np.sum(slope * (outer - inner), axis=1) / (np.sum(slope**2, axis=1) + 1e-30)
-    return min(abs(float(np.median(pulls))), high - low)
+    return min(abs(median(pulls)), high - low)
 
 
 def _edge_pulls(model: Model, points: FloatArray, probed: FloatArray, own: int) -> dict[str, float]:
     pulls = {}
-    axes = model.parameters[: len(model.forward.axes)]
+    axes = model.parameters[: len(model.forward.surface.axes)]
     for column, axis in enumerate(axis for axis in axes if axis.is_free):
         if column == own or axis.categories:
             continue
@@ -105,16 +105,18 @@ def symptoms_of(model: Model, points: FloatArray, own: int) -> Symptoms:
     """For the parameter in column `own` of the posterior's `points`."""
     data = model.data
     probed = points[spread_sample(len(points), _PROBED_POINTS)]
-    features = float(np.median(data.centred(model.predict(probed)).std(axis=1)))
+    features = median(data.centred(model.predict(probed)).std(axis=1))
     least = 0.0
     typical = _TYPICAL_DISCREPANCY * features
     for amplitude in model.family("discrepancy"):
-        least, typical = np.quantile(model.values_of(amplitude, points), [0.1, 0.5]) * PPM
+        amplitudes = np.sort(model.values_of(amplitude, points)) * PPM
+        least = quantile_of_sorted(amplitudes, 0.1)
+        typical = quantile_of_sorted(amplitudes, 0.5)
     size = float(np.hypot(features, typical)) + 1e-30
     correlation_lengths = np.log(data.upper.max() / data.lower.min()) / MATERN_LENGTH
     sees_co2 = np.any((data.upper > _CO2_BAND[0]) & (data.lower < _CO2_BAND[1]))
     return Symptoms(
-        median=float(np.median(points[:, own])),
+        median=median(points[:, own]),
         discrepancy=float(typical) / size,
         least_discrepancy=float(least) / size,
         noise=float(np.sqrt(correlation_lengths / np.sum(data.sigma**-2))) / size,

@@ -20,7 +20,7 @@ from tierra.fitting.diagnostics.interval import (
 from tierra.fitting.diagnostics.symptoms import Symptoms, symptoms_of
 from tierra.fitting.model import Model
 from tierra.fitting.model_error import ModelError
-from tierra.fitting.sampling import Run, mixing_of
+from tierra.fitting.sampling import Run
 from tierra.fitting.settings import Settings
 
 SELF_TEST_FAILED = "self_test_failed"
@@ -56,13 +56,14 @@ _SUBSETS = 8
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Estimate:
     interval: Interval
     """The headline."""
     within_grid: Interval
     model_error: ModelError
     symptoms: Symptoms
     reasons: list[str]
+    """Those that the headline gives by itself, until a `Rule` adds the others."""
     log_evidence: float
 
 
@@ -79,7 +80,7 @@ def interval_reasons(
 
 
 def chains_disagree(run: Run) -> bool:
-    mixing = mixing_of(run.target)
+    mixing = run.target_mixing
     return mixing.r_hat > _LARGEST_R_HAT or mixing.effective_samples < _FEWEST_SAMPLES
 
 
@@ -112,6 +113,24 @@ def _is_beyond_an_axis(model: Model, symptoms: Symptoms) -> bool:
     return is_pulled and symptoms.least_discrepancy > _DISCREPANCY_SEEN
 
 
+def estimate_of(model: Model, run: Run, settings: Settings) -> Estimate:
+    target = model.free[0]
+    bounds = (target.low, target.high)
+    symptoms = symptoms_of(model, run.points, 0)
+    error = error_of(target.name, symptoms, settings)
+    headline = headline_draws(model, run, 0, error, settings.seed)
+    piled = piled_edges(run.target, target.bounds)
+    edges = either(piled, crossed_edges(headline, bounds))
+    return Estimate(
+        interval=interval_of(headline, bounds, settings.level, edges),
+        within_grid=interval_of(target.natural(run.target), bounds, settings.level, piled),
+        model_error=error,
+        symptoms=symptoms,
+        reasons=interval_reasons(headline, bounds, edges, settings),
+        log_evidence=run.log_evidence,
+    )
+
+
 @dataclass(frozen=True)
 class Rule:
     """The decision rule that `fit` and `fit_many` share. The level plays no part in its verdict."""
@@ -120,37 +139,23 @@ class Rule:
     feature_size: float
     self_test_passed: bool
 
-    def judge(self, model: Model, depth: FloatArray, run: Run, flat_log_evidence: float) -> Judgement:
-        settings = self.settings
-        target = model.free[0]
-        bounds = (target.low, target.high)
-        symptoms = symptoms_of(model, run.points, 0)
-        error = error_of(target.name, symptoms, settings)
-        headline = headline_draws(model, run, 0, error, settings.seed)
-        piled = piled_edges(run.target, target.bounds)
-        edges = either(piled, crossed_edges(headline, bounds))
+    def judge(self, model: Model, depth: FloatArray, run: Run, flat_log_evidence: float) -> Estimate:
+        estimate = estimate_of(model, run, self.settings)
         beats_flat_line = run.log_evidence - flat_log_evidence >= LOG_ODDS_OVER_FLAT
-        has_features = misfit.has_features(model.data, depth)
+        is_unexplained = not beats_flat_line and misfit.has_features(model.data, depth)
         failures = {
             SELF_TEST_FAILED: not self.self_test_passed,
             OTHER_PLANET: misfit.is_another_planet(model, depth, self.feature_size),
-            NO_FIT: misfit.no_model_fits(model, depth, run),
-            NO_FEATURES: not beats_flat_line and not has_features,
-            UNEXPLAINED: not beats_flat_line and has_features,
-            BEYOND_AXIS: _is_beyond_an_axis(model, symptoms),
+            NO_FIT: misfit.no_model_fits(model, run),
+            NO_FEATURES: not beats_flat_line and not is_unexplained,
+            UNEXPLAINED: is_unexplained,
+            BEYOND_AXIS: _is_beyond_an_axis(model, estimate.symptoms),
             CHAINS_DISAGREE: chains_disagree(run),
         }
         reasons = [reason for reason, failed in failures.items() if failed]
-        return Judgement(
-            interval=interval_of(headline, bounds, settings.level, edges),
-            within_grid=interval_of(target.natural(run.target), bounds, settings.level, piled),
-            model_error=error,
-            symptoms=symptoms,
-            reasons=reasons + interval_reasons(headline, bounds, edges, settings),
-            log_evidence=run.log_evidence,
-        )
+        return replace(estimate, reasons=reasons + estimate.reasons)
 
-    def close_calls(self, model: Model, run: Run, whole: Judgement, flat_log_evidence: float) -> list[str]:
+    def close_calls(self, model: Model, run: Run, whole: Estimate, flat_log_evidence: float) -> list[str]:
         """Return the reasons and constraints by which some subset of the chains would decide otherwise.
 
         A subset has about three times the sampling noise of the whole, so these could change with the seed.

@@ -10,6 +10,7 @@ from tierra.fitting.data import Data
 
 # The compression may lose this much chi-square from the average model.
 _LOST_CHI2 = 0.05
+_NEGLIGIBLE_CHI2 = 0.01
 _MIN_RANK = 2
 _MAX_RANK = 96
 _CURVATURE_RANK = 6
@@ -74,5 +75,5 @@ def compress(shifted: FloatArray, reach: float, data: Data) -> Compressed:
         coefficients=coefficients,
         basis=(plain, *_shift_bases(sample, coefficients[sampled], reach)),
         metric=principal_rows(data.whiten(data.centred(plain)).T).T,
-        lost=rows[rank : rank + _MAX_RANK] * data.sigma,
+        lost=rows[rank:][power[rank:] > _NEGLIGIBLE_CHI2][:_MAX_RANK] * data.sigma,
     )

@@ -1,6 +1,5 @@
 """A smooth function through compressed models, and an estimate of how wrong it is at each place."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,78 +8,58 @@ import numpy as np
 from tierra.arrays import AnyArray, FloatArray, IndexArray
 from tierra.fitting.algebra import principal_rows, spread_sample
 from tierra.fitting.emulator import holes
-from tierra.fitting.emulator.axes import Axis, categorical_axis, numeric_axis
+from tierra.fitting.emulator.axes import categorical_axis, numeric_axis
 from tierra.fitting.emulator.axis_errors import errors_along
-from tierra.fitting.emulator.compression import SAMPLED_MODELS, Basis, Compressed
-from tierra.lattice import MAX_NODES_PER_MODEL, Lattice, is_categorical
+from tierra.fitting.emulator.compression import SAMPLED_MODELS, Compressed
+from tierra.fitting.emulator.scattered import regress
+from tierra.fitting.emulator.surfaces import Surface, Tabulated
+from tierra.lattice import Lattice, is_categorical
 
-# A lattice of up to this many nodes is kept, however few of them have a model.
-_SMALL_LATTICE = 2048
+_STARTING_NODES = 256
 
 
 @dataclass(frozen=True)
 class Emulator:
-    axes: list[Axis]
-    table: FloatArray
-    """`[*nodes, coefficients]`"""
-    basis: Basis
+    surface: Surface
+    """Gives the coefficients of the compressed models."""
     error_shapes: FloatArray
-    """`error_shapes.T @ error_shapes` is the covariance of an interpolation error of unit chi-square."""
+    """`error_shapes.T @ error_shapes` is their covariance for an interpolation error of unit chi-square."""
+    nodes: FloatArray
+    """`[some nodes, axes]`"""
     error_variance: FloatArray
-    """`[*nodes]`: the chi-square of the error to expect around each node."""
-
-    @property
-    def mean(self) -> FloatArray:
-        return np.asarray(self.basis[0][0])
+    """The chi-square of the error to expect around each of those."""
 
 
 @dataclass(frozen=True)
 class _Table:
     """A value at every node, with the errors of those that had no model."""
 
-    nodes: list[AnyArray]
     values: FloatArray
     variance: FloatArray
     misses: FloatArray
 
 
-def flat_line(depth: float, bins: int) -> Emulator:
-    nothing = np.empty((0, bins))
-    return Emulator([], np.ones(1), (np.full((1, bins), depth), nothing, nothing), nothing, np.zeros(()))
-
-
-def _coarse_nodes(lattice: Lattice, models: int) -> list[AnyArray]:
-    """Return a lattice with a few nodes for each of the scattered models."""
-    steps = math.ceil((MAX_NODES_PER_MODEL / 2 * models) ** (1 / len(lattice.nodes)))
-    steps = max(3, steps)
-    return [
-        nodes if is_categorical(nodes) or len(nodes) <= steps else np.linspace(nodes[0], nodes[-1], steps)
-        for nodes in lattice.nodes
-    ]
+def flat_line() -> Emulator:
+    return Emulator(Tabulated([], np.ones(1)), np.empty((0, 1)), np.empty((1, 0)), np.zeros(1))
 
 
 def _complete_table(lattice: Lattice, values: FloatArray, metric: FloatArray) -> _Table:
-    scattered = lattice.size > max(MAX_NODES_PER_MODEL * len(values), _SMALL_LATTICE)
-    nodes = _coarse_nodes(lattice, len(values)) if scattered else lattice.nodes
-    table = np.full((*map(len, nodes), values.shape[1]), np.nan)
-    if not scattered:
-        table[tuple(lattice.index.T)] = values
+    table = np.full((*lattice.shape, values.shape[1]), np.nan)
+    table[tuple(lattice.index.T)] = values
     missing = np.isnan(table[..., 0])
     variance = np.zeros(missing.shape)
     if not missing.any():
-        return _Table(nodes, table, variance, values[:0])
+        return _Table(table, variance, values[:0])
 
     known = []
     wanted = []
     for axis, arc in enumerate(holes.arc_lengths(lattice, values @ metric)):
         known.append(arc[lattice.index[:, axis]])
-        if len(nodes[axis]) != len(arc):
-            arc = np.interp(nodes[axis], lattice.nodes[axis], arc)
         wanted.append(arc[np.nonzero(missing)[axis]])
     filled = holes.fill(np.column_stack(known), values, np.column_stack(wanted), metric)
     table[missing] = filled.values
     variance[missing] = filled.variance
-    return _Table(nodes, table, variance, filled.misses)
+    return _Table(table, variance, filled.misses)
 
 
 def _error_shapes(examples: list[FloatArray], compressed: Compressed) -> FloatArray:
@@ -89,17 +68,20 @@ def _error_shapes(examples: list[FloatArray], compressed: Compressed) -> FloatAr
     sizes = np.linalg.norm(pooled @ compressed.metric, axis=1, keepdims=True)
     pooled = pooled / np.sqrt(1 + sizes**2 / 4)
     total = max(float(np.linalg.norm(pooled @ compressed.metric)), 1e-3)
-    return principal_rows(pooled / total) @ compressed.basis[0]
+    return principal_rows(pooled / total)
 
 
 def emulate(parameters: Mapping[str, AnyArray], compressed: Compressed, models: IndexArray) -> Emulator:
     """Interpolate the chosen models."""
     lattice = Lattice({name: values[models] for name, values in parameters.items()}, len(models))
+    if lattice.is_scattered:
+        found = regress(lattice, compressed.coefficients[models], compressed.metric, _STARTING_NODES)
+        return Emulator(found.surface, _error_shapes([found.misses], compressed), found.nodes, found.variance)
     table = _complete_table(lattice, compressed.coefficients[models], compressed.metric)
     variance = table.variance.copy()
     examples = [table.misses]
     axes = []
-    for position, nodes in enumerate(table.nodes):
+    for position, nodes in enumerate(lattice.nodes):
         if is_categorical(nodes):
             axes.append(categorical_axis(len(nodes)))
             continue
@@ -109,4 +91,8 @@ def emulate(parameters: Mapping[str, AnyArray], compressed: Compressed, models: 
         cells = np.concatenate([errors.variance[:1], errors.variance, errors.variance[-1:]])
         variance += np.moveaxis(cells[1:] + cells[:-1], 0, position) / 2
         examples.append(errors.examples.reshape(-1, table.values.shape[-1]))
-    return Emulator(axes, table.values, compressed.basis, _error_shapes(examples, compressed), variance)
+    places = np.unravel_index(spread_sample(variance.size, _STARTING_NODES), variance.shape)
+    starts = np.column_stack([axis.nodes[place] for axis, place in zip(axes, places, strict=True)])
+    return Emulator(
+        Tabulated(axes, table.values), _error_shapes(examples, compressed), starts, variance[places]
+    )

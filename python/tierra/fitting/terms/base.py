@@ -27,6 +27,7 @@ class Context:
     """The largest shift, in microns, for which the models were binned."""
     star: Star | None
     planet: Planet | None
+    discrepancy_length: float
 
 
 class Term:
@@ -41,7 +42,11 @@ class Term:
     """Another term, without which this one is off."""
     changes_spectrum: bool = False
     """Whether `rust/core/src/model/terms.rs` has a function of this name, which gets its arrays."""
+    not_by_bin: tuple[str, ...] = ()
+    """Those of its arrays whose last axis is not the bins."""
     applies_to_flat_line: bool = False
+    in_self_test: bool = False
+    """Whether the self-test fits it. Its truths have no nuisance, so leaving one out only makes it harder."""
 
     def checked(self, option: Any) -> Any:
         """Return the user's option for this term; a false one switches it off."""

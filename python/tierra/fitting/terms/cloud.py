@@ -18,6 +18,7 @@ class Cloud(Term):
     name = "cloud"
     help = "no cloud floor or haze"
     changes_spectrum = True
+    in_self_test = True
 
     def parameters(self, context: Context) -> list[Parameter]:
         sees_haze = context.data.lower.min() < _HAZE_MICRONS

@@ -7,8 +7,8 @@ from tierra.fitting.algebra import principal_rows
 from tierra.fitting.priors import Parameter
 from tierra.fitting.terms.base import PPM, Context, Term, even_points
 
-MATERN_LENGTH = 0.05
-"""In ln(wavelength)."""
+MATERN_LENGTH = 0.045
+"""The default, in ln(wavelength)."""
 _INDUCING_PER_LENGTH = 3
 _GRID_SHARE = 0.1
 _MOST_GRID_SHAPES = 32
@@ -16,14 +16,15 @@ _LARGEST_IN_FEATURES = 0.7
 
 
 def _matern(a: FloatArray, b: FloatArray) -> FloatArray:
-    distance = np.sqrt(3) * np.abs(a[:, None] - b) / MATERN_LENGTH
+    distance = np.sqrt(3) * np.abs(a[:, None] - b)
     return np.asarray((1 + distance) * np.exp(-distance))
 
 
-def _smooth_shapes(log_wavelength: FloatArray) -> FloatArray:
-    inducing = even_points(log_wavelength, MATERN_LENGTH / _INDUCING_PER_LENGTH)
+def _smooth_shapes(positions: FloatArray) -> FloatArray:
+    """For positions in correlation lengths."""
+    inducing = even_points(positions, 1 / _INDUCING_PER_LENGTH)
     root = np.linalg.cholesky(_matern(inducing, inducing) + 1e-9 * np.eye(inducing.size))
-    return np.asarray(np.linalg.solve(root, _matern(inducing, log_wavelength)), np.float64)
+    return np.asarray(np.linalg.solve(root, _matern(inducing, positions)), np.float64)
 
 
 def _grid_shapes(samples: list[FloatArray]) -> FloatArray:
@@ -38,6 +39,7 @@ class Discrepancy(Term):
     name = "discrepancy"
     help = "no correlated discrepancy, and no band"
     applies_to_flat_line = True
+    in_self_test = True
 
     def parameters(self, context: Context) -> list[Parameter]:
         ceiling = _LARGEST_IN_FEATURES * context.feature_size / PPM
@@ -47,5 +49,5 @@ class Discrepancy(Term):
 
     def arrays(self, context: Context) -> dict[str, FloatArray]:
         """Return `shapes`, for which `shapes.T @ shapes` is the covariance at an amplitude of 1 ppm."""
-        smooth = _smooth_shapes(np.log(context.data.wavelength))
+        smooth = _smooth_shapes(np.log(context.data.wavelength) / context.discrepancy_length)
         return {"shapes": np.vstack([smooth, _grid_shapes(context.samples)]) * PPM}

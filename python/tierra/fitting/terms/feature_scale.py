@@ -15,6 +15,7 @@ class FeatureScale(Term):
     name = "feature_scale"
     help = "take the size of the grid's features as exact"
     changes_spectrum = True
+    in_self_test = True
 
     def parameters(self, context: Context) -> list[Parameter]:
         sd = _SD

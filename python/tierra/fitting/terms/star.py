@@ -42,6 +42,7 @@ class Heterogeneity(Term):
     help = "no spots or faculae"
     default = None
     changes_spectrum = True
+    not_by_bin = ("temperatures",)
     applies_to_flat_line = True
 
     def checked(self, option: Any) -> Star | None:

@@ -133,7 +133,7 @@ def read_fit(folder: Path) -> StoredFit:
         is_version_1 = document["version"] == 1
         if is_version_1:
             document = _from_version_1(document)
-            unnamed["model_error"] = 0
+            unnamed |= {"model_error": 0, "discrepancy_length": 0.05}
         settings = Settings(**(unnamed | document["settings"]))
         tests = {name: grid["self_test"] for name, grid in document["grids"].items()}
         weights = {name: float(test["interpolation_error_weight"]) for name, test in tests.items() if test}

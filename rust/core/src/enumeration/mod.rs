@@ -152,7 +152,7 @@ pub fn enumerate(
         tail,
         cutoff: 2.0 * (NEGLIGIBLE_LOG_MASS + (count as f64 / tail).ln()),
     };
-    dispatch!(Level::new(), simd => problem.solve(simd, observations, scratch, out))
+    dispatch!(best_level(), simd => problem.solve(simd, observations, scratch, out))
 }
 
 impl Problem<'_> {

@@ -1,82 +1,92 @@
 //! The Gaussian likelihood of a residual, with the offsets, the discrepancy and the band integrated out.
 //!
-//! For a whitened residual `r` and without a band,
-//! `chi2 = |r|^2 - |removed r|^2 - sum((modes r)^2 (1 - precision))`, where a mode's precision is
-//! `1 / (1 + amplitude^2 variance)`. A band adds one more direction, by the Sherman-Morrison formula.
+//! Python finds directions in which the whitened residual's covariance is diagonal. The first are *modes*,
+//! of precision `1 / (1 + amplitude^2 variance)`, and the rest have a precision of 1. Without a band,
+//! `chi2 = sum(precision projection^2)`. A band adds one more direction, by the Sherman-Morrison formula.
 
-use crate::simd::*;
+use crate::simd::{Simd, SimdBase, SimdFloat, simd};
+use crate::single::*;
 use crate::{Result, ensure};
 
 /// A product of this many variances cannot overflow, so they can share one logarithm.
-const VARIANCES_PER_LOGARITHM: usize = 8;
+const VARIANCES_PER_LOGARITHM: usize = 3;
 
-pub struct Segment {
-    /// Its bins less one, for the offset.
-    pub freedom: f64,
-    /// The slot of the logarithm of its error inflation, if it has one.
+/// Bins that share an error inflation.
+pub struct Group {
+    /// Its bins less its free offsets.
+    pub freedom: f32,
+    /// The slot of the logarithm of its inflation, if it has one.
     pub inflation: Option<usize>,
 }
 
 /// At most one band is present, with a standard normal height.
 pub struct Bands {
     /// `[bands, modes]`
-    pub shapes: Vec<f64>,
-    squared_shapes: Vec<f64>,
-    pub probability: f64,
+    shapes: Matrix,
+    /// `[bands, probed]`: a height's precision, less one, from the precisions of the `probed` modes. Those all
+    /// follow the one amplitude, so a few stand for the rest.
+    heights: Matrix,
+    probed: Vec<usize>,
+    probability: f32,
 }
 
 pub struct Covariance {
-    pub segments: Vec<Segment>,
-    pub segment_of_bin: Vec<usize>,
-    pub inverse_sigma: Vec<f64>,
-    /// `[bins, bins]`, or empty for independent errors.
-    pub decorrelation: Vec<f64>,
-    /// `[removed + modes, bins]`. Projections on the removed rows leave chi-square wholly.
-    pub directions: Vec<f64>,
+    pub groups: Vec<Group>,
+    /// For each of the forward model's bins.
+    pub group_of_bin: Vec<usize>,
+    /// `[directions, bins]`: what those depths, over their inflation, add to the residual's projections.
+    pub responses: Matrix,
     /// `[modes]`: the discrepancy's variances at unit amplitude.
-    pub variances: Vec<f64>,
+    pub variances: Vec<f32>,
     /// The slot of that amplitude, if there is one.
     pub amplitude: Option<usize>,
     pub bands: Bands,
     pub log_constant: f64,
 }
 
+/// `[directions, groups]`: the projections of each group's observed depths, before inflation.
+pub type Observation = Matrix;
+
 /// One residual in each lane, in the terms of the covariance.
 pub struct Misfit<S: Simd> {
-    /// By segment.
-    pub inverse_inflation: Vec<Vector<S>>,
-    /// By bin, in units of the inflated errors.
-    pub scaled: Vec<Vector<S>>,
-    decorrelated: Vec<Vector<S>>,
+    /// By group.
+    pub inverse_inflation: Vec<Lanes<S>>,
+    /// By bin: the model over its inflation.
+    scaled: Vec<Lanes<S>>,
     /// By direction.
-    pub projections: Vec<Vector<S>>,
+    projections: Vec<Lanes<S>>,
     /// By mode.
-    pub precisions: Vec<Vector<S>>,
-    weighted: Vec<Vector<S>>,
+    pub precisions: Vec<Lanes<S>>,
+    probed: Vec<Lanes<S>>,
+    /// By mode: the projection times the precision.
+    pub weighted: Vec<Lanes<S>>,
     /// By band: the posterior variance of its height.
-    pub height_variances: Vec<Vector<S>>,
+    pub height_variances: Vec<Lanes<S>>,
     /// By band, and last for none: the posterior probability, but for a common factor.
-    pub band_weights: Vec<Vector<S>>,
+    pub band_weights: Vec<Lanes<S>>,
 }
 
 impl Bands {
-    pub fn new(shapes: Vec<f64>, probability: f64) -> Self {
-        let squared_shapes = shapes.iter().map(|value| value * value).collect();
-        Self { shapes, squared_shapes, probability }
+    pub fn new(shapes: Matrix, heights: &[f64], probed: Vec<usize>, probability: f32) -> Result<Self> {
+        ensure!(
+            heights.len() == shapes.rows() * probed.len(),
+            "each band needs a weight for each probed mode"
+        );
+        ensure!(probed.iter().all(|&mode| mode < shapes.columns()), "a probed mode does not exist");
+        Ok(Self { shapes, heights: Matrix::new(heights, probed.len()), probed, probability })
     }
 }
 
 impl<S: Simd> Misfit<S> {
     pub fn new(simd: S, covariance: &Covariance) -> Self {
-        let bins = covariance.bins();
         let modes = covariance.variances.len();
-        let bands = covariance.bands.shapes.len() / modes.max(1);
+        let bands = covariance.bands.shapes.rows();
         Self {
-            inverse_inflation: zeros(simd, covariance.segments.len()),
-            scaled: zeros(simd, bins),
-            decorrelated: zeros(simd, bins),
-            projections: zeros(simd, covariance.directions.len() / bins),
+            inverse_inflation: zeros(simd, covariance.groups.len()),
+            scaled: zeros(simd, covariance.responses.columns()),
+            projections: zeros(simd, covariance.directions()),
             precisions: zeros(simd, modes),
+            probed: zeros(simd, covariance.bands.probed.len()),
             weighted: zeros(simd, modes),
             height_variances: zeros(simd, bands),
             band_weights: vec![splat(simd, 1.0); bands + 1],
@@ -85,114 +95,112 @@ impl<S: Simd> Misfit<S> {
 }
 
 impl Covariance {
-    pub fn bins(&self) -> usize {
-        self.segment_of_bin.len()
+    pub fn directions(&self) -> usize {
+        self.responses.rows()
     }
 
-    /// How many of the directions are removed, and not modes.
-    pub fn removed(&self) -> usize {
-        self.directions.len() / self.bins() - self.variances.len()
-    }
-
-    pub fn check(&self, slots: usize) -> Result<()> {
-        let bins = self.bins();
-        let modes = self.variances.len();
-        ensure!(bins > 0 && self.inverse_sigma.len() == bins, "each bin needs an error");
-        ensure!(self.segment_of_bin.iter().all(|&at| at < self.segments.len()), "a bin has no segment");
-        ensure!([0, bins * bins].contains(&self.decorrelation.len()), "the decorrelation must be square");
-        ensure!(self.directions.len().is_multiple_of(bins), "each direction needs a value in each bin");
-        ensure!(self.directions.len() / bins >= self.segments.len() + modes, "there are too few directions");
-        ensure!(self.bands.shapes.len().is_multiple_of(modes), "each band needs a value for each mode");
-        let mut used = self.segments.iter().filter_map(|segment| segment.inflation).chain(self.amplitude);
+    pub fn check(&self, bins: usize, slots: usize) -> Result<()> {
+        ensure!(
+            self.group_of_bin.len() == bins && self.responses.columns() == bins,
+            "each bin needs a response"
+        );
+        ensure!(self.group_of_bin.iter().all(|&at| at < self.groups.len()), "a bin has no group");
+        ensure!(self.directions() >= self.variances.len(), "there are too few directions");
+        let mut used = self.groups.iter().filter_map(|group| group.inflation).chain(self.amplitude);
         ensure!(used.all(|slot| slot < slots), "a parameter has no slot");
         Ok(())
     }
 
+    /// Returns -2 ln(likelihood), without the constant. With no observation, it is that of a perfect fit.
     #[inline(always)]
-    pub fn log_likelihood<S: Simd>(
+    pub fn deviance<S: Simd>(
         &self,
         simd: S,
-        depth: &[f64],
-        spectrum: &[Vector<S>],
-        parameters: &[Vector<S>],
+        observation: Option<&Observation>,
+        depths: &[Lanes<S>],
+        parameters: &[Lanes<S>],
         misfit: &mut Misfit<S>,
-    ) -> Vector<S> {
-        // Each step returns its part of -2 ln(likelihood), and leaves in `misfit` what the next needs.
+    ) -> Lanes<S> {
+        // Each step returns its part, and leaves in `misfit` what the next needs.
         let mut deviance = self.inflate(simd, parameters, misfit);
-        deviance += self.project(simd, depth, spectrum, misfit);
+        match observation {
+            Some(observation) => deviance += self.project(simd, observation, depths, misfit),
+            None => misfit.projections.fill(splat(simd, 0.0)),
+        }
         deviance += self.allow_discrepancy(simd, parameters, misfit);
-        deviance += self.allow_band(simd, misfit);
-        deviance.mul_add(-0.5, self.log_constant)
+        deviance + self.allow_band(simd, misfit)
     }
 
-    #[simd]
-    fn inflate<S: Simd>(&self, simd: S, parameters: &[Vector<S>], misfit: &mut Misfit<S>) -> Vector<S> {
+    #[inline(always)]
+    fn inflate<S: Simd>(&self, simd: S, parameters: &[Lanes<S>], misfit: &mut Misfit<S>) -> Lanes<S> {
         let mut log_determinant = splat(simd, 0.0);
-        for (segment, inverse) in self.segments.iter().zip(&mut misfit.inverse_inflation) {
-            let log_inflation = segment.inflation.map_or(splat(simd, 0.0), |slot| parameters[slot]);
+        for (group, inverse) in self.groups.iter().zip(&mut misfit.inverse_inflation) {
+            let log_inflation = group.inflation.map_or(splat(simd, 0.0), |slot| parameters[slot]);
             *inverse = exp(-log_inflation);
-            log_determinant = log_inflation.mul_add(2.0 * segment.freedom, log_determinant);
+            log_determinant = log_inflation.mul_add(2.0 * group.freedom, log_determinant);
         }
         log_determinant
     }
 
+    /// Returns the chi-square of the directions that are not modes.
     #[simd]
     fn project<S: Simd>(
         &self,
         simd: S,
-        depth: &[f64],
-        spectrum: &[Vector<S>],
+        observation: &Observation,
+        depths: &[Lanes<S>],
         misfit: &mut Misfit<S>,
-    ) -> Vector<S> {
-        for (bin, (scaled, &model)) in misfit.scaled.iter_mut().zip(spectrum).enumerate() {
-            let inverse_inflation = misfit.inverse_inflation[self.segment_of_bin[bin]];
-            *scaled = (model - depth[bin]) * -self.inverse_sigma[bin] * inverse_inflation;
+    ) -> Lanes<S> {
+        for ((scaled, &depth), &group) in misfit.scaled.iter_mut().zip(depths).zip(&self.group_of_bin) {
+            *scaled = depth * misfit.inverse_inflation[group];
         }
-        let white = if self.decorrelation.is_empty() {
-            &misfit.scaled
-        } else {
-            multiply(simd, &self.decorrelation, &misfit.scaled, &mut misfit.decorrelated);
-            &misfit.decorrelated
-        };
-        multiply(simd, &self.directions, white, &mut misfit.projections);
-        sum_of_squares(simd, white) - sum_of_squares(simd, &misfit.projections[..self.removed()])
+        self.responses.product(simd, &misfit.scaled, &mut misfit.projections);
+        observation.add_product(simd, &misfit.inverse_inflation, &mut misfit.projections);
+        let mut chi2 = splat(simd, 0.0);
+        for &projection in &misfit.projections[self.variances.len()..] {
+            chi2 = projection.mul_add(projection, chi2);
+        }
+        chi2
     }
 
     #[simd]
     fn allow_discrepancy<S: Simd>(
         &self,
         simd: S,
-        parameters: &[Vector<S>],
+        parameters: &[Lanes<S>],
         misfit: &mut Misfit<S>,
-    ) -> Vector<S> {
+    ) -> Lanes<S> {
         let amplitude = self.amplitude.map_or(splat(simd, 0.0), |slot| parameters[slot]);
         let squared_amplitude = amplitude * amplitude;
-        let projections = &misfit.projections[self.removed()..];
-        let mut change = splat(simd, 0.0);
+        let mut chi2 = splat(simd, 0.0);
+        let mut log_determinant = splat(simd, 0.0);
         for (group, variances) in self.variances.chunks(VARIANCES_PER_LOGARITHM).enumerate() {
             let mut determinant = splat(simd, 1.0);
             for (mode, &variance) in (group * VARIANCES_PER_LOGARITHM..).zip(variances) {
                 let total_variance = squared_amplitude.mul_add(variance, 1.0);
-                misfit.precisions[mode] = splat(simd, 1.0) / total_variance;
-                misfit.weighted[mode] = projections[mode] * misfit.precisions[mode];
-                change = projections[mode].mul_add(misfit.weighted[mode] - projections[mode], change);
+                misfit.precisions[mode] = total_variance.recip();
+                misfit.weighted[mode] = misfit.projections[mode] * misfit.precisions[mode];
+                chi2 = misfit.projections[mode].mul_add(misfit.weighted[mode], chi2);
                 determinant *= total_variance;
             }
-            change += ln(determinant);
+            log_determinant += ln(determinant);
         }
-        change
+        chi2 + log_determinant
     }
 
     /// Sums over the bands, each with its height integrated out.
     #[simd]
-    fn allow_band<S: Simd>(&self, simd: S, misfit: &mut Misfit<S>) -> Vector<S> {
+    fn allow_band<S: Simd>(&self, simd: S, misfit: &mut Misfit<S>) -> Lanes<S> {
         let count = misfit.height_variances.len();
         if count == 0 {
             return splat(simd, 0.0);
         }
         let (weights, none) = misfit.band_weights.split_at_mut(count);
-        multiply(simd, &self.bands.squared_shapes, &misfit.precisions, &mut misfit.height_variances);
-        multiply(simd, &self.bands.shapes, &misfit.weighted, weights);
+        for (probed, &mode) in misfit.probed.iter_mut().zip(&self.bands.probed) {
+            *probed = misfit.precisions[mode];
+        }
+        self.bands.heights.product(simd, &misfit.probed, &mut misfit.height_variances);
+        self.bands.shapes.product(simd, &misfit.weighted, weights);
         // Each overlap with the residual becomes the fall in chi-square, and then the band's weight.
         let mut largest_fall = splat(simd, 0.0);
         for (variance, overlap) in misfit.height_variances.iter_mut().zip(weights.iter_mut()) {
@@ -201,7 +209,7 @@ impl Covariance {
             largest_fall = largest_fall.max(*overlap);
         }
         none[0] = exp(largest_fall * -0.5) * (1.0 - self.bands.probability);
-        let prior = self.bands.probability / count as f64;
+        let prior = self.bands.probability / count as f32;
         let mut total = none[0];
         for (variance, fall) in misfit.height_variances.iter().zip(weights) {
             *fall = exp((*fall - largest_fall) * 0.5) * variance.sqrt() * prior;

@@ -1,23 +1,21 @@
 //! Tensor-product interpolation on uneven nodes.
 
 use crate::response::cell_of;
-use crate::simd::*;
+use crate::simd::{Simd, SimdBase, SimdFloat, simd};
+use crate::single::*;
 use crate::{Result, ensure};
 
 /// One axis: in each cell, the weights of up to four consecutive nodes are cubics in the position.
 pub struct Axis {
-    /// Cell edges.
-    pub edges: Vec<f64>,
-    pub nodes: usize,
+    edges: Vec<f64>,
+    nodes: usize,
     /// `[cells]`: the first node that each cell uses.
-    pub first: Vec<usize>,
-    /// `[cells, span, 4]`: ascending powers of the fraction through the cell.
-    pub weights: Vec<f64>,
+    first: Vec<usize>,
+    /// How many nodes a cell uses.
+    span: usize,
+    /// `[cells]` of `[span, 4]`: ascending powers of the fraction through the cell.
+    weights: Vec<Block>,
 }
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Block([f64; LANES]);
 
 /// A vector at each node.
 pub struct Table {
@@ -25,130 +23,142 @@ pub struct Table {
     /// `[blocks, nodes]`, with the last axis varying fastest.
     values: Vec<Block>,
     blocks: usize,
-}
-
-/// The corners around a point in each lane.
-pub struct Stencil<S: Simd> {
+    /// Where each corner around a point lies, from the first.
     offsets: Vec<usize>,
-    weights: Vec<Vector<S>>,
 }
 
 impl Axis {
-    fn span(&self) -> usize {
-        self.weights.len() / (4 * self.first.len())
-    }
-}
-
-fn require_consistent(axes: &[Axis], values: usize, channels: usize) -> Result<()> {
-    for axis in axes {
-        let cells = axis.first.len();
+    /// `weights` are `[cells, span, 4]`.
+    pub fn new(edges: Vec<f64>, nodes: usize, first: Vec<usize>, weights: &[f64]) -> Result<Self> {
+        let cells = first.len();
+        let span = weights.len() / (4 * cells.max(1));
         ensure!(
-            cells > 0 && axis.edges.len() == cells + 1 && axis.weights.len() == 4 * cells * axis.span(),
+            (1..=4).contains(&span) && edges.len() == cells + 1 && weights.len() == 4 * cells * span,
             "an axis needs weights for each of its cells"
         );
-        ensure!(
-            axis.first.iter().all(|first| first + axis.span() <= axis.nodes),
-            "a cell reaches past its axis"
-        );
+        ensure!(first.iter().all(|first| first + span <= nodes), "a cell reaches past its axis");
+        Ok(Self { edges, nodes, first, span, weights: weights.chunks(4 * span).map(block_of).collect() })
     }
-    let nodes: usize = axes.iter().map(|axis| axis.nodes).product();
-    ensure!(
-        channels > 0 && values == nodes * channels,
-        "the table needs {channels} values at each of {nodes} nodes"
-    );
-    Ok(())
+
+    /// Returns each node's weight, and moves each lane's `first` node on to this axis.
+    #[inline(always)]
+    fn locate<S: Simd>(&self, simd: S, position: Lanes<S>, first: &mut [usize; WIDTH]) -> [Lanes<S>; 4] {
+        let mut cubics = [splat(simd, 0.0); WIDTH];
+        let mut from_left = [0.0; WIDTH];
+        let mut widths = [0.0; WIDTH];
+        for lane in 0..WIDTH {
+            let x = f64::from(position[lane]);
+            let cell = cell_of(&self.edges, x);
+            from_left[lane] = (x - self.edges[cell]) as f32;
+            widths[lane] = (self.edges[cell + 1] - self.edges[cell]) as f32;
+            cubics[lane] = load(simd, &self.weights[cell].0);
+            first[lane] = first[lane] * self.nodes + self.first[cell];
+        }
+        let t = (load(simd, &from_left) / load(simd, &widths)).max(0.0).min(1.0);
+        let cubics = transpose(cubics);
+        let mut weights = [t; 4];
+        for (weight, c) in weights.iter_mut().zip(cubics.as_chunks::<4>().0) {
+            *weight = c[3].mul_add(t, c[2]).mul_add(t, c[1]).mul_add(t, c[0]);
+        }
+        weights
+    }
 }
 
-impl<S: Simd> Stencil<S> {
-    pub fn empty() -> Self {
-        Self { offsets: Vec::new(), weights: Vec::new() }
-    }
-
-    /// Finds the corners around one point in each lane. Returns each lane's first node; the corners'
-    /// offsets from it are the same in every lane.
-    #[inline(always)]
-    fn locate(&mut self, simd: S, axes: &[Axis], position: &[Vector<S>]) -> [usize; LANES] {
-        let corners = axes.iter().map(Axis::span).product();
-        self.weights.resize(corners, splat(simd, 0.0));
-        self.offsets.resize(corners, 0);
-        self.weights[0] = splat(simd, 1.0);
-        self.offsets[0] = 0;
-        let mut first = [0; LANES];
-        let mut count = 1;
-        for (axis, &x) in axes.iter().zip(position) {
-            let span = axis.span();
-            let mut cell = [0; LANES];
-            let mut left = [0.0; LANES];
-            let mut right = [0.0; LANES];
-            for lane in 0..LANES {
-                cell[lane] = cell_of(&axis.edges, x[lane]);
-                left[lane] = axis.edges[cell[lane]];
-                right[lane] = axis.edges[cell[lane] + 1];
-                first[lane] = first[lane] * axis.nodes + axis.first[cell[lane]];
-            }
-            let t = ((x - load(simd, &left)) / (load(simd, &right) - load(simd, &left))).max(0.0).min(1.0);
-            for step in (0..span).rev() {
-                let mut weight = [0.0; LANES];
-                for lane in 0..LANES {
-                    let c = &axis.weights[(cell[lane] * span + step) * 4..][..4];
-                    let t = t[lane];
-                    weight[lane] = c[0] + t * (c[1] + t * (c[2] + t * c[3]));
-                }
-                for corner in 0..count {
-                    self.weights[step * count + corner] = self.weights[corner] * load(simd, &weight);
-                    self.offsets[step * count + corner] = self.offsets[corner] * axis.nodes + step;
-                }
-            }
-            count *= span;
-        }
-        first
-    }
+fn block_of(values: &[f64]) -> Block {
+    let mut block = Block::default();
+    block.0[..values.len()].copy_from_slice(&narrowed(values));
+    block
 }
 
 impl Table {
     pub fn new(axes: Vec<Axis>, values: &[f64], channels: usize) -> Result<Self> {
-        require_consistent(&axes, values.len(), channels)?;
-        let nodes = values.len() / channels;
-        let blocks = channels.div_ceil(LANES);
-        let mut padded = vec![Block([0.0; LANES]); blocks * nodes];
+        let nodes: usize = axes.iter().map(|axis| axis.nodes).product();
+        ensure!(
+            channels > 0 && values.len() == nodes * channels,
+            "the table needs {channels} values at each of {nodes} nodes"
+        );
+        let blocks = channels.div_ceil(WIDTH);
+        let mut padded = vec![Block::default(); blocks * nodes];
         for (node, values) in values.chunks(channels).enumerate() {
-            for (block, values) in values.chunks(LANES).enumerate() {
-                padded[block * nodes + node].0[..values.len()].copy_from_slice(values);
+            for (block, values) in values.chunks(WIDTH).enumerate() {
+                padded[block * nodes + node] = block_of(values);
             }
         }
-        Ok(Self { axes, values: padded, blocks })
+        let mut offsets = vec![0];
+        for axis in &axes {
+            let at_step = |step| offsets.iter().map(move |offset| offset * axis.nodes + step);
+            offsets = (0..axis.span).flat_map(at_step).collect();
+        }
+        Ok(Self { axes, values: padded, blocks, offsets })
     }
 
     pub fn axes(&self) -> usize {
         self.axes.len()
     }
 
-    /// The number of channels, rounded up to whole lanes.
-    pub fn padded_channels(&self) -> usize {
-        self.blocks * LANES
+    pub fn corners(&self) -> usize {
+        self.offsets.len()
     }
 
-    /// Interpolates at one point in each lane.
+    /// The number of channels, rounded up to whole blocks.
+    pub fn padded_channels(&self) -> usize {
+        self.blocks * WIDTH
+    }
+
+    /// Writes each corner's weight, in the order of `offsets`. Returns each lane's first node.
+    #[inline(always)]
+    fn weigh_corners<S: Simd>(
+        &self,
+        simd: S,
+        position: &[Lanes<S>],
+        weights: &mut [Lanes<S>],
+    ) -> [usize; WIDTH] {
+        let mut first = [0; WIDTH];
+        let mut count = 1;
+        weights[0] = splat(simd, 1.0);
+        for (axis, &x) in self.axes.iter().zip(position) {
+            let along = axis.locate(simd, x, &mut first);
+            for step in (0..axis.span).rev() {
+                for corner in 0..count {
+                    weights[step * count + corner] = weights[corner] * along[step];
+                }
+            }
+            count *= axis.span;
+        }
+        first
+    }
+
+    /// Interpolates at one point in each lane. `weights` is room for one value at each corner.
     #[simd]
     pub fn interpolate<S: Simd>(
         &self,
         simd: S,
-        position: &[Vector<S>],
-        stencil: &mut Stencil<S>,
-        out: &mut [Vector<S>],
+        position: &[Lanes<S>],
+        weights: &mut [Lanes<S>],
+        out: &mut [Lanes<S>],
     ) {
-        let first = stencil.locate(simd, &self.axes, position);
-        for (values, out) in
-            self.values.chunks(self.values.len() / self.blocks).zip(out.as_chunks_mut::<LANES>().0)
-        {
-            let mut sums = [splat(simd, 0.0); LANES];
-            for (&offset, weights) in stencil.offsets.iter().zip(&stencil.weights) {
-                for lane in 0..LANES {
-                    sums[lane] =
-                        load(simd, &values[first[lane] + offset].0).mul_add(weights[lane], sums[lane]);
+        // This many lanes' sums and addresses fit in registers.
+        const TOGETHER: usize = 4;
+        let first = self.weigh_corners(simd, position, weights);
+        let reach = self.offsets[self.offsets.len() - 1] + 1;
+        let by_block = self.values.chunks(self.values.len() / self.blocks);
+        for (values, out) in by_block.zip(out.as_chunks_mut::<WIDTH>().0) {
+            let mut by_lane = [splat(simd, 0.0); WIDTH];
+            for group in (0..WIDTH).step_by(TOGETHER) {
+                let mut around = [values; TOGETHER];
+                for lane in 0..TOGETHER {
+                    around[lane] = &values[first[group + lane]..][..reach];
                 }
+                let mut sums = [splat(simd, 0.0); TOGETHER];
+                for (&offset, weights) in self.offsets.iter().zip(weights.iter()) {
+                    for lane in 0..TOGETHER {
+                        sums[lane] =
+                            load(simd, &around[lane][offset].0).mul_add(weights[group + lane], sums[lane]);
+                    }
+                }
+                by_lane[group..][..TOGETHER].copy_from_slice(&sums);
             }
-            *out = transpose(sums);
+            *out = transpose(by_lane);
         }
     }
 }

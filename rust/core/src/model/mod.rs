@@ -6,117 +6,92 @@
 pub mod covariance;
 pub mod forward;
 pub mod interpolation;
-pub mod pointwise;
+pub mod radial;
 pub mod terms;
 
-use crate::simd::*;
-use crate::{Result, ensure};
-use covariance::{Covariance, Misfit};
+use crate::Result;
+use crate::simd::{Simd, simd};
+use crate::single::*;
+use covariance::{Covariance, Misfit, Observation};
 use forward::{Forward, Prediction};
-
-/// A parameter that the sampler moves.
-pub struct Free {
-    pub slot: usize,
-    /// The likelihood is zero outside `low` to `high`.
-    pub low: f64,
-    pub high: f64,
-    /// Lower values act as this one, which gives a term's absence a share of the prior.
-    pub floor: f64,
-}
+use std::sync::Arc;
 
 pub struct Model {
-    forward: Forward,
-    covariance: Covariance,
-    /// The whole parameter vector, with the values of those that are fixed.
-    fixed: Vec<f64>,
-    free: Vec<Free>,
+    pub forward: Arc<Forward>,
+    pub covariance: Covariance,
 }
 
 /// The buffers of one thread, which are allocated once.
 pub struct Workspace<S: Simd> {
-    free: Vec<Vector<S>>,
-    parameters: Vec<Vector<S>>,
     prediction: Prediction<S>,
     misfit: Misfit<S>,
 }
 
+/// What `Misfit` holds of the same names, as `[points, ...]`.
+#[derive(Default)]
+pub struct Parts {
+    pub inverse_inflation: Vec<f64>,
+    pub precisions: Vec<f64>,
+    pub weighted: Vec<f64>,
+    pub height_variances: Vec<f64>,
+    pub band_weights: Vec<f64>,
+}
+
+fn append_rows<S: Simd>(columns: &[Lanes<S>], count: usize, rows: &mut Vec<f64>) {
+    let start = rows.len();
+    rows.resize(start + count * columns.len(), 0.0);
+    scatter_columns(columns, &mut rows[start..]);
+}
+
 impl Model {
-    pub fn new(forward: Forward, covariance: Covariance, fixed: Vec<f64>, free: Vec<Free>) -> Result<Self> {
-        forward.check(covariance.bins(), fixed.len())?;
-        covariance.check(fixed.len())?;
-        ensure!(!free.is_empty(), "a model needs a free parameter");
-        ensure!(free.iter().all(|free| free.slot < fixed.len()), "a free parameter has no slot");
-        Ok(Self { forward, covariance, fixed, free })
-    }
-
-    pub fn bins(&self) -> usize {
-        self.covariance.bins()
-    }
-
-    pub fn dimensions(&self) -> usize {
-        self.free.len()
+    pub fn new(forward: Arc<Forward>, covariance: Covariance) -> Result<Self> {
+        covariance.check(forward.bins(), forward.fixed.len())?;
+        Ok(Self { forward, covariance })
     }
 
     pub fn workspace<S: Simd>(&self, simd: S) -> Workspace<S> {
         Workspace {
-            free: zeros(simd, self.free.len()),
-            parameters: self.fixed.iter().map(|&value| splat(simd, value)).collect(),
-            prediction: Prediction::new(simd, &self.forward, self.bins()),
+            prediction: Prediction::new(simd, &self.forward),
             misfit: Misfit::new(simd, &self.covariance),
         }
     }
 
-    /// Predicts the spectra of one point in each lane. Returns 0, -inf outside the limits, or NaN for NaN.
-    #[simd]
-    fn predict_lanes<S: Simd>(&self, simd: S, points: &[f64], work: &mut Workspace<S>) -> Vector<S> {
-        let mut penalty = splat(simd, 0.0);
-        gather_columns(simd, lane_rows(points, self.free.len()), &mut work.free);
-        for (&value, free) in work.free.iter().zip(&self.free) {
-            let inside = value.simd_ge(free.low) & value.simd_le(free.high);
-            work.parameters[free.slot] = inside.select(value, splat(simd, free.low)).max(free.floor);
-            penalty += inside.select(splat(simd, 0.0), value * 0.0 + f64::NEG_INFINITY);
-        }
-        self.forward.predict(simd, &work.parameters, &mut work.prediction);
-        penalty
-    }
-
-    /// Writes `spectra[points, bins]`.
-    #[simd]
-    pub fn predict<S: Simd>(&self, simd: S, points: &[f64], spectra: &mut [f64]) {
-        let mut work = self.workspace(simd);
-        let blocks = points.chunks(LANES * self.free.len());
-        for (points, spectra) in blocks.zip(spectra.chunks_mut(LANES * self.bins())) {
-            self.predict_lanes(simd, points, &mut work);
-            scatter_columns(&work.prediction.spectrum, spectra);
-        }
-    }
-
-    /// Returns the log likelihood of one point in each lane, and leaves its parts in `work`.
-    #[inline(always)]
-    fn evaluate<S: Simd>(
-        &self,
-        simd: S,
-        depth: &[f64],
-        points: &[f64],
-        work: &mut Workspace<S>,
-    ) -> Vector<S> {
-        let penalty = self.predict_lanes(simd, points, work);
-        let spectrum = &work.prediction.spectrum;
-        penalty + self.covariance.log_likelihood(simd, depth, spectrum, &work.parameters, &mut work.misfit)
-    }
-
-    /// Writes the log likelihood of `depth` for each of `points[n, dimensions]`.
+    /// Writes the log likelihood of each of `points[n, dimensions]`; with no observation, of a perfect fit.
     #[simd]
     pub fn log_likelihood<S: Simd>(
         &self,
         simd: S,
-        depth: &[f64],
+        observation: Option<&Observation>,
         points: &[f64],
         work: &mut Workspace<S>,
         out: &mut [f64],
     ) {
-        for (points, out) in points.chunks(LANES * self.free.len()).zip(out.chunks_mut(LANES)) {
-            store_lanes(self.evaluate(simd, depth, points, work), out);
+        let dimensions = self.forward.dimensions();
+        for (points, out) in points.chunks(WIDTH * dimensions).zip(out.chunks_mut(WIDTH)) {
+            self.forward.predict_lanes(simd, points, &mut work.prediction);
+            let Prediction { spectrum, parameters, .. } = &work.prediction;
+            let deviance =
+                self.covariance.deviance(simd, observation, &spectrum.depths, parameters, &mut work.misfit);
+            for (lane, (out, point)) in out.iter_mut().zip(points.chunks_exact(dimensions)).enumerate() {
+                *out = self.covariance.log_constant - 0.5 * f64::from(deviance[lane])
+                    + self.forward.penalty(point);
+            }
         }
+    }
+
+    /// Returns what the likelihood leaves behind at each point, from which each bin's share follows.
+    pub fn parts<S: Simd>(&self, simd: S, observation: &Observation, points: &[f64]) -> Parts {
+        let mut work = self.workspace(simd);
+        let mut parts = Parts::default();
+        for points in points.chunks(WIDTH * self.forward.dimensions()) {
+            self.log_likelihood(simd, Some(observation), points, &mut work, &mut [0.0; WIDTH]);
+            let count = points.len() / self.forward.dimensions();
+            append_rows(&work.misfit.inverse_inflation, count, &mut parts.inverse_inflation);
+            append_rows(&work.misfit.precisions, count, &mut parts.precisions);
+            append_rows(&work.misfit.weighted, count, &mut parts.weighted);
+            append_rows(&work.misfit.height_variances, count, &mut parts.height_variances);
+            append_rows(&work.misfit.band_weights, count, &mut parts.band_weights);
+        }
+        parts
     }
 }

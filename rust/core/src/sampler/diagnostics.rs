@@ -32,7 +32,7 @@ impl SplitChains {
         }
         let grand = means.iter().sum::<f64>() / means.len() as f64;
         let between = means.iter().map(|mean| (mean - grand).powi(2)).sum::<f64>() / (means.len() - 1) as f64;
-        let variance = dispatch!(Level::new(), simd => dot(simd, &draws, &draws)) / draws.len() as f64;
+        let variance = dispatch!(best_level(), simd => dot(simd, &draws, &draws)) / draws.len() as f64;
         let within = variance * length as f64 / (length - 1) as f64;
         Self { centred: draws, chains, length, within, pooled: variance + between }
     }
@@ -47,7 +47,7 @@ impl SplitChains {
 
     fn autocorrelation(&self, lag: usize) -> f64 {
         let lagged =
-            |half: &[f64]| dispatch!(Level::new(), simd => dot(simd, &half[lag * self.chains..], half));
+            |half: &[f64]| dispatch!(best_level(), simd => dot(simd, &half[lag * self.chains..], half));
         let products: f64 = self.centred.chunks(self.length * self.chains).map(lagged).sum();
         1.0 - (self.within - products / self.centred.len() as f64) / self.pooled
     }

@@ -1,12 +1,13 @@
 //! Parallel-tempered differential evolution. Adaptation happens only in the warm-up.
 
-use super::mixture::Mixture;
+use super::mixture::{Mixture, Places, Scratch};
 use crate::bounded::{Frame, Points, Target};
 use crate::random::{Generator, choose};
+use crate::simd::Simd;
 
-pub const CHAINS: usize = 16;
+pub const CHAINS: usize = crate::single::WIDTH;
 const TARGET_ACCEPTANCE: f64 = 0.2;
-const GLIDE_ACCEPTANCE: f64 = 0.3;
+const GLIDE_ACCEPTANCE: f64 = 0.25;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Move {
@@ -34,12 +35,16 @@ pub struct Rung {
     accepted: usize,
 }
 
-pub struct Ladder {
+pub struct Ladder<S: Simd> {
+    pub simd: S,
     pub rungs: Vec<Rung>,
     pub random: Generator,
     pub adapting: bool,
     glide: f64,
     trial: Points,
+    places: Places<S>,
+    trial_places: Places<S>,
+    scratch: Scratch<S>,
 }
 
 type Weights = [f64; CHAINS];
@@ -109,9 +114,21 @@ impl Rung {
     }
 }
 
-impl Ladder {
-    pub fn new(rungs: Vec<Rung>, random: Generator) -> Self {
-        Self { trial: rungs[0].points.clone(), rungs, random, adapting: true, glide: 0.5 }
+impl<S: Simd> Ladder<S> {
+    /// For mixtures of up to this many components.
+    pub fn new(simd: S, rungs: Vec<Rung>, random: Generator, components: usize) -> Self {
+        let width = rungs[0].points.raw.len() / CHAINS;
+        Self {
+            simd,
+            trial: rungs[0].points.clone(),
+            rungs,
+            random,
+            adapting: true,
+            glide: 0.5,
+            places: Places::new(simd, width),
+            trial_places: Places::new(simd, width),
+            scratch: Scratch::new(simd, width, components),
+        }
     }
 
     /// One local move for each chain of a rung.
@@ -143,12 +160,9 @@ impl Ladder {
         }
     }
 
-    /// Evaluates `ln(target / mixture)`, and draws each point's component.
-    fn weigh(points: &Points, mixture: &Mixture, random: &mut Generator) -> (Weights, [usize; CHAINS]) {
-        let mut weights = [0.0; CHAINS];
-        let mut components = [0; CHAINS];
-        mixture.locate(&points.raw, random, &mut weights, &mut components);
-        (std::array::from_fn(|chain| points.log_density(chain, 1.0) - weights[chain]), components)
+    /// `ln(target / mixture)` at each chain's point.
+    fn weights(points: &Points, places: &Places<S>) -> Weights {
+        std::array::from_fn(|chain| points.log_density(chain, 1.0) - f64::from(places.log_density[chain]))
     }
 
     /// Moves the cold chains with the mixture: `glides` partial steps, and then an independent draw.
@@ -156,35 +170,33 @@ impl Ladder {
     pub fn leap(&mut self, target: &mut Target, mixture: &Mixture, glides: usize) -> (Weights, Weights) {
         let cold = &mut self.rungs[0].points;
         let random = &mut self.random;
-        let (mut held, mut components) = Self::weigh(cold, mixture, random);
+        mixture.locate(self.simd, &cold.raw, random, &mut self.scratch, &mut self.places);
+        let mut held = Self::weights(cold, &self.places);
         let mut offered = [0.0; CHAINS];
         for gliding in (0..=glides).map(|turn| turn < glides) {
-            self.trial.raw.copy_from_slice(&cold.raw);
-            for (point, &component) in
-                self.trial.raw.chunks_exact_mut(target.frame.dimensions()).zip(&components)
-            {
-                if gliding {
-                    let step = (self.glide * (0.4 + 1.2 * random.uniform())).min(1.0);
-                    mixture.glide(component, step, random, point);
-                } else {
-                    mixture.draw(random, point);
-                }
+            if gliding {
+                let step = self.glide as f32;
+                mixture.glide(self.simd, &self.places, step, random, &mut self.scratch, &mut self.trial.raw);
+            } else {
+                mixture.draw(self.simd, random, &mut self.scratch, &mut self.trial.raw);
             }
             target.evaluate(&mut self.trial);
-            let trial_components;
-            (offered, trial_components) = Self::weigh(&self.trial, mixture, random);
+            mixture.locate(self.simd, &self.trial.raw, random, &mut self.scratch, &mut self.trial_places);
+            offered = Self::weights(&self.trial, &self.trial_places);
+            let mut moved = [0.0; CHAINS];
             for chain in 0..CHAINS {
                 let accepted = accepts(random, offered[chain] - held[chain]);
                 if accepted {
                     cold.copy_point(chain, &self.trial, chain);
                     held[chain] = offered[chain];
-                    components[chain] = trial_components[chain];
+                    moved[chain] = 1.0;
                 }
                 if gliding && self.adapting {
                     let surplus = f64::from(accepted) - GLIDE_ACCEPTANCE;
                     self.glide = (self.glide * (1.0 + 0.02 * surplus)).min(1.0);
                 }
             }
+            self.places.take(self.simd, &self.trial_places, &moved);
         }
         (offered, held)
     }

@@ -11,6 +11,7 @@ pub mod whitening;
 
 use crate::bounded::{Frame, Likelihood, Points, Prior, Target};
 use crate::random::Generator;
+use crate::simd::{Simd, best_level, dispatch};
 use crate::{Result, ensure, parallel};
 use diagnostics::{Mixing, mixing};
 use evidence::bridge;
@@ -20,6 +21,8 @@ use mixture::Mixture;
 const SCATTERED_STARTS: usize = 256;
 const WALL_MARGIN: f64 = 0.02;
 const STEPS_PER_ROUND: usize = 10;
+/// Once there is a mixture, its steps go further than local ones, which only keep the chains from sticking.
+const LOCAL_MOVE_INTERVAL: usize = 3;
 const MIXTURE_POINTS: usize = 2048;
 
 #[derive(Clone, Debug)]
@@ -74,12 +77,12 @@ fn start(
     target: &mut Target,
     starts: &[f64],
     rungs: usize,
-    mut random: Generator,
-) -> Result<(Ladder, Vec<usize>)> {
+    random: &mut Generator,
+) -> Result<(Vec<Rung>, Vec<usize>)> {
     let priors = target.frame.priors.clone();
     let width = target.frame.dimensions();
     let scattered =
-        (0..SCATTERED_STARTS * width).map(|at| prior_draw(priors[at % width].is_bounded(), &mut random));
+        (0..SCATTERED_STARTS * width).map(|at| prior_draw(priors[at % width].is_bounded(), random));
     let given =
         starts.iter().enumerate().map(|(at, &value)| priors[at % width].unconstrained(value, WALL_MARGIN));
     let candidates = target.at(scattered.chain(given).collect());
@@ -111,23 +114,23 @@ fn start(
         let raw = z.enumerate().map(|(at, z)| target.frame.raw_of(at % width, z)).collect();
         Rung::new(hottest.powf(index as f64 / (rungs - 1).max(1) as f64), target.at(raw))
     };
-    Ok((Ladder::new((0..rungs).map(&mut rung).collect(), random), flat_axes))
+    Ok(((0..rungs).map(&mut rung).collect(), flat_axes))
 }
 
 /// Independent draws are accepted less often as dimensions are added, so partial steps take over.
 fn glides(dimensions: usize) -> usize {
-    (dimensions.saturating_sub(6) / 2).clamp(1, 8)
+    (dimensions.saturating_sub(6) / 2).clamp(2, 8)
 }
 
-fn advance(ladder: &mut Ladder, target: &mut Target, step: usize, interval: usize) {
+fn advance<S: Simd>(ladder: &mut Ladder<S>, target: &mut Target, step: usize, interval: usize) {
     if interval > 0 && step.is_multiple_of(interval) {
         ladder.temper(target)
-    } else {
+    } else if step.is_multiple_of(LOCAL_MOVE_INTERVAL) {
         ladder.evolve(target, 0)
     }
 }
 
-fn warm_up(ladder: &mut Ladder, target: &mut Target, effort: &Effort) -> Result<Mixture> {
+fn warm_up<S: Simd>(ladder: &mut Ladder<S>, target: &mut Target, effort: &Effort) -> Result<Mixture> {
     let width = target.frame.dimensions();
     for round in 0..effort.tempered_rounds {
         for _ in 0..STEPS_PER_ROUND + round {
@@ -138,7 +141,7 @@ fn warm_up(ladder: &mut Ladder, target: &mut Target, effort: &Effort) -> Result<
         ladder.rungs.iter_mut().for_each(Rung::adapt);
     }
     let mut pool = ladder.rungs[0].archive().to_vec();
-    let mut mixture = Mixture::fit(&pool, width, 1, &mut ladder.random);
+    let mut mixture = Mixture::fit(ladder.simd, &pool, width, 1, &mut ladder.random);
     // A mixture in more dimensions takes longer to learn.
     for round in 1..=effort.mixture_rounds + width.saturating_sub(8) / 2 {
         for step in 0..(STEPS_PER_ROUND + width) * round.min(4) {
@@ -154,7 +157,8 @@ fn warm_up(ladder: &mut Ladder, target: &mut Target, effort: &Effort) -> Result<
         pool.extend(ladder.rungs[0].archive());
         let stride = (pool.len() / (MIXTURE_POINTS * width)).max(1);
         let thinned: Vec<f64> = pool.chunks(CHAINS * width).step_by(stride).flatten().copied().collect();
-        mixture = Mixture::fit(&thinned, width, effort.components.min(round + 1), &mut ladder.random);
+        mixture =
+            Mixture::fit(ladder.simd, &thinned, width, effort.components.min(round + 1), &mut ladder.random);
     }
     ladder.adapting = false;
     Ok(mixture)
@@ -166,7 +170,7 @@ pub fn sample<'a>(
     likelihood: &'a mut Likelihood<'a>,
     starts: &[f64],
     effort: &Effort,
-    random: Generator,
+    mut random: Generator,
 ) -> Result<Run> {
     ensure!(
         !priors.is_empty() && priors.len() < 3 * CHAINS,
@@ -174,7 +178,16 @@ pub fn sample<'a>(
         3 * CHAINS - 1
     );
     let mut target = Target { frame: Frame::new(priors), likelihood };
-    let (mut ladder, flat_axes) = start(&mut target, starts, effort.rungs, random)?;
+    let (rungs, flat_axes) = start(&mut target, starts, effort.rungs, &mut random)?;
+    dispatch!(best_level(), simd => run_chains(Ladder::new(simd, rungs, random, effort.components), target, effort, flat_axes))
+}
+
+fn run_chains<S: Simd>(
+    mut ladder: Ladder<S>,
+    mut target: Target,
+    effort: &Effort,
+    flat_axes: Vec<usize>,
+) -> Result<Run> {
     let mixture = warm_up(&mut ladder, &mut target, effort)?;
     let mut run = Run {
         frame: target.frame.clone(),
@@ -192,7 +205,7 @@ pub fn sample<'a>(
         for step in done..planned {
             parallel::check_cancelled()?;
             advance(&mut ladder, &mut target, step, effort.ladder_interval);
-            let weights = ladder.leap(&mut target, &mixture, glides(priors.len()));
+            let weights = ladder.leap(&mut target, &mixture, glides(run.frame.dimensions()));
             offered.extend(weights.0);
             held.extend(weights.1);
             run.samples.extend(&ladder.rungs[0].points.values);
