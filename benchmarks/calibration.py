@@ -2,8 +2,8 @@
 
 `python -m benchmarks.calibration` needs the reference data, and takes about ten minutes. It chooses the
 coefficients that give the best interval score among accepted fits, with a penalty on any case that covers
-less than 90%, and on a mean score above `_SCORE_BUDGET` in the README's rows. Each kind of case counts
-equally.
+less than 90%. Each kind of case counts equally, but the README's rows must also each cover, and keep a mean
+score below `_SCORE_BUDGET`.
 """
 
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ PAIRS = ("stand-in, petitRADTRANS", "petitRADTRANS, ATMO", "stand-in, ATMO")
 SIZES = np.array([0, 0.03, 0.06, 0.1, 0.14, 0.2, 0.28, 0.4, 0.6, 1, 2])
 """Each fit's interval is tabulated at these sizes of the error."""
 _PENALTY = 5
-_SCORE_BUDGET = 0.92
+_SCORE_BUDGET = 0.89
 _TABLE = "the table's rows"
 _TABLE_ROWS = 5
 _SOFTNESS = 0.01
@@ -198,6 +198,7 @@ def fitted(case, target, seed):
 def loss(coefficients, cases):
     by_kind = {}
     table_scores = []
+    shortfall = 0
     for case in cases:
         width, miss = case.at(coefficients)
         coverage = np.mean(0.5 - 0.5 * np.tanh(miss / _SOFTNESS))
@@ -205,9 +206,10 @@ def loss(coefficients, cases):
         by_kind.setdefault(case.kind, []).append(np.log(score) + _PENALTY * max(0.9 - coverage, 0))
         if case.kind == _TABLE:
             table_scores.append(score)
+            shortfall += max(0.89 - coverage, 0)
     # With a pair of codes left out, the remaining rows are not those that the budget is for.
     excess = max(np.mean(table_scores) - _SCORE_BUDGET, 0) if len(table_scores) == _TABLE_ROWS else 0
-    return np.mean([np.mean(losses) for losses in by_kind.values()]) + _PENALTY * excess
+    return np.mean([np.mean(losses) for losses in by_kind.values()]) + _PENALTY * (excess + shortfall)
 
 
 def best_coefficients(cases):

@@ -81,6 +81,7 @@ def _start_worker(parent: int, work: Callable[[Any], Any]) -> None:
 
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     kernels.set_threads(1)
     threading.Thread(target=follow_parent, daemon=True).start()

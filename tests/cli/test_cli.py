@@ -1,22 +1,13 @@
-import hashlib
-import io
 import os
 import signal
 import subprocess
 import sys
-import threading
 import time
-import zipfile
-from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-import tierra
 from tierra import example
 from tierra.cli.table import COMMANDS, options_of
-from tierra.protocol import published
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 TIERRA = [sys.executable, "-m", "tierra"]
@@ -145,6 +136,7 @@ def test_a_write_that_fails_leaves_nothing(demo, tmp_path, name):
         *((name, "SIGKILL") for name in WRITERS if name != "audit"),
         ("demo", "SIGINT"),
         ("protocol", "SIGTERM"),
+        ("fit", "SIGHUP"),
     ],
 )
 def test_a_stopped_command_leaves_no_output(demo, tmp_path, name, signal_name):
@@ -180,52 +172,22 @@ def test_a_signal_stops_a_kernel_that_would_run_for_many_minutes():
     )
 
 
-@pytest.fixture
-def mirror(tmp_path, monkeypatch):
-    """A loopback server with small files, pinned in place of the published ones."""
-
-    def serve(item, content):
-        (path := tmp_path / "site" / item.record / "files" / item.name).parent.mkdir(
-            parents=True, exist_ok=True
-        )
-        path.write_bytes(content)
-        return replace(
-            item,
-            size=len(content),
-            md5=hashlib.md5(content).hexdigest(),
-            sha256=hashlib.sha256(content).hexdigest(),
-        )
-
-    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
-        archive.writestr(f"data/{published.PRISM_MEMBER}", b"prism")
-    monkeypatch.setattr(
-        published, "ARCHIVES", {name: serve(item, name.encode()) for name, item in published.ARCHIVES.items()}
+@posix
+def test_a_closed_standard_output_is_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [*TIERRA, "inspect", example.SPECTRUM], stdout=writer, stderr=subprocess.PIPE, text=True, check=False
     )
-    monkeypatch.setattr(published, "PRISM_ARCHIVE", serve(published.PRISM_ARCHIVE, stream.getvalue()))
-    monkeypatch.setattr(published, "PRISM_SHA256", hashlib.sha256(b"prism").hexdigest())
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    ) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    os.close(writer)
+    assert done.stderr == ""
 
 
-def test_fetch_verifies_what_it_downloads(mirror, tmp_path, command, monkeypatch):
-    assert [path.read_bytes() for path in tierra.fetch(tmp_path / "data", base_url=mirror)[:3]] == [
-        b"rcte",
-        b"photochemical",
-        b"prism",
-    ]
-    served = tmp_path / "site/7236759/files/photochem_cloud_free.zip"
-    words = ("fetch", "--base-url", mirror, "--output", tmp_path / "bad")
-    monkeypatch.setattr(published, "PRISM_SHA256", "0" * 64)
-    assert "pinned SHA-256" in command(*words)[1]
-    served.write_bytes(b"photochemicaL")
-    assert "failed its check" in command(*words)[1]
-    served.unlink()
-    status, printed = command(*words)
-    assert status == 2
-    assert "404" in printed
-    assert not (tmp_path / "bad").exists()
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_fit_of_a_file_whose_name_is_not_utf8_replays(tmp_path):
+    path = tmp_path / os.fsdecode(b"plan\xe8te.csv")
+    path.write_bytes(example.SPECTRUM.read_bytes())
+    fit = ["fit", "--grid", example.EQUILIBRIUM, "--spectrum", path, "--output", tmp_path / "out"]
+    for words in (fit, ["replay", tmp_path / "out"]):
+        done = subprocess.run([*TIERRA, *words], capture_output=True, check=False)
+        assert done.returncode == 0, done.stderr

@@ -3,6 +3,8 @@
 import os
 import sys
 import warnings
+from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 import tierra
@@ -79,9 +81,16 @@ def main() -> NoReturn:
     # Set before NumPy loads: tierra's own threads do the work, and BLAS's would only compete.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    # A stream that was closed before the start is None.
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     stop_promptly_on_signals()
     try:
-        sys.exit(run(sys.argv[1:]))
+        status = run(sys.argv[1:])
+        # Python would try again to write what a broken pipe or a full disk refused.
+        with suppress(OSError):
+            sys.stdout.close()
+        sys.exit(status)
     except KeyboardInterrupt:
         exit_interrupted()

@@ -7,7 +7,7 @@ from pathlib import Path
 import tierra
 from tierra import kernels
 from tierra.arrays import Json
-from tierra.cli.parsing import Invocation
+from tierra.cli.parsing import Invocation, number_or_text
 from tierra.errors import InputError
 from tierra.report import terminal
 
@@ -46,6 +46,8 @@ def _act(name: str, call: Invocation, options: Json) -> list[str]:
 
             return terminal.inspection_lines(make_grid(options, call.given)) + written
         case "inspect":
+            if "resolving_power" in options:
+                options["resolving_power"] = number_or_text(options["resolving_power"])
             return terminal.inspection_lines(tierra.inspect(call.argument, **options))
         case "demo":
             return [

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tierra.arrays import Json
-from tierra.cli.parsing import number
+from tierra.cli.parsing import number, number_or_text
 from tierra.cli.table import GRID_READING, SPECTRUM_READING, SPECTRUM_RESPONSE
 from tierra.errors import InputError
 from tierra.io.stored.fit_settings import document_of, read_request
@@ -16,13 +16,6 @@ _STAR_KEYS = {"star": "path", "star_temperature": "temperature"}
 _NOT_SETTINGS = ("settings", "output", "no_figures")
 
 
-def _number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
 def _prior(text: str) -> Json:
     name, _, value = text.rpartition("=")
     if not name or not value:
@@ -32,7 +25,7 @@ def _prior(text: str) -> Json:
         return {name: {"mean": number("prior", parts[0]), "sd": number("prior", parts[1])}}
     if ":" in value:
         return {name: [number("prior", end) for end in value.split(":")]}
-    return {name: _number_or_text(value)}
+    return {name: number_or_text(value)}
 
 
 def _files(section: str, given: list[tuple[str, Any]], from_settings: list[Json]) -> list[Json]:
@@ -44,7 +37,7 @@ def _files(section: str, given: list[tuple[str, Any]], from_settings: list[Json]
             typed.append({"path": value})
         elif _SECTION_OF.get(key) == section:
             entry = typed[-1] if typed else for_all
-            entry[key.removeprefix("model_")] = _number_or_text(value) if key == "resolving_power" else value
+            entry[key.removeprefix("model_")] = number_or_text(value) if key == "resolving_power" else value
     if typed:
         return [for_all | entry for entry in typed]
     return [entry | for_all for entry in from_settings]

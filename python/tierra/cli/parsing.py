@@ -57,6 +57,13 @@ def number(option: str, text: str) -> float:
         raise InputError(f"--{option} needs a number, with a decimal point, not {text!r}") from None
 
 
+def number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def _value(option: Option, text: str) -> Any:
     if not option.value:
         return True

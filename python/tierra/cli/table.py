@@ -37,11 +37,15 @@ GRID_READING = (
     Option("pattern", "PATTERN", "names of text models, such as 'model_{log_metallicity}_{tint}.txt'"),
     Option("parameters", "FILE", "a table of the models' file names and parameters"),
     Option("metallicity", "SCALE", "linear or log, where the grid leaves it open"),
-    Option("carbon-to-oxygen", "SCALE", "absolute or solar, where the grid leaves it open"),
+    Option("carbon-to-oxygen", "SCALE", "absolute, or the solar ratio that its values multiply"),
+    Option("drop", "NAMES", "parameters to leave out, with commas between"),
+    Option("verbatim", "", "keep unconverged and truncated models, and PICASO's outputs"),
+    Option("model-name", "TEXT", "what tables and figures call the grid"),
     Option("model-wavelength-unit", "UNIT", "as --wavelength-unit, for text models and cubes"),
     Option("model-depth-unit", "UNIT", "as --depth-unit, for text models and cubes"),
 )
 SPECTRUM_READING = (
+    Option("name", "TEXT", "what tables and figures call the spectrum, such as 'NIRSpec G395H'"),
     Option("wavelength-unit", "UNIT", "um, nm, angstrom, mm, cm or m"),
     Option("depth-unit", "UNIT", "fraction, percent, ppt, ppm or radius-ratio"),
     Option("error-unit", "UNIT", "the same, if the errors' unit is not the depths'"),
@@ -143,7 +147,7 @@ COMMANDS = {
     "inspect": Command(
         "say how a spectrum or a grid is read",
         "inspect planet.csv --figure planet.png",
-        (_FIGURE, *SPECTRUM_READING, *GRID_READING),
+        (_FIGURE, *SPECTRUM_READING, *SPECTRUM_RESPONSE, *GRID_READING),
         "PATH",
     ),
     "demo": Command(

@@ -17,7 +17,7 @@ from tierra.io.spectra.reader import read_spectrum
 from tierra.lattice import Lattice
 from tierra.spectrum import Spectrum
 
-GRID_ONLY_OPTIONS = {"pattern", "parameters", "metallicity", "carbon_to_oxygen"}
+GRID_ONLY_OPTIONS = {"pattern", "parameters", "metallicity", "carbon_to_oxygen", "drop", "verbatim"}
 _LISTED = 20
 _COMPARISON_BINS = 100
 _JWST_MICRONS = (0.5, 14.0)
@@ -87,7 +87,7 @@ def _inspect_spectrum(path: PathLike, figure: Path | None, options: Json) -> Jso
 
 
 def _inspect_grid(path: PathLike, figure: Path | None, options: Json) -> Json:
-    if unused := options.keys() - {*GRID_ONLY_OPTIONS, "wavelength_unit", "depth_unit"}:
+    if unused := options.keys() - {*GRID_ONLY_OPTIONS, "wavelength_unit", "depth_unit", "name"}:
         raise InputError(f"{path} is a grid, to which `{min(unused)}=` does not apply")
     grid = read_grid(path, **options)
     lattice = Lattice(grid.parameters, len(grid))

@@ -96,7 +96,7 @@ def prepare(
         with about(archive):
             sums = _archive_sums(Path(archive), family)
         bins = read_instrument(instrument, shortest=SHORTEST_MICRONS)
-        grid = read_grid(archive, executor=executor, **grid_options)
+        grid = read_grid(archive, executor=executor, **{"verbatim": True, **grid_options})
         bound = float(np.median(np.diff(bins.edges))) / 2
         shifts = bound * np.array(SHIFTS_IN_HALF_WIDTHS)
         with about(archive):

@@ -15,6 +15,7 @@ from tierra.fitting.priors import Normal, Parameter, axis_parameter
 from tierra.fitting.segments import distinct_names
 from tierra.fitting.settings import Settings
 from tierra.fitting.terms.log_axes import log_origin
+from tierra.fitting.terms.prebinned import own_points
 from tierra.fitting.terms.shift import reach_for
 from tierra.grid import Grid
 from tierra.lattice import Lattice
@@ -44,6 +45,7 @@ class BinnedGrid:
     shifted: FloatArray
     """`[models, shifts, bins]`, at a shift of 0 and, if `shift_reach` is not 0, of minus and plus that."""
     shift_reach: float
+    is_prebinned: bool
 
     @property
     def spectra(self) -> FloatArray:
@@ -92,10 +94,12 @@ def _span_of_first_model(grid: Grid) -> Span:
     return wavelength.min(), wavelength.max()
 
 
-def _span_of_all_models(grid: Grid, data: Data) -> Span:
+def _span_of_all_models(grid: Grid, data: Data, settings: Settings) -> Span:
     low = grid.coverage[:, 0].max()
     high = grid.coverage[:, 1].min()
-    if data.lower.min() < low or data.upper.max() > high:
+    points = own_points(grid.model(0)[0], data) if settings.prebinned else None
+    lower, upper = data.within(low, high) if points is None else (points, points)
+    if lower.min() < low or upper.max() > high:
         raise InputError(
             f"{grid.name}: the data cover {data.lower.min():.5g} to {data.upper.max():.5g} micron, outside "
             f"the {low:.5g} to {high:.5g} of the models. Keep the bins inside that range with "
@@ -131,12 +135,18 @@ def _without_outliers(grid: BinnedGrid, ids: list[str]) -> BinnedGrid:
 
 
 def _bin_grid(
-    grid: Grid, name: str, data: Data, settings: Settings, reach: float, executor: Executor | None
+    grid: Grid, name: str, data: Data, settings: Settings, span: Span, reach: float, executor: Executor | None
 ) -> BinnedGrid:
+    points = own_points(grid.model(0)[0], data) if settings.prebinned else None
+    edges = data.within(*span)
+    if points is not None:
+        # The mean over a sliver is the value at its point.
+        edges = (np.maximum(points * (1 - _ROUNDING), span[0]), np.minimum(points * (1 + _ROUNDING), span[1]))
+        reach = 0.0
     shifts = np.array([0.0, -reach, reach] if reach else [0.0])
     with about(name):
         axes = independent_axes(grid.parameters, settings.target)
-        shifted = grid.binned(*data.bins(shifts), executor=executor)
+        shifted = grid.binned(*data.bins(*edges, shifts), executor=executor)
         distinct = _distinct_models(grid, axes, shifted[:, 0], data)
     binned = BinnedGrid(
         name=name,
@@ -149,6 +159,7 @@ def _bin_grid(
         followers=[parameter for parameter in grid.parameters if parameter not in axes],
         shifted=shifted,
         shift_reach=reach,
+        is_prebinned=points is not None,
     ).on_models(distinct)
     if not settings.outlier_removal:
         return binned
@@ -168,10 +179,13 @@ def bin_grids(
 
     def bin_within(spans: list[Span]) -> list[BinnedGrid]:
         reach = _shift_reach(spans, data, settings)
-        return [_bin_grid(grid, name, data, settings, reach, executor) for name, grid in grids.items()]
+        return [
+            _bin_grid(grid, name, data, settings, span, reach, executor)
+            for (name, grid), span in zip(grids.items(), spans, strict=True)
+        ]
 
     try:
         return bin_within([_span_of_first_model(grid) for grid in grids.values()])
     except InputError:
         # Only a failure justifies a pass over every model to learn what they all cover.
-        return bin_within([_span_of_all_models(grid, data) for grid in grids.values()])
+        return bin_within([_span_of_all_models(grid, data, settings) for grid in grids.values()])

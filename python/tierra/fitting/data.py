@@ -13,6 +13,7 @@ from tierra.spectrum import Spectrum
 
 MAX_BINS = 20_000
 MAX_SEGMENTS = 24
+_ROUNDING_IN_BINS = 0.02
 
 Spectra = Spectrum | Sequence[Spectrum]
 
@@ -94,8 +95,24 @@ class Data:
         """Return `[..., bins]` less each group's level."""
         return depths - self.levels(depths)[..., self.group]
 
-    def bins(self, shifts: FloatArray) -> list[Bins]:
-        return [Bins(s.lower, s.upper, shifts, s.resolving_power, s.throughput) for s in self.spectra]
+    def within(self, low: float, high: float) -> tuple[FloatArray, FloatArray]:
+        """Return the bins' edges, with those that pass `low` or `high` only by rounding moved onto it."""
+        slack = _ROUNDING_IN_BINS * (self.upper - self.lower)
+        lower = np.where(self.lower > low - slack, np.maximum(self.lower, low), self.lower)
+        return lower, np.where(self.upper < high + slack, np.minimum(self.upper, high), self.upper)
+
+    def bins(self, lower: FloatArray, upper: FloatArray, shifts: FloatArray) -> list[Bins]:
+        """Return each data set's share of these edges, with its response."""
+        return [
+            Bins(
+                lower[self.source == at],
+                upper[self.source == at],
+                shifts,
+                item.resolving_power,
+                item.throughput,
+            )
+            for at, item in enumerate(self.spectra)
+        ]
 
     def _through_roots(
         self, rows: FloatArray, apply: Callable[[FloatArray, FloatArray], FloatArray]

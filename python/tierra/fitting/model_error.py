@@ -19,14 +19,14 @@ from tierra.fitting.priors import Parameter
 COEFFICIENTS = {
     "log_metallicity": {
         "codes": 0.08,
-        "metal_rich": 0.32,
-        "precision": 2.7,
-        "discrepancy": 1.3,
-        "edge": 11.0,
-        "fixed_ratio": 1.3,
-        "range": 0.16,
+        "metal_rich": 0.30,
+        "precision": 3.5,
+        "discrepancy": 0.74,
+        "edge": 10.3,
+        "fixed_ratio": 1.5,
+        "range": 0.15,
     },
-    "carbon_to_oxygen": {"codes": 0.16, "precision": 1.9, "discrepancy": 0.8, "edge": 5.4, "range": 0.08},
+    "carbon_to_oxygen": {"codes": 0.18, "precision": 1.6, "discrepancy": 1.2, "edge": 6.9},
 }
 """The size of each part for each unit of its driver, in the parameter's unit."""
 

@@ -92,6 +92,7 @@ class GridRecord(VerdictRecord):
     """Its parts, which add in quadrature."""
     outliers: list[str]
     holes: dict[str, str]
+    prebinned: bool
     axes_on_edge: list[str]
     offsets_ppm: dict[str, OffsetRecord]
     log_evidence: float
@@ -260,6 +261,7 @@ def _grid(fit: Fit, weight: float, headline_share: float, rank: int) -> GridReco
         "model_error": fit.model_error.parts,
         "outliers": fit.outliers,
         "holes": fit.holes,
+        "prebinned": fit.is_prebinned,
         "axes_on_edge": fit.axes_on_edge,
         "offsets_ppm": {
             name: OffsetRecord(estimate=found.estimate, error=found.error)

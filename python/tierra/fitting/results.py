@@ -92,6 +92,8 @@ class Fit(Verdict):
     """The IDs of the grid's models that were left out as damaged."""
     holes: dict[str, str]
     """Why each of the grid's unusable models is so, by its ID."""
+    is_prebinned: bool
+    """Whether the models were already on the data's bins, and so were used as they are."""
     axes_on_edge: list[str]
     """The other axes that are pressed against an edge of the grid, by enough to move the target."""
     model_error: ModelError

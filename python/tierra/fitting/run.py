@@ -130,6 +130,7 @@ def _fit_grid(prepared: Prepared, *, settles_close_calls: bool) -> Fit:
         followers=problem.grid.followers,
         outliers=problem.grid.outliers,
         holes=problem.grid.holes,
+        is_prebinned=problem.grid.is_prebinned,
         axes_on_edge=[
             axis
             for axis in pulls

@@ -90,6 +90,7 @@ class Settings(SimpleNamespace):
     shift: bool
     interpolation_error: bool
     gap_offsets: bool
+    prebinned: bool
     log_axes: bool
     outlier_removal: bool
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import math
+import os
 import stat
 from collections.abc import Mapping
 from pathlib import Path
@@ -113,3 +114,8 @@ def first_difference(stored: Any, fresh: Any, place: str = "") -> str | None:
             same = type(stored) is type(fresh) and stored == fresh
         return None if same else f"{place} is {stored!r:.80} in the file, but recomputes to {fresh!r:.80}"
     return next(filter(None, (first_difference(*child) for child in children)), None)
+
+
+def printable_name(name: str) -> str:
+    """Return a file's name without the bytes that are not UTF-8."""
+    return os.fsencode(name).decode(errors="replace")

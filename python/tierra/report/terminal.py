@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tierra.arrays import Json
@@ -63,6 +64,10 @@ def fit_lines(record: FitRecord) -> list[str]:
     lines = [
         f"{item['name']}: {item['reading']}; {item['bins_fitted']} bins fitted"
         for item in record["inputs"]["spectra"]
+    ]
+    lines += [
+        f"{Path(item['path']).name}: {item['models']} models ({item['kind']})"
+        for item in record["inputs"]["grids"]
     ]
     lines += [
         words.headline(record),

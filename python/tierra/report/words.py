@@ -193,9 +193,11 @@ def remarks(record: FitRecord) -> list[str]:
             found.append(
                 f"Left out of {name}, as far from what their neighbours predict: {', '.join(outliers)}"
             )
+        if grid["prebinned"]:
+            found.append(f"The models of {name} are already on the data's bins, and were used as they are")
         if holes := grid["holes"]:
             listing = "; ".join(f"{model} ({cause})" for model, cause in list(holes.items())[:_LISTED_HOLES])
-            found.append(f"{name} has {len(holes)} unusable models, which are holes: {listing}")
+            found.append(f"{name} has unusable models ({len(holes)}), which are holes: {listing}")
         if axes := grid["axes_on_edge"]:
             found.append(f"Pressed against an edge of {name}: {', '.join(axes)}")
         if axes := grid["whitening"]["flat_axes"]:

@@ -17,6 +17,7 @@ from tierra.fitting.terms.inflation import Inflation
 from tierra.fitting.terms.interpolation_error import InterpolationError
 from tierra.fitting.terms.log_axes import LogAxes
 from tierra.fitting.terms.outlier_removal import OutlierRemoval
+from tierra.fitting.terms.prebinned import Prebinned
 from tierra.fitting.terms.shift import Shift
 from tierra.fitting.terms.star import Heterogeneity
 from tierra.star import Star
@@ -35,6 +36,7 @@ class Switches(TypedDict, total=False):
     inflation: Annotated[bool, Inflation()]
     interpolation_error: Annotated[bool, InterpolationError()]
     gap_offsets: Annotated[bool, GapOffsets()]
+    prebinned: Annotated[bool, Prebinned()]
     log_axes: Annotated[bool, LogAxes()]
     outlier_removal: Annotated[bool, OutlierRemoval()]
 

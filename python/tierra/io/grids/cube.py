@@ -12,6 +12,7 @@ from tierra.arrays import FloatArray, Json
 from tierra.errors import InputError
 from tierra.grid import Block, Source
 from tierra.io.documents import require_version
+from tierra.io.grids.damage import extent_of, holes_among
 from tierra.io.grids.members import MAX_MEMBERS, stamp_of
 from tierra.io.grids.opened import Opened
 from tierra.io.tables import units
@@ -125,7 +126,9 @@ def _rows(container: Container, axes: list[Variable], nodes: list[int], with_fol
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
-def read_cube(path: Path, wavelength_unit: str | None, depth_unit: str | None) -> Opened | None:
+def read_cube(
+    path: Path, wavelength_unit: str | None, depth_unit: str | None, verbatim: bool
+) -> Opened | None:
     """A model that is all NaN is a missing node."""
     stamp = stamp_of(path)
     with open_container(path) as container:
@@ -150,14 +153,18 @@ def read_cube(path: Path, wavelength_unit: str | None, depth_unit: str | None) -
         ]
         axis_digest = hash_values(wavelength)
         digests = {}
+        extents = {}
         declared = meaning_of(variable.name, variable.unit).depth_unit
         depth_unit = "fraction" if stated else depth_unit
         for start, slab in _slabs(variable, spectral, None):
             for row in np.flatnonzero(np.isfinite(slab).any(axis=1)).tolist():
                 depth_unit = depth_unit or units.depth_unit(slab[row], declared, for_models=True)
                 digests[start + row] = hash_values(axis_digest, depth_unit, slab[row])
+                extents[f"{variable.name}[{start + row}]"] = extent_of(wavelength, slab[row])
         if depth_unit is None or not digests:
             raise InputError(f"{variable.name} holds no finite depth")
+        holes = {} if verbatim or stated else holes_among(extents)
+        digests = {at: digest for at, digest in digests.items() if f"{variable.name}[{at}]" not in holes}
         nodes = list(digests)
         rows = _rows(container, axes, nodes, bool(stated))
         axis_units = {item.name: item.unit for item in axes}
@@ -165,4 +172,11 @@ def read_cube(path: Path, wavelength_unit: str | None, depth_unit: str | None) -
     cube = CubeSource(
         ids, path, stamp, variable.name, spectral, wavelength, depth_unit, nodes, list(digests.values())
     )
-    return Opened(cube, rows, [axis_units] * len(rows), f"a netCDF cube, depth as {depth_unit}", stated)
+    return Opened(
+        cube,
+        rows,
+        [axis_units] * len(rows),
+        f"a netCDF cube, depth {variable.name!r} as {depth_unit}",
+        stated,
+        holes,
+    )

@@ -58,10 +58,14 @@ class Members:
             raise error
 
         names: list[str] = []
-        for folder, subfolders, files in os.walk(self.path, onerror=fail):
-            subfolders[:] = (
-                [name for name in subfolders if not _is_clutter(name)] if len(names) <= MAX_MEMBERS else []
-            )
+        visited: set[Path] = set()
+        for folder, subfolders, files in os.walk(self.path, onerror=fail, followlinks=True):
+            # A link may lead back to a folder that has been read.
+            is_done = Path(folder).resolve() in visited or len(names) > MAX_MEMBERS
+            visited.add(Path(folder).resolve())
+            subfolders[:] = [] if is_done else sorted(name for name in subfolders if not _is_clutter(name))
+            if is_done:
+                continue
             prefix = Path(folder).relative_to(self.path).as_posix()
             names += files if prefix == "." else [f"{prefix}/{name}" for name in files]
         return names

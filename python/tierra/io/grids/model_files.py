@@ -13,38 +13,55 @@ from tierra.grid import Bins, Block, Source
 from tierra.io.formats import is_container
 from tierra.io.grids import picaso
 from tierra.io.grids.cache import cached_array, cached_json
+from tierra.io.grids.damage import Damaged, extent_of
 from tierra.io.grids.members import Members
 from tierra.io.grids.text_models import read_text_model
 from tierra.tasks import run_tasks
 
-_FILES_PER_TASK = 64
+Units = tuple[str | None, str | None]
+"""The user's for the wavelength and the depth."""
+
+_FILES_PER_TASK = 32
 # Below these, forking costs more than it saves. Text is slower to read than HDF5.
 _FORK_ABOVE_FILES = {"picaso": 1000, "text": 64}
 
 
-def _scan_part(members: Members, names: list[str]) -> list[Json]:
+def _record(name: str, content: bytes, model_units: Units) -> Json:
+    if is_container(content):
+        record = picaso.read_header(name, content)
+        return record | {"extent": extent_of(*picaso.read_arrays(content, record["places"]))}
+    if name.lower().endswith(".nc"):
+        raise Damaged("is neither netCDF-4 (HDF5) nor classic netCDF")
+    wavelength, depth, reading = read_text_model(content, *model_units)
+    return {"extent": extent_of(wavelength, depth), "reading": reading}
+
+
+def _scan_part(members: Members, model_units: Units, names: list[str]) -> list[Json]:
     records = []
     for name in names:
         with about(name):
             content = members.read(name)
-            if name.lower().endswith(".nc") and not is_container(content):
-                raise InputError("is neither netCDF-4 (HDF5) nor classic netCDF")
-            header = picaso.read_header(name, content) if is_container(content) else {}
-        records.append({"sha256": hashlib.sha256(content).hexdigest(), **header})
+            try:
+                record = _record(name, content, model_units)
+            except Damaged as damage:
+                record = {"extent": str(damage)}
+        records.append({"sha256": hashlib.sha256(content).hexdigest(), **record})
     return records
 
 
-def scan(members: Members, names: list[str], executor: Executor | None) -> tuple[str, list[Json]]:
-    """Return the files' stamp, and each one's hash and, for PICASO files, header."""
+def scan(members: Members, names: list[str], model_units: Units, executor: Executor | None) -> list[Json]:
+    """Return each file's hash, its extent or its damage and, for PICASO files, its header."""
 
     def read_all() -> list[Json]:
         parts = [names[start : start + _FILES_PER_TASK] for start in range(0, len(names), _FILES_PER_TASK)]
         locally: Literal["serial", "processes"] = "processes" if len(parts) > 2 else "serial"
-        results = run_tasks(partial(_scan_part, members), parts, "reading models", executor, locally=locally)
+        results = run_tasks(
+            partial(_scan_part, members, model_units), parts, "reading models", executor, locally=locally
+        )
         return [record for part in results for record in part]
 
-    stamp = members.stamp(names)
-    return stamp, cached_json(["index", stamp], read_all)
+    records: list[Json] = cached_json(["index", members.stamp(names), model_units], read_all)
+    return records
 
 
 @dataclass
@@ -53,8 +70,7 @@ class FileSource(Source):
     members: Members
     stamp: str
     records: list[Json]
-    wavelength_unit: str | None
-    depth_unit: str | None
+    model_units: Units
 
     def blocks(self) -> Iterator[Block]:
         for name, record in zip(self.ids, self.records, strict=True):
@@ -65,7 +81,7 @@ class FileSource(Source):
                 if "places" in record:
                     wavelength, depth = picaso.read_arrays(content, record["places"])
                 else:
-                    wavelength, depth = read_text_model(content, self.wavelength_unit, self.depth_unit)
+                    wavelength, depth, _ = read_text_model(content, *self.model_units)
             yield wavelength, depth[None]
 
     def part(self, start: int, stop: int) -> "FileSource":
@@ -85,9 +101,10 @@ class FileSource(Source):
         return "processes" if len(self.ids) > _FORK_ABOVE_FILES[kind] else "serial"
 
     def refresh(self, executor: Executor | None) -> None:
-        if self.members.stamp(self.ids) == self.stamp:
+        stamp = self.members.stamp(self.ids)
+        if stamp == self.stamp:
             return
-        stamp, records = scan(self.members, self.ids, executor)
+        records = scan(self.members, self.ids, self.model_units, executor)
         for name, old, new in zip(self.ids, self.records, records, strict=True):
             if old.get("values") != new.get("values"):
                 raise InputError(
@@ -97,11 +114,5 @@ class FileSource(Source):
         self.records = records
 
     def binned(self, bins: list[Bins], executor: Executor | None) -> FloatArray:
-        key = [
-            "binned",
-            self.hashes(),
-            self.wavelength_unit,
-            self.depth_unit,
-            [b.fingerprint() for b in bins],
-        ]
+        key = ["binned", self.hashes(), self.model_units, [b.fingerprint() for b in bins]]
         return cached_array(key, partial(super().binned, bins, executor))

@@ -9,6 +9,7 @@ import numpy as np
 from tierra.arrays import AnyArray, FloatArray, Json
 from tierra.errors import InputError
 from tierra.io.grids.picaso import SOLAR_CARBON_TO_OXYGEN
+from tierra.io.tables.units import choice
 from tierra.lattice import is_categorical
 
 METALLICITY = "log_metallicity"
@@ -17,13 +18,49 @@ _MAX_PARAMETERS = 256
 _ALIASES = {
     METALLICITY: r"log(10)?_?\(?(metallicity|met|z|m_?/?h|fe_?/?h)\)?|\[(m|fe)/h\]",
     "metallicity": r"metallicity|metal|met|z|m_?/?h|fe_?/?h",
-    CARBON_TO_OXYGEN: r"carbon_to_oxygen",
-    "co": r"(c[_/-]?o|cto|ctoo|c_to_o|c2o)(_?ratio)?",
+    CARBON_TO_OXYGEN: r"carbon_to_oxygen|cto_absolute",
+    "co": r"(c[_/-]?o|cto|ctoo|c_to_o|c2o)(_?ratio|_relative)?",
     "heat_redistribution": r"heat_redis",
 }
 # No grid reaches 10,000 times solar, so a larger value is not a logarithm.
 _LARGEST_LOG_METALLICITY = 4.0
 _LARGEST_RATIO = 10.0
+_SOLAR_RATIOS = (SOLAR_CARBON_TO_OXYGEN, 0.549)
+_FINAL_NAMES = {"co": CARBON_TO_OXYGEN, "metallicity": METALLICITY}
+_PICASO_OUTPUTS = ("effective_temp",)
+
+
+class Conventions:
+    """What the user says of a grid's parameters; `read_grid` describes each."""
+
+    def __init__(
+        self, metallicity: Any, carbon_to_oxygen: Any, drop: str | Sequence[str] | None, is_picaso: bool
+    ) -> None:
+        self.metallicity = choice("metallicity", metallicity, ("linear", "log"))
+        self.dropped = [
+            name.strip().lower() for name in (drop.split(",") if isinstance(drop, str) else drop or [])
+        ]
+        self.is_picaso = is_picaso
+        factors = {"none": None, "absolute": 1.0, "solar": SOLAR_CARBON_TO_OXYGEN}
+        said = str(carbon_to_oxygen).lower()
+        if said not in factors and not re.fullmatch(r"0?\.[3-7]\d*", said):
+            raise InputError(
+                f"`carbon_to_oxygen=` must be absolute, solar or the solar ratio, as 0.549, not {said!r}"
+            )
+        self.ratio_factor = factors[said] if said in factors else float(said)
+
+    def kept(self, names: list[str]) -> list[str]:
+        """A relative C/O adds nothing beside the absolute one."""
+        spellings = {name: {name.lower(), _FINAL_NAMES.get(_alias(name), _alias(name))} for name in names}
+        if unknown := set(self.dropped).difference(*spellings.values(), _PICASO_OUTPUTS):
+            raise InputError(f"has no parameter {min(unknown)!r} to drop; it has {', '.join(names)}")
+        dropped = {*self.dropped, *(_PICASO_OUTPUTS if self.is_picaso else ())}
+        if "cto_absolute" in names:
+            dropped |= {"cto_relative", "cto"}
+        return [name for name in names if not spellings[name] & dropped]
+
+
+_ABSOLUTE = Conventions(None, "absolute", None, is_picaso=False)
 
 
 def _category(value: Any) -> str:
@@ -78,20 +115,36 @@ def _log_metallicity(name: str, values: FloatArray, unit: str, signed: bool, sca
     return np.log10(values).round(9) if scale == "linear" else values
 
 
-def _absolute_ratio(name: str, values: FloatArray, unit: str, scale: str | None) -> FloatArray:
+def _could_be_relative(values: FloatArray, is_picaso: bool) -> bool:
+    """PICASO stores either. Its absolute values are a solar ratio times round numbers."""
+    if not is_picaso:
+        return bool(1 in values and values.max() >= 2 and not np.any(values % 0.25))
+    quarters = [4 * values / solar for solar in _SOLAR_RATIOS]
+    is_absolute = np.all(
+        np.min([np.abs(each - each.round()) for each in quarters], axis=0) < 0.05
+    ) and np.any(values % 0.25)
+    return bool(values.max() >= 1 and np.ptp(values) and not is_absolute)
+
+
+def _absolute_ratio(name: str, values: FloatArray, unit: str, conventions: Conventions) -> FloatArray:
     if values.min() < 0 or values.max() > _LARGEST_RATIO:
         raise InputError(
-            f"{name} runs from {values.min():g} to {values.max():g}, which is no C/O "
-            "ratio; give it another name"
+            f"{name} runs from {values.min():g} to {values.max():g}, which is no C/O ratio; give it "
+            "another name"
         )
-    scale = scale or ("solar" if "solar" in unit.lower() else None)
-    if scale is None and 1 in values and values.max() >= 2 and not np.any(values % 0.25):
+    factor = conventions.ratio_factor
+    is_relative = "solar" in unit.lower() or "rel" in name.lower()
+    if factor is None and is_relative and not conventions.is_picaso:
+        factor = SOLAR_CARBON_TO_OXYGEN
+    if factor is None and (is_relative or _could_be_relative(values, conventions.is_picaso)):
         raise InputError(
-            f"{name} takes the values {np.unique(values).tolist()}, which look like multiples of the solar "
-            f"C/O ({SOLAR_CARBON_TO_OXYGEN}). Say which they are with `carbon_to_oxygen='solar'` or "
-            "`carbon_to_oxygen='absolute'`."
+            f"{name} takes the values {np.unique(values).tolist()[:12]}, which may be multiples of the "
+            "solar C/O. Give "
+            "`carbon_to_oxygen='absolute'`, or the solar ratio: `carbon_to_oxygen=0.458` (PICASO before "
+            "version "
+            "4, also called `carbon_to_oxygen='solar'`) or `carbon_to_oxygen=0.549` (since)."
         )
-    return np.round(values * SOLAR_CARBON_TO_OXYGEN, 9) if scale == "solar" else values
+    return values if factor in (None, 1) else np.round(values * (factor or 1), 9)
 
 
 def _alias(name: str) -> str:
@@ -99,13 +152,10 @@ def _alias(name: str) -> str:
 
 
 def reconcile(
-    rows: Sequence[Json],
-    units: Sequence[Mapping[str, str]],
-    metallicity: str | None,
-    carbon_to_oxygen: str | None,
+    rows: Sequence[Json], units: Sequence[Mapping[str, str]], conventions: Conventions
 ) -> tuple[dict[str, AnyArray], dict[str, str]]:
     """Return each parameter's values by model, and its unit."""
-    names = list(dict.fromkeys(name for row in rows for name in row))
+    names = conventions.kept(list(dict.fromkeys(name for row in rows for name in row)))
     if len(names) > _MAX_PARAMETERS:
         raise InputError(f"has more than the limit of {_MAX_PARAMETERS} parameters")
     merged: dict[str, list[Any]] = {}
@@ -122,11 +172,10 @@ def reconcile(
             if key == "metallicity":
                 signed = any(str(value).startswith("+") for value in raw)
                 key = METALLICITY
-                values = _log_metallicity(name, values, unit, signed, metallicity)
+                values = _log_metallicity(name, values, unit, signed, conventions.metallicity)
             elif key in ("co", CARBON_TO_OXYGEN):
-                scale = carbon_to_oxygen if key == "co" else "absolute"
+                values = _absolute_ratio(name, values, unit, conventions if key == "co" else _ABSOLUTE)
                 key = CARBON_TO_OXYGEN
-                values = _absolute_ratio(name, values, unit, scale)
         column = merged.setdefault(key, [None] * len(rows))
         for at, value in zip(holders, values.tolist(), strict=True):
             if column[at] not in (None, value) and not (

@@ -12,12 +12,13 @@ import numpy as np
 from tierra.arrays import FloatArray, Json
 from tierra.errors import InputError, reading
 from tierra.io.formats import HDF5_MAGIC
+from tierra.io.grids.damage import Damaged
 from tierra.io.tables import units
 from tierra.io.tables.containers import as_text, open_container
 
 SOLAR_CARBON_TO_OXYGEN = 0.458
 _GROUPS = ("planet_params", "cld_params", "cloud_params", "stellar_params", "orbit_params")
-_ATTRIBUTES = (*_GROUPS, "code")
+_ATTRIBUTES = (*_GROUPS, "code", "climate_params")
 _ARRAYS = ("wavelength", "transit_depth")
 _MAX_ATTRIBUTE_LENGTH = 1 << 20
 _LOG_TOLERANCE = 0.002
@@ -89,7 +90,9 @@ def _parameters(attributes: dict[str, str]) -> tuple[Json, dict[str, str]]:
             name = str(key) if own and key not in values else f"{group.removesuffix('_params')}_{key}"
             value = entry.get("value") if isinstance(entry, dict) else entry
             if isinstance(value, int | float | str) and value != "None":
-                values[name] = value
+                # PICASO's own recipe for a grid stores numbers as text. A sign is kept, since it shows dex.
+                is_number = isinstance(value, str) and re.fullmatch(_NUMBER, value) and value[0] != "+"
+                values[name] = float(value) if is_number else value
                 if isinstance(entry, dict) and isinstance(entry.get("unit"), str):
                     given_units[name] = entry["unit"]
     return values, given_units
@@ -111,13 +114,16 @@ def _label_from_name(name: str, values: Json) -> None:
     if (match := re.search(rf"(?<![a-z])mh_?{_NUMBER}", name, re.IGNORECASE)) and abs(float(match[1])) < 300:
         named = float(match[1])
         stored = values.get("mh")
-        number = stored if isinstance(stored, int | float) else math.nan
+        number = float(str(stored)) if re.fullmatch(_NUMBER, str(stored)) else math.nan
         linear = number > 0 and abs(math.log10(number) - named) <= _LOG_TOLERANCE
         same = abs(number - named) <= _LOG_TOLERANCE
         signed = archive is not None or match[1][0] in "+-"
-        if linear or (signed and (same or stored is None)):
+        if linear or (archive and (same or stored is None)):
             values.pop("mh", None)
             values["log_metallicity"] = named
+        elif signed and (same or stored is None):
+            # The sign shows that this value, and so every model's, is in dex.
+            values["mh"] = f"{named:+}"
         elif signed:
             raise InputError(
                 f"the name gives log metallicity {named:g}, which disagrees with the stored mh of {stored!r}"
@@ -144,8 +150,11 @@ def read_header(name: str, content: bytes) -> Json:
     """Return a model's parameters, their units, its code, and where its arrays lie."""
     places = None
     if content.startswith(HDF5_MAGIC):
-        with reading("HDF5 or netCDF"):
-            attributes, places = _hdf5_header(content)
+        try:
+            with reading("HDF5 or netCDF"):
+                attributes, places = _hdf5_header(content)
+        except InputError as error:
+            raise Damaged(error) from None
     if places is None:
         with open_container(content) as container:
             attributes = {
@@ -167,7 +176,10 @@ def read_header(name: str, content: bytes) -> Json:
     with reading("a model's parameters"):
         _label_from_name(name.rpartition("/")[2], values)
     code = _parsed(attributes.get("code", "null"))
+    climate = _parsed(attributes.get("climate_params", "{}"))
     return {
+        "converged": not isinstance(climate, dict)
+        or str(climate.get("converged")).lower() not in ("0", "0.0", "false"),
         "values": values,
         "units": given_units,
         "code": json.loads(json.dumps(code, default=str, skipkeys=True)),

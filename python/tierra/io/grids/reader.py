@@ -1,20 +1,23 @@
 """The one reader of model grids."""
 
+import warnings
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
 import numpy as np
 
 from tierra.arrays import Json, PathLike
-from tierra.errors import InputError, about
+from tierra.errors import InputError, Notice, about
 from tierra.grid import Grid
-from tierra.io.documents import read_bytes
+from tierra.io.documents import printable_name, read_bytes
 from tierra.io.formats import Format, format_of, start_of
 from tierra.io.grids.cube import depth_cube, read_cube
+from tierra.io.grids.damage import holes_among
 from tierra.io.grids.members import Members
-from tierra.io.grids.model_files import FileSource, scan
+from tierra.io.grids.model_files import FileSource, Units, scan
 from tierra.io.grids.opened import Opened
-from tierra.io.grids.parameters import reconcile
+from tierra.io.grids.parameters import Conventions, reconcile
 from tierra.io.grids.planets import GENERIC_ATMO, is_generic_atmo, planet_of
 from tierra.io.grids.text_models import match_pattern, pattern_advice, read_parameter_table
 from tierra.io.tables import units
@@ -87,7 +90,8 @@ def _open(
     path: Path,
     pattern: str | None,
     table: Path | None,
-    model_units: tuple[str | None, str | None],
+    model_units: Units,
+    verbatim: bool,
     executor: Executor | None,
 ) -> Opened:
     names = None
@@ -97,7 +101,7 @@ def _open(
         case Format.ZIP:
             members = Members(path, zipped=True)
         case Format.CONTAINER:
-            if found := read_cube(path, *model_units):
+            if found := read_cube(path, *model_units, verbatim):
                 return found
             members = Members(path.parent, zipped=False)
             names = [path.name]
@@ -106,27 +110,45 @@ def _open(
             table = path
     names = names or members.names()
     given, given_units = _select(members, names, pattern, table)
-    ids = sorted(given)
-    stamp, records = scan(members, ids, executor)
-    models = FileSource(ids, members, stamp, records, *model_units)
-    rows = [record.get("values", {}) | given[name] for name, record in zip(ids, records, strict=True)]
-    kind = "PICASO files" if "places" in records[0] else "text models"
-    if kind == "text models":
-        next(models.blocks())
-    ignored = f", {len(names) - len(ids)} other files ignored" if len(names) > len(ids) else ""
-    return Opened(models, rows, [record.get("units", {}) | given_units for record in records], kind + ignored)
+    records = dict(zip(sorted(given), scan(members, sorted(given), model_units, executor), strict=True))
+    unconverged = {
+        name: "did not converge" for name, record in records.items() if record.get("converged") is False
+    }
+    extents = {name: record["extent"] for name, record in records.items()}
+    if verbatim and (
+        damaged := [f"{name}: {cause}" for name, cause in extents.items() if isinstance(cause, str)]
+    ):
+        raise InputError(damaged[0])
+    holes = {} if verbatim else holes_among(extents | unconverged)
+    ids = [name for name in records if name not in holes]
+    kept = [records[name] for name in ids]
+    models = FileSource(ids, members, members.stamp(ids), kept, model_units)
+    rows = [records[name].get("values", {}) | given[name] for name in ids]
+    readings = dict.fromkeys(record.get("reading", "depth 'transit_depth' as fraction") for record in kept)
+    kind = f"{'PICASO files' if 'places' in kept[0] else 'text models'}, {' or '.join(readings)}"
+    ignored = f", {len(names) - len(records)} other files ignored" if len(names) > len(records) else ""
+    return Opened(
+        models, rows, [record.get("units", {}) | given_units for record in kept], kind + ignored, holes=holes
+    )
 
 
-def _grid_of(opened: Opened, scales: tuple[str | None, str | None], name: str, reading: Json) -> Grid:
+def _grid_of(opened: Opened, conventions: Conventions, name: str, reading: Json) -> Grid:
     if stated := opened.stated:
         # Our own cubes already have their final names and scales.
         rows = [row | stated["fixed"] for row in opened.rows] if len(opened.rows) > 1 else [stated["fixed"]]
-        values = {key: np.array([row[key] for row in rows]) for key in rows[0]}
+        values = {key: np.array([row[key] for row in rows]) for key in conventions.kept(list(rows[0]))}
         value_units = stated["parameter_units"]
         planet = stated["planet"]
     else:
-        values, value_units = reconcile(opened.rows, opened.units, *scales)
+        values, value_units = reconcile(opened.rows, opened.units, conventions)
         planet = planet_of(opened.models.ids, values, value_units)
+    if opened.holes:
+        first = " ".join(next(iter(opened.holes.items())))
+        warnings.warn(
+            f"{name} has unusable models ({len(opened.holes)}), which are holes: {first}",
+            Notice,
+            stacklevel=3,
+        )
     return Grid(
         values,
         name=name,
@@ -145,9 +167,12 @@ def read_grid(
     pattern: str | None = None,
     parameters: PathLike | None = None,
     metallicity: str | None = None,
-    carbon_to_oxygen: str | None = None,
+    carbon_to_oxygen: str | float | None = None,
+    drop: str | Sequence[str] | None = None,
+    verbatim: bool = False,
     wavelength_unit: str | None = None,
     depth_unit: str | None = None,
+    name: str | None = None,
     executor: Executor | None = None,
 ) -> Grid:
     """Read a folder or zip of PICASO files or text models, or one netCDF cube.
@@ -158,13 +183,18 @@ def read_grid(
         parameters: In place of a pattern, a table of file names and parameters. One among the models is
             found.
         metallicity: `linear` (times solar) or `log` (dex), where the values leave it open.
-        carbon_to_oxygen: `absolute` or `solar` (multiples of it), where the values leave it open.
+        carbon_to_oxygen: `absolute`, or the solar ratio of which the values are multiples; `solar` is 0.458.
+        drop: Parameters to leave out, such as outputs of the models that are no axes.
+        verbatim: Whether to keep unconverged and truncated models and PICASO's outputs, and take its C/O as
+            absolute.
         wavelength_unit: For text models and cubes: `um`, `nm`, `angstrom`, `mm`, `cm` or `m`.
         depth_unit: Likewise: `fraction`, `percent`, `ppt`, `ppm` or `radius-ratio`.
+        name: What figures and tables call it; by default the name of its file.
         executor: Reads the files, in place of this machine's cores.
 
     Returns:
-        The grid, in microns and fractional depths. Its spectra stay on disk until they are binned.
+        The grid, in microns and fractional depths. Its spectra stay on disk until they are binned. `.holes`
+        names the models that were unusable.
 
     Raises:
         InputError: If a file is damaged, or could mean two things; the message names the option to give.
@@ -172,12 +202,8 @@ def read_grid(
     options = {
         key: str(value)
         for key, value in locals().items()
-        if value is not None and key not in ("path", "executor")
+        if value not in (None, False) and key not in ("path", "executor")
     }
-    scales = (
-        units.choice("metallicity", metallicity, ("linear", "log")),
-        units.choice("carbon_to_oxygen", carbon_to_oxygen, ("absolute", "solar")),
-    )
     model_units = (
         units.chosen_unit("wavelength_unit", wavelength_unit, tuple(units.MICRONS_PER), for_models=True),
         units.chosen_unit("depth_unit", depth_unit, units.DEPTH_UNITS, for_models=True),
@@ -185,6 +211,10 @@ def read_grid(
     source = Path(path).resolve()
     with about(path):
         table = None if parameters is None else Path(parameters)
-        opened = _open(source, pattern, table, model_units, executor)
-        name = source.stem if source.is_file() else source.name
-        return _grid_of(opened, scales, name, {"path": str(path), "options": options, "kind": opened.kind})
+        opened = _open(source, pattern, table, model_units, verbatim, executor)
+        is_picaso = opened.kind.startswith("PICASO") and not verbatim
+        conventions = Conventions(metallicity, carbon_to_oxygen, drop, is_picaso)
+        name = name or printable_name(source.stem if source.is_file() else source.name)
+        return _grid_of(
+            opened, conventions, name, {"path": str(path), "options": options, "kind": opened.kind}
+        )

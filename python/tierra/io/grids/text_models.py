@@ -2,64 +2,80 @@
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from pathlib import PurePosixPath
 
 import numpy as np
 
 from tierra.arrays import FloatArray, Json
-from tierra.errors import InputError, reading
+from tierra.errors import InputError
 from tierra.io.documents import gunzipped
+from tierra.io.grids.damage import Damaged
 from tierra.io.grids.members import MAX_MEMBER_BYTES
+from tierra.io.spectra.edges import width_extent
 from tierra.io.tables import units
-from tierra.io.tables.column_names import meaning_of, names_a_spectrum
+from tierra.io.tables.column_names import meaning_of, meanings_of, names_a_spectrum
 from tierra.io.tables.layout import find_layout, text_lines
-from tierra.io.tables.reader import Column, header_of, read_table
+from tierra.io.tables.reader import Column, Table, plain_table, read_table
 
 _NUMBER = r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _MAX_FIELDS = 12
+_HEAD_ROWS = 8
+
+
+def _columns(table: Table) -> list[int]:
+    """Return the places of the wavelength and the depth."""
+    names = [column.name for column in table.columns]
+    if table.has_header:
+        meanings = meanings_of(names, [column.unit for column in table.columns])
+        plain = [meaning.quantity if not (meaning.is_error or meaning.side) else "" for meaning in meanings]
+        if plain.count("wavelength") != 1 or plain.count("depth") != 1:
+            raise InputError(f"needs one wavelength and one transit depth column, but has {names}")
+        return [plain.index("wavelength"), plain.index("depth")]
+    # TauREx writes wavelength, depth, an error or zeros, and the bins' widths.
+    if len(names) != 2 and not (
+        len(names) == 4 and width_extent(table.columns[0].numbers(), table.columns[3].numbers())
+    ):
+        raise InputError(f"has {len(names)} columns and no header; a model needs two, wavelength and depth")
+    return [0, 1]
 
 
 def read_text_model(
     content: bytes, wavelength_unit: str | None, depth_unit: str | None
-) -> tuple[FloatArray, FloatArray]:
-    """Return ascending microns and fractional depths."""
-    layout = find_layout(text_lines(gunzipped(content, MAX_MEMBER_BYTES)))
-    positions = [0, 1]
-    declared: list[str | None] = [None, None]
-    if header := header_of(layout, names_a_spectrum):
-        meanings = [meaning_of(name, unit) for name, unit in zip(*header, strict=True)]
-        found = [
-            [
-                at
-                for at, meaning in enumerate(meanings)
-                if meaning.quantity == quantity and not (meaning.is_error or meaning.side)
-            ]
-            for quantity in ("wavelength", "depth")
-        ]
-        if any(len(candidates) != 1 for candidates in found):
-            raise InputError(f"needs one wavelength and one transit depth column, but has {header[0]}")
-        positions = [candidates[0] for candidates in found]
-        declared = [meanings[positions[0]].unit, meanings[positions[1]].depth_unit]
-    elif layout.width - layout.rows[0].rstrip(" ").endswith(layout.separator) != 2:
-        raise InputError(f"has {layout.width} columns and no header; a model needs two, wavelength and depth")
-    elif units.WAVENUMBER.search(" ".join(layout.preamble[-1:])):
-        declared[0] = units.FOREIGN
+) -> tuple[FloatArray, FloatArray, str]:
+    """Return ascending microns, fractional depths, and how the columns were read."""
+    try:
+        layout = find_layout(text_lines(gunzipped(content, MAX_MEMBER_BYTES)))
+        head = plain_table(layout, names_a_spectrum, _HEAD_ROWS)
+    except InputError as error:
+        raise Damaged(error) from None
+    places = _columns(head)
     rows = layout.rows
     if layout.separator != "," and any("," in row for row in rows[:3]):
         rows = [row.replace(",", ".") for row in rows]
-    with reading("a text model"), warnings.catch_warnings(action="ignore"):
+    try:
         delimiter = None if layout.separator == " " else layout.separator
-        wavelength, values = np.loadtxt(
-            rows, delimiter=delimiter, usecols=positions, quotechar='"', ndmin=2
-        ).T
+        wavelength, values = np.loadtxt(rows, delimiter=delimiter, usecols=places, quotechar='"', ndmin=2).T
+    except ValueError as error:
+        raise Damaged(f"cannot be read as a text model ({error})") from None
+    if not np.isfinite(values + wavelength).any():
+        raise Damaged("has no finite depths")
     wavelength, order = np.unique(wavelength, return_index=True)
     if len(order) < len(values):
         raise InputError("repeats a wavelength")
-    wavelength_unit = wavelength_unit or units.wavelength_unit(wavelength, declared[0], for_models=True)
-    depth_unit = depth_unit or units.depth_unit(values, declared[1], for_models=True)
-    return wavelength * units.MICRONS_PER[wavelength_unit], units.as_fraction(values[order], depth_unit)
+    axis, depth = (head.columns[place] for place in places)
+    in_wavenumbers = not head.has_header and units.WAVENUMBER.search(" ".join(layout.preamble[-1:]))
+    declared = units.FOREIGN if in_wavenumbers else meaning_of(axis.name, axis.unit).unit
+    wavelength_unit = wavelength_unit or units.wavelength_unit(wavelength, declared, for_models=True)
+    depth_unit = depth_unit or units.depth_unit(
+        values, meaning_of(depth.name, depth.unit).depth_unit, for_models=True
+    )
+    reading = f"wavelength {axis.name!r} in {wavelength_unit}, depth {depth.name!r} as {depth_unit}"
+    return (
+        wavelength * units.MICRONS_PER[wavelength_unit],
+        units.as_fraction(values[order], depth_unit),
+        reading,
+    )
 
 
 def _spelled_numbers(texts: tuple[str, ...]) -> list[str]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from tierra.errors import InputError
 from tierra.io.spectra.edges import width_extent
-from tierra.io.tables.column_names import Meaning, meaning_of, numbers_its_ratios
+from tierra.io.tables.column_names import Meaning, meaning_of, meanings_of
 from tierra.io.tables.reader import Column, Table
-from tierra.io.tables.units import WAVENUMBER, known_unit
+from tierra.io.tables.units import FOREIGN, WAVENUMBER, known_unit
 
 _ROLES = {
     "wavelength": Meaning("wavelength"),
@@ -53,6 +53,8 @@ class Roles:
     centre: Tagged | None = None
     edges: list[Tagged] = field(default_factory=list)
     widths: list[Tagged] = field(default_factory=list)
+    others: list[Column] = field(default_factory=list)
+    """The columns that play no part."""
     flags: list[Tagged] = field(default_factory=list)
     segments: list[Tagged] = field(default_factory=list)
     reductions: list[Tagged] = field(default_factory=list)
@@ -118,12 +120,12 @@ def _errors_of(depth: Tagged, depths: list[Tagged], tagged: list[Tagged]) -> lis
     # An error that names no quantity belongs to the depth column before it.
     rivals = {item.position for item in depths if item is not depth}
     errors = [item for item in errors if item.meaning.quantity == "depth" or item.position - 1 not in rivals]
-    alike = [item for item in errors if item.meaning.stem == depth.meaning.stem]
+    alike = [item for item in errors if item.meaning.label == depth.meaning.label]
     same_kind = [item for item in alike if item.meaning.is_ratio == depth.meaning.is_ratio]
     alike = same_kind if len(depths) > 1 else same_kind or alike
-    # Words such as "bar" or "1" (of 1-sigma) tie an error to no other column.
-    others = {item.meaning.stem for item in tagged if not item.meaning.is_error and item is not depth}
-    loose = [item for item in errors if not item.meaning.stem or item.meaning.stem not in others]
+    # A word that no other column has ties an error to none of them.
+    others = {item.meaning.label for item in tagged if not item.meaning.is_error and item is not depth}
+    loose = [item for item in errors if not item.meaning.label or item.meaning.label not in others]
     candidates = alike or loose
     following = min(
         (item.position for item in depths if item.position > depth.position), default=len(tagged) + 1e9
@@ -185,7 +187,7 @@ def _depth_and_errors(
         for item in tagged
         if item.meaning.quantity == "depth" and not (item.meaning.is_error or item.meaning.side)
     ]
-    depths = [item for item in depths if item.column.is_numeric()] or depths
+    depths = [item for item in depths if item.column.is_numeric() and item.unit != FOREIGN] or depths
     if len(depths) > 1 or any(item.meaning.quantity == "eclipse" for item in tagged):
         depths = [item for item in depths if np.isfinite(item.column.numbers()).any()]
     if not depths and any(item.meaning.quantity == "eclipse" for item in tagged):
@@ -206,12 +208,16 @@ def _depth_and_errors(
 
 
 def _refuse_eclipse_notes(table: Table, depth: Column) -> None:
-    notes = " ".join(table.notes).lower()
+    """A line that describes the depth column itself outweighs the others, which may name a fixed ratio."""
+    own = [
+        note for note in table.notes if re.match(rf"(?i)\W*(column\s+)?{re.escape(depth.name)}\s*[:=]", note)
+    ]
+    notes = " ".join(own or table.notes).lower()
     says_eclipse = re.search(
         r"eclipse|emission spectr|occultation|dayside|f_?p\s*/\s*f|spec_type.{0,20}emission", notes
     )
     if says_eclipse and not re.search(
-        r"transit|transmission|r_?p\s*/\s*r|\btr_", f"{notes} {depth.name.lower()}"
+        r"transit|transmission|r_?p\s*/\s*r(?!\S*\s*[:=]\s*\d)|\btr_", f"{notes} {depth.name.lower()}"
     ):
         raise InputError(
             f"{_ECLIPSE}. If its comments are wrong about that, name the columns with `columns=`"
@@ -234,7 +240,7 @@ def _pick(tagged: list[Tagged], quantity: str, side: str | None = None) -> list[
 
 def _one(candidates: list[Tagged], what: str) -> list[Tagged]:
     """Keep the filled candidates, which must agree; `x` is a wavelength only when nothing else is."""
-    candidates = [item for item in candidates if "x" not in item.meaning.stem] or candidates
+    candidates = [item for item in candidates if item.column.name.lower() != "x"] or candidates
     candidates = [item for item in candidates if np.nan_to_num(item.column.numbers()).any()]
     for other in candidates[1:]:
         first = candidates[0].column.numbers()
@@ -246,12 +252,19 @@ def _one(candidates: list[Tagged], what: str) -> list[Tagged]:
     return candidates[:1]
 
 
+def _marks_rows(item: Tagged, is_asked_for: bool) -> bool:
+    """A column with one value marks nothing, and one that numbers the rows does so only if the user says."""
+    cells = [cell.lower() for cell in item.column.text()]
+    return len(set(cells)) > 1 and (is_asked_for or len(set(cells)) <= max(2, len(cells) // 2))
+
+
 def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: str | int | None) -> Roles:
     if columns is not None:
         meanings = _named_by_user(table, columns)
     elif table.has_header:
-        numbered = numbers_its_ratios([column.name for column in table.columns])
-        meanings = [meaning_of(column.name, column.unit, numbered=numbered) for column in table.columns]
+        meanings = meanings_of(
+            [column.name for column in table.columns], [column.unit for column in table.columns]
+        )
     else:
         meanings = _without_header(table)
     tagged = [Tagged(*pair, at) for at, pair in enumerate(zip(table.columns, meanings, strict=True))]
@@ -265,7 +278,7 @@ def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: s
         if own := [
             item
             for item in _pick(tagged, quantity)
-            if depth.meaning.stem and depth.meaning.stem <= item.meaning.stem
+            if depth.meaning.label and depth.meaning.label <= item.meaning.label
         ]:
             tagged = [item for item in tagged if item.meaning.quantity != quantity] + own
     roles = Roles(depth, errors, next(iter(_one(_pick(tagged, "wavelength", ""), "wavelength")), None))
@@ -285,6 +298,20 @@ def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: s
         for item in flags
         if not item.column.name.lower().endswith("lim") or item.column.name.lower() == limit
     ]
-    roles.segments = _pick(tagged, "segment")
-    roles.reductions = _pick(tagged, "reduction")
+    roles.segments = [item for item in _pick(tagged, "segment") if _marks_rows(item, columns is not None)]
+    roles.reductions = [item for item in _pick(tagged, "reduction") if _marks_rows(item, False)]
+    used = [
+        depth,
+        roles.centre,
+        *errors,
+        *(roles.edges or roles.widths),
+        *roles.flags,
+        *roles.segments,
+        *roles.reductions,
+    ]
+    roles.others = [
+        column
+        for at, column in enumerate(table.columns)
+        if at not in {item.position for item in used if item}
+    ]
     return roles

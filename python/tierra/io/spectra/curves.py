@@ -15,6 +15,7 @@ from tierra.io.tables.reader import MAX_TABLE_BYTES, Column, read_table
 from tierra.star import Star
 
 _VALUE_NAMES = {"resolving power": r"r|res.*", "throughput": r"through.*|trans.*|resp.*|pce|eff.*|sens.*|t"}
+_INDEX = re.compile(r"|index|unnamed: 0|#", re.IGNORECASE)
 
 
 def _is_wavelength(name: str) -> bool:
@@ -29,7 +30,9 @@ def _against_wavelength(path: PathLike) -> tuple[FloatArray, list[Column]]:
     axis = axis or table.columns[0]
     values = axis.numbers()
     unit = units.wavelength_unit(values, meaning_of(axis.name, axis.unit).unit)
-    return values * units.MICRONS_PER[unit], [column for column in table.columns if column is not axis]
+    return values * units.MICRONS_PER[unit], [
+        column for column in table.columns if column is not axis and not _INDEX.fullmatch(column.name)
+    ]
 
 
 def read_curve(source: Any, kind: str) -> Any:

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from tierra.arrays import AnyArray, BoolArray, FloatArray, PathLike
-from tierra.errors import InputError, about, reading
-from tierra.io.documents import read_bytes
+from tierra.errors import InputError, about
+from tierra.io.documents import printable_name, read_bytes
+from tierra.io.formats import is_container
 from tierra.io.spectra.columns import Roles, Tagged, assign_roles, choose_reduction
+from tierra.io.spectra.covariance import read_covariance
 from tierra.io.spectra.curves import read_curve
 from tierra.io.spectra.edges import inferred_edges, width_extent
 from tierra.io.tables import units
@@ -23,7 +25,8 @@ from tierra.spectrum import Reading, Spectrum
 _SENTINELS = (-99.0, -99.9, -99.99, -999.0, -9999.0, -99999.0)
 _TRUE = {"true", "t", "yes", "y"}
 _FALSE = {"false", "f", "no", "n", ""}
-_MAX_COVARIANCE_BYTES = 512 << 20
+_LISTED = 12
+MAX_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -35,41 +38,43 @@ class _Bins:
 
 
 def measured(item: Tagged) -> FloatArray:
+    """A value such as -99 stands for a missing one, unless its column has others like it."""
     values = item.column.numbers()
-    return np.where(np.isin(values, _SENTINELS) | np.isinf(values), np.nan, values)
+    is_round = np.isin(values, _SENTINELS)
+    lowest = values[~is_round & np.isfinite(values)].min(initial=0)
+    return np.where((is_round & (values < 3 * lowest)) | np.isinf(values), np.nan, values)
 
 
-def _labels(items: list[Tagged], rows: int) -> AnyArray:
-    """Join the columns that mark detectors or orders. A column that numbers the rows marks nothing."""
+def _labels(items: list[Tagged], depth: FloatArray) -> AnyArray:
+    """Join the columns that mark detectors or orders."""
     parts = []
     for item in items:
         cells = item.column.text()
+        if empty := [
+            row for row, cell in enumerate(cells) if cell in ("", "nan") and np.isfinite(depth[row])
+        ]:
+            raise item.column.refusal(
+                empty[0], f"is empty, as {len(empty) - 1} more cells are; mark every row"
+            )
         if item.column.is_numeric():
             cells = [f"{item.column.name.lower()} {value:g}" for value in item.column.numbers()]
         spelling = {cell.lower(): cell for cell in reversed(cells)}
-        if 1 < len(spelling) <= max(2, rows // 2):
-            parts.append([spelling[cell.lower()] for cell in cells])
-    return np.array([" ".join(cells) for cells in zip(*parts, strict=True)] if parts else [""] * rows)
+        parts.append([spelling[cell.lower()] for cell in cells])
+    return np.array([" ".join(cells) for cells in zip(*parts, strict=True)] if parts else [""] * depth.size)
 
 
 def _origins(roles: Roles, segment: AnyArray) -> AnyArray:
     """Name each row's reduction: by a column, or by its turn if the file goes through the same bins again."""
-    named = _labels(roles.reductions, len(segment))
-    places = list(
-        zip(
-            named,
-            segment,
-            *(measured(item) for item in ([roles.centre] if roles.centre else roles.edges)),
-            strict=True,
-        )
-    )
+    depths = measured(roles.depth)
+    named = _labels(roles.reductions, depths)
+    wavelengths = [measured(item).tolist() for item in ([roles.centre] if roles.centre else roles.edges)]
     seen = Counter[Any]()
     turns = []
     first_rows = dict[Any, int]()
-    for row, (place, depth) in enumerate(zip(places, measured(roles.depth), strict=True)):
+    for row, place in enumerate(zip(named.tolist(), segment.tolist(), *wavelengths, strict=True)):
         seen[place] += 1
         turns.append(seen[place])
-        if (first := first_rows.setdefault((place, depth), row)) != row:
+        if (first := first_rows.setdefault((place, depths[row]), row)) != row:
             raise roles.depth.column.refusal(
                 row, f"repeats the wavelength and depth of row {first + 1}; remove the duplicate"
             )
@@ -101,7 +106,7 @@ def bins_of(roles: Roles, groups: AnyArray, wavelength_unit: str | None, width: 
         lower, upper = np.sort([microns(item) for item in roles.edges], axis=0)
         centre = microns(roles.centre) if roles.centre else (lower + upper) / 2
         if np.any((centre < lower) | (centre > upper)):
-            names = " and ".join(repr(item.column.name) for item in roles.edges)
+            names = _names(roles.edges)
             raise InputError(
                 f"the edges {names} do not enclose the bin centres; name the columns with `columns=`"
             )
@@ -201,45 +206,26 @@ def _flagged(roles: Roles, rule: str | None, rows: int) -> BoolArray:
     return flagged
 
 
-def _read_covariance(source: Any, sigma: FloatArray, keep: BoolArray) -> FloatArray:
-    """Read a matrix in the file's row order, in any squared depth unit that its diagonal confirms."""
-    matrix = source
-    if isinstance(source, str | Path):
-        with about(source):
-            content = read_bytes(Path(source), _MAX_COVARIANCE_BYTES)
-            if content.startswith(b"\x93NUMPY"):
-                with reading("an NPY array"):
-                    matrix = np.array(np.load(source, mmap_mode="r"), dtype=np.float64)
-            else:
-                matrix = np.array(
-                    [column.numbers() for column in read_table(content, lambda _: False).columns]
-                )
-    if np.shape(matrix) != (keep.size, keep.size):
-        raise InputError(
-            f"the covariance has shape {np.shape(matrix)}, but the spectrum has {keep.size} rows"
-        )
-    matrix = np.asarray(matrix, dtype=np.float64)[np.ix_(keep, keep)]
-    ratio = np.median(np.sqrt(np.abs(np.diag(matrix))) / sigma[keep])
-    for scale in (1.0, 1e-2, 1e-6):
-        if 0.2 < ratio * scale < 5:
-            return np.asarray(matrix * scale**2)
-    raise InputError(
-        "the covariance's diagonal does not match the error column in fraction, percent or ppm squared "
-        f"(their roots differ by a factor {ratio:.3g})"
-    )
+def _names(items: Sequence[Tagged | None]) -> str:
+    return " and ".join(repr(item.column.name) for item in items if item)
 
 
-def _summary(
-    roles: Roles, bins: _Bins, unit: str, error_unit: str, segments: int, dropped: dict[str, int]
-) -> str:
-    errors = " and ".join(repr(item.column.name) for item in roles.errors)
-    errors += (" averaged" if len(roles.errors) > 1 else "") + (
-        f" as {error_unit}" if error_unit != unit else ""
+def _summary(roles: Roles, bins: _Bins, unit: str, error_unit: str, segments: int) -> list[str]:
+    """Name every column that shapes a fit, and those that do not."""
+    errors = _names(roles.errors) + (" averaged" if len(roles.errors) > 1 else "")
+    ignored = ", ".join(
+        repr(column.name) if column.name else "an unnamed column" for column in roles.others[:_LISTED]
     )
-    causes = ", ".join(f"{count} {cause}" for cause, count in dropped.items() if count)
-    parts = [bins.description, f"depth {roles.depth.column.name!r} as {unit}", f"error {errors}"]
-    parts += [f"{segments} segments"] if segments > 1 else []
-    return "; ".join([*parts, f"{sum(dropped.values())} rows dropped" + (f" ({causes})" if causes else "")])
+    parts = {
+        f"{bins.description} ({_names([roles.centre, *(roles.edges or roles.widths)])})": True,
+        f"depth {roles.depth.column.name!r} as {unit}": True,
+        f"error {errors}" + (f" as {error_unit}" if error_unit != unit else ""): True,
+        f"{segments} segments" + (f" by {_names(roles.segments)}" if roles.segments else ""): segments > 1,
+        f"reductions by {_names(roles.reductions)}": roles.reductions,
+        f"flags in {_names(roles.flags)}": roles.flags,
+        f"ignored {ignored}" + (", ..." if len(roles.others) > _LISTED else ""): ignored,
+    }
+    return [part for part, applies in parts.items() if applies]
 
 
 def read_spectrum(
@@ -255,8 +241,9 @@ def read_spectrum(
     covariance: Any = None,
     resolving_power: Any = None,
     throughput: Any = None,
+    name: str | None = None,
 ) -> Spectrum:
-    """Read a transmission spectrum from CSV, whitespace, ECSV, IPAC, FITS, HDF5 or netCDF.
+    """Read a transmission spectrum from CSV, whitespace, LaTeX, ECSV, IPAC, FITS, HDF5 or netCDF.
 
     Args:
         path: The table, as it was published.
@@ -267,9 +254,11 @@ def read_spectrum(
         columns: Each column's role, as in `wavelength,width,depth,error` or `wavelength=NAME,depth=NAME,...`.
         reduction: Which of several, by name or by number from 1; `all` keeps independent visits as segments.
         flags: `drop-nonzero`, `keep-nonzero` or `ignore`.
-        covariance: A matrix or its file, in the order of the rows, in fraction, percent or ppm squared.
+        covariance: A matrix or its file, in the order of the rows. The roots of its diagonal must be the
+            errors.
         resolving_power: For a Gaussian line-spread function: a number, a table's file or (microns, values).
         throughput: Weights within the bins: a table's file or (microns, values).
+        name: What figures and tables call it, such as `NIRSpec G395H`.
 
     Returns:
         The spectrum, in microns and fractional depths. `.reading.summary` says how the file was understood.
@@ -279,9 +268,13 @@ def read_spectrum(
     """
     with about(path):
         content = read_bytes(Path(path), MAX_TABLE_BYTES)
+        if content.count(b"\n") > MAX_ROWS and not is_container(content):
+            raise InputError(
+                f"has more than the limit of {MAX_ROWS:,} rows; bin it, since a fit takes 20,000"
+            )
         roles = assign_roles(read_table(content, names_a_spectrum), columns, reduction)
         rows = len(roles.depth.column.values)
-        segment = _labels(roles.segments, rows)
+        segment = _labels(roles.segments, measured(roles.depth))
         origin = _origins(roles, segment)
         chosen, segment = _chosen_rows(origin, segment, reduction)
         depth, sigma, unit, error_unit = _depths(
@@ -307,8 +300,13 @@ def read_spectrum(
             "flagged": int(np.sum(chosen & flagged)),
             "without a value": int(np.sum(chosen & ~flagged & ~usable)),
         }
-        summary = f"{keep.sum()} bins, {bins.lower[keep].min():.4g}-{bins.upper[keep].max():.4g} micron; "
-        summary += _summary(roles, bins, unit, error_unit, len(set(segment[keep])), dropped)
+        causes = ", ".join(f"{count} {cause}" for cause, count in dropped.items() if count)
+        summary = [f"{keep.sum()} bins, {bins.lower[keep].min():.4g}-{bins.upper[keep].max():.4g} micron"]
+        summary += _summary(roles, bins, unit, error_unit, len(set(segment[keep])))
+        if covariance is not None:
+            covariance, covariance_unit = read_covariance(covariance, depth, sigma, keep)
+            summary.append(f"covariance as {covariance_unit} squared")
+        summary.append(f"{sum(dropped.values())} rows dropped" + (f" ({causes})" if causes else ""))
         return Spectrum(
             bins.lower[keep],
             bins.upper[keep],
@@ -316,9 +314,11 @@ def read_spectrum(
             sigma[keep],
             wavelength=bins.centre[keep],
             segment=segment[keep],
-            covariance=None if covariance is None else _read_covariance(covariance, sigma, keep),
+            covariance=covariance,
             resolving_power=read_curve(resolving_power, "resolving power"),
             throughput=read_curve(throughput, "throughput"),
-            name=Path(path).name,
-            reading=Reading(str(path), hashlib.sha256(content).hexdigest(), summary, sum(dropped.values())),
+            name=printable_name(Path(path).name) if name is None else str(name),
+            reading=Reading(
+                str(path), hashlib.sha256(content).hexdigest(), "; ".join(summary), sum(dropped.values())
+            ),
         )

@@ -7,27 +7,39 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import numpy as np
 
-from tierra.arrays import Json, PathLike, as_number
+from tierra.arrays import Json, PathLike, as_number, as_switch
 from tierra.errors import InputError, about, reading
 from tierra.fitting.record import settings_record
 from tierra.fitting.request import FitRequest, InputFile, Microns, StarFile, Window
 from tierra.fitting.settings import Settings
-from tierra.io.documents import read_bytes, require_version
+from tierra.io.documents import printable_name, read_bytes, require_version
 
 VERSION = 1
+_URI = "file://"
 _MAX_BYTES = 1 << 20
-_GRID_KEYS = ("pattern", "parameters", "metallicity", "carbon_to_oxygen", "wavelength_unit", "depth_unit")
+_GRID_KEYS = (
+    "pattern",
+    "parameters",
+    "metallicity",
+    "carbon_to_oxygen",
+    "drop",
+    "verbatim",
+    "wavelength_unit",
+    "depth_unit",
+    "name",
+)
 _SPECTRUM_KEYS = (
     *("wavelength_unit", "depth_unit", "error_unit", "width", "columns", "reduction", "flags"),
-    *("covariance", "resolving_power", "throughput"),
+    *("covariance", "resolving_power", "throughput", "name"),
 )
 _WINDOW_KEYS = ("range", "mask")
 _NOT_OPTIONS = ("version", "grid", "spectrum", "star", *_WINDOW_KEYS)
 PATH_KEYS = ("path", "parameters", "covariance", "resolving_power", "throughput")
-_NUMERIC_KEYS = ("reduction", "resolving_power", "temperature")
+_NUMERIC_KEYS = ("reduction", "resolving_power", "temperature", "carbon_to_oxygen")
 
 
 def _whole_if_possible(value: Any) -> Any:
@@ -57,6 +69,12 @@ def _window(table: Mapping[str, Any]) -> Window:
 
 
 def _file_option(kind: str, key: str, value: Any, base: Path) -> Any:
+    if key == "verbatim":
+        return as_switch(key, value)
+    if key == "drop" and _is_sequence(value):
+        return ",".join(map(str, value))
+    if key in PATH_KEYS and str(value).startswith(_URI):
+        value = os.fsdecode(unquote_to_bytes(value.removeprefix(_URI)))
     if isinstance(value, str | os.PathLike):
         return str((base / Path(value).expanduser()).absolute()) if key in PATH_KEYS else value
     if key in _NUMERIC_KEYS:
@@ -135,7 +153,22 @@ def read_request(path: PathLike, defaults: Mapping[str, Any] | None = None) -> F
         return request_of({**(defaults or {}), **document}, Path(path).parent)
 
 
+def _storable(value: Any) -> Any:
+    """TOML is UTF-8, so a path with other bytes is written as a URI."""
+    if isinstance(value, list):
+        return list(map(_storable, value))
+    if not isinstance(value, dict):
+        return value
+    paths = {key: value[key] for key in PATH_KEYS if isinstance(value.get(key), str)}
+    uris = {
+        key: _URI + quote_from_bytes(os.fsencode(path))
+        for key, path in paths.items()
+        if printable_name(path) != path
+    }
+    return {key: _storable(item) for key, item in value.items()} | uris
+
+
 def write_request(path: Path, request: FitRequest) -> None:
     import tomli_w
 
-    path.write_bytes(tomli_w.dumps(document_of(request)).encode(errors="replace"))
+    path.write_bytes(tomli_w.dumps(_storable(document_of(request))).encode(errors="replace"))

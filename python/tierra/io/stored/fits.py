@@ -1,7 +1,7 @@
 """A fit's directory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -113,6 +113,7 @@ def _from_version_1(document: Json) -> Json:
             "model_error": {},
             "outliers": [],
             "holes": {},
+            "prebinned": False,
             "axes_on_edge": [],
             "offsets_ppm": {},
         }
@@ -140,4 +141,7 @@ def read_fit(folder: Path) -> StoredFit:
     request = read_request(folder / SETTINGS_FILE, unnamed)
     if request.settings != settings:
         raise InputError(f"{folder / RESULT_FILE}: its settings are not those of {SETTINGS_FILE}")
+    if is_version_1:
+        grids = [replace(grid, options=grid.options | {"verbatim": True}) for grid in request.grids]
+        request = replace(request, grids=grids)
     return StoredFit(cast(FitRecord, document), request, Precedent(weights, rivals_share_priors=is_version_1))

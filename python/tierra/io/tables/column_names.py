@@ -1,96 +1,68 @@
-"""What the name of a column says about its role and unit."""
+"""What the name of a column says about its role and unit.
+
+A name is cut into words. Those in `vocabulary.py` give its role, and the rest are its label, which ties an
+error to its depth and tells one reduction from another.
+"""
 
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
 
 from tierra.io.tables.units import FOREIGN, RADIUS_RATIO, known_unit
+from tierra.io.tables.vocabulary import SUPERSEDED, TOOLS, WORDS
 
-Quantity = Literal[
-    "wavelength", "width", "depth", "eclipse", "bad", "good", "segment", "reduction", "none", "other"
-]
-Side = Literal["low", "high", ""]
-
-# Runs of these words are written without separators, as in CENTRALWAVELNG or yerrLow.
-_WORDS = re.compile(
-    r"wavelengths?|wavelng|wavelen|waves?|lambda|central|band|width|half|full"
-    r"|transit|trandep|transdep|especlipdep|depth|dppm|ratror|errors?|err|sigma|lower|upper|low|upp|high"
-    r"|negative|positive|neg|pos|minus|minimum|maximum|min|max|plus|lim$"
-)
-_WAVELENGTH = re.compile(r"wave(length|lng|len)?s?|wn|wav|wl[sc]?|wvl?|wvs|wlen|w|lam(bda|b|da)?|λ|x")
-_WIDTH = re.compile(r"widths?|wdth|wid|[hfb]w|binsize|size|d(wl|wv|w|wave|lam(bda)?|λ|x)|delta|δλ?")
-_DEPTH = re.compile(
-    r"depths?|dep|dppm|td|transit|trans?dep|tran|trans|transmission|tr|spectrum|spec|yval|y|d|δ"
-)
-_ERROR = re.compile(
-    r"err(or)?s?|unc(ert|ertainty|ertainties)?|sig(ma)?|σ|std(dev|ev)?|sd|e|dy|errorbars?|ebar"
-)
-_LOW = re.compile(r"low(er)?|lo|min(imum|us)?|neg(ative)?|left|start|down|blue|l|m|n|16")
-_HIGH = re.compile(r"upp(er)?|up|high(er)?|hi[gh]?|max(imum)?|pos(itive)?|plus|right|end|stop|red|u|p|h|84")
-_RATIO = re.compile(
-    r"r_?p(lanet|l)?[\s_]*(/|over|_)?[\s_]*r_?(star|s|\*|⋆|★)|ratror|radius[\s_]*ratio"
-    r"|^(rp|ror|k)(?![a-z])"
-)
-_SQUARED = re.compile(r"^\)?[\s_]*(\^|\*\*)?[\s_]*(2|sq(uared?)?)(?![0-9a-z])")
-_SQUARED_FIRST = re.compile(
-    r"r_?p[\s^*]*2[\s_/]*r_?(?:star|s|\*)[\s^*]*2|squared?[\s_]*(?=\(?r_?p|radius)", re.IGNORECASE
-)
+_KIND_OF = {word: kind for kind, words in WORDS.items() for word in words.split()}
+_RATIO = r"(r_?p(lanet|l)?[\s_]*(/|over)?[\s_]*r_?(star|s|\*|⋆|★)|radius[\s_]*ratio|^(ror|k|rp)(?![a-z\d]))"
+_SPELLED_OUT = {
+    r"\\(rm|mathrm|text)\s*|[{}$\\]": "",
+    r"r_?p[\s^*]*2[\s_/]*r_?(star|s|\*)[\s^*]*2": " ratio squared ",
+    r"(\^|\*\*)\s*2(?!\d)": " squared ",
+    rf"{_RATIO}\)?2(?![\da-z])": " ratio squared ",
+    _RATIO: " ratio ",
+    # Whether this is a square or a second limb, only its author knows.
+    r"^rp2(?![\da-z])": " radius ",
+    r"^d[\s_]+(?=[wl])": " width ",
+    r"\+/?-|±": " error ",
+    r"\+": " plus ",
+    r"(^|(?<=[\s_(]))-(?=\w)|-\s*\)?\s*$": " minus ",
+}
 _SCALE = re.compile(r"([x×*]\s*)?(10\s*(\^|\*\*|-)-?|1e[-+]?)\d+|[x×*]\s*10+|cm\W*-1", re.IGNORECASE)
 _FOREIGN = re.compile(
-    rf"{_SCALE.pattern}|mag\b|\bkm\b|1\s*/\s*cm|wave_?n(um|o)|^wno?$"
-    r"|(?<![a-z])(log(10)?|ln)(?![a-z])|[(\[_\s]r_?(jup|earth|sun|j\b|e\b)|radius(?![\s_]*ratio)|radii"
-    r"|(?<![a-z])(rel(ative)?|frac(tional)?)[\s_]*(err|unc)",
+    rf"{_SCALE.pattern}|mag\b|\bkm\b|1\s*/\s*cm|wave_?n(um|o)|^wno?$|(?<![a-z])(log(10)?|ln)(?![a-z])"
+    r"|[(\[_\s]r_?(jup|earth|sun|j\b|e\b)|(?<![a-z])(rel(ative)?|frac(tional)?)[\s_]*(err|unc)",
     re.IGNORECASE,
 )
-_NAMED: dict[Quantity, re.Pattern[str]] = {
-    "eclipse": re.compile(r"ecl(ipse)?|especlipdep|fp|fpfs|fpfstar|emission|occultation|secondary|dayside"),
-    "other": re.compile(r"model|fit|bestfit|resid(uals?)?|authors?|url|time|mid|duration|index|i|ld|u[1-4]"),
-    "bad": re.compile(
-        r"quality|qual|flag(s|ged)?|bad(pix(el)?)?|ignored?|dq|mask(ed)?|reject(ed)?|excluded?|outlier|lim"
-    ),
-    "good": re.compile(r"(is)?good|used?|valid|keep|ok|included?"),
-    "segment": re.compile(
-        r"order|detector|det|instrument|instr?|instrname|channel|grating|segment|mode|dataset|visit"
-    ),
-    "reduction": re.compile(r"reduction|pipeline|planet|target|plnname|plntname"),
-}
-_FILLER = {
-    "bin",
-    "bins",
-    "edge",
-    "edges",
-    "value",
-    "val",
-    "bar",
-    "in",
-    "of",
-    "on",
-    "the",
-    "pl",
-    "pln",
-    "1",
-    "2",
-}
-_CENTRE = {"central", "center", "centre", "centers", "centres", "cen", "mid", "middle"}
+# Containers often carry a ratio of squared radii as the unit of a plain fraction.
+_AREA_RATIO = re.compile(r"r_?\w+\s*(\*|\^2).*/.*r_?\w+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Meaning:
-    quantity: Quantity
+    quantity: str
+    """wavelength, width, depth, eclipse, bad, good, segment, reduction or other; none for a bare error."""
     is_error: bool = False
-    side: Side = ""
+    side: str = ""
+    """low or high"""
     unit: str | None = None
     is_ratio: bool = False
-    stem: frozenset[str] = frozenset()
-    """The words that tell one reduction's columns from another's."""
-    extent: Literal["full", "half", ""] = ""
+    label: frozenset[str] = frozenset()
+    extent: str = ""
+    """full or half"""
     sigmas: int = 1
     """How many standard deviations an error column holds."""
 
     @property
     def depth_unit(self) -> str | None:
         return self.unit or (RADIUS_RATIO if self.is_ratio else None)
+
+
+def _in_plain_words(name: str) -> str:
+    for pattern, words in (entry for names in TOOLS.values() for entry in names.items()):
+        if match := re.fullmatch(pattern, name.lower()):
+            return match.expand(words)
+    # In machine-readable tables, E_ is the upper error and e_ the lower or only one.
+    return re.sub("^e_", "error low ", re.sub("^E_", "error high ", name))
 
 
 def _split_unit(name: str) -> tuple[str, str | None]:
@@ -100,92 +72,97 @@ def _split_unit(name: str) -> tuple[str, str | None]:
             return f"{name[: match.start()]} {name[match.end() :]}", unit
     for match in reversed(list(re.finditer(r"%|[^\s_,/()\[\]%-]+", name))):
         # One letter is a unit only at the end, and never after an error, where m means minus.
-        doubtful = (
-            len(match[0]) == 1
-            and match[0] != "%"
-            and (match.end() < len(name) or not match.start() or "err" in name.lower())
-        )
-        if not doubtful and (unit := known_unit(match[0])):
+        is_last = match.start() > 0 and match.end() == len(name) and "err" not in name.lower()
+        if (len(match[0]) > 1 or match[0] == "%" or is_last) and (unit := known_unit(match[0])) not in (
+            None,
+            RADIUS_RATIO,
+        ):
             return f"{name[: match.start()]} {name[match.end() :]}", unit
     return name, None
 
 
+@lru_cache(maxsize=4096)
+def _unglued(word: str) -> list[str] | None:
+    """Cut a word such as centralwavelng, if it is made wholly of known ones."""
+    if word in _KIND_OF:
+        return [word]
+    for end in range(min(len(word) - 2, 16), 1, -1):
+        if word[:end] in _KIND_OF and (rest := _unglued(word[end:])):
+            return [word[:end], *rest]
+    return None
+
+
 def _words(text: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
-    spaced = re.sub(r"\+/?-|±", " err ", spaced)
-    spaced = re.sub(r"(^|(?<=[\s_(]))-(?=\w)|-\s*\)?\s*$", " minus ", spaced.replace("+", " plus "))
-    return re.findall(r"[^\W\d_]+|\d+", _WORDS.sub(r" \g<0> ", spaced))
+    for pattern, words in _SPELLED_OUT.items():
+        text = re.sub(pattern, words, text.strip(), flags=re.IGNORECASE)
+    # A letter with a digit, as u1, is one word.
+    found = re.findall(r"(?<![a-z])[a-z]\d|[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return [part for word in found for part in _unglued(word) or [word]]
 
 
-def _side_of(name: str, says_low: bool, says_high: bool, archive_number: str) -> Side:
-    # The NASA Exoplanet Archive calls the upper error ERR1 and the lower ERR2.
-    if says_low or archive_number == "2":
-        return "low"
-    # In machine-readable tables, E_ is the upper error and e_ the lower or only one.
-    if says_high or archive_number or name.startswith("E_"):
-        return "high"
-    return "low" if name.startswith("e_") else ""
+def _quantity(kinds: set[str], unit: str | None, is_labelled: bool, is_word: bool) -> str:
+    is_depth = bool(kinds & {"depth", "ratio"}) or ("perhaps depth" in kinds and not is_labelled)
+    is_wavelength = "wavelength" in kinds or (unit in ("um", "nm", "angstrom") and not is_depth)
+    if "other" in kinds:
+        return "other"
+    if not is_wavelength and (marks := [kind for kind in ("eclipse", "bad", "good") if kind in kinds]):
+        return marks[0]
+    if ("width" in kinds and not is_depth) or (is_wavelength and "error" in kinds):
+        return "width"
+    if is_wavelength or is_depth:
+        return "wavelength" if is_wavelength else "depth"
+    if "error" in kinds or is_labelled:
+        return "none" if "error" in kinds else "other"
+    if labels := [kind for kind in ("segment", "reduction") if kind in kinds]:
+        return labels[0]
+    if is_word and kinds & {"centre", "low", "high"}:
+        return "wavelength"
+    return "depth" if unit in ("ppm", "percent") else "other"
 
 
-def meaning_of(name: str, declared_unit: str = "", *, numbered: bool = False) -> Meaning:
-    """With `numbered`, the 2 of `rprs_2` counts a visit and does not square."""
-    text, unit = _split_unit(unicodedata.normalize("NFKC", name[:200]).replace("−", "-").strip())
+def meaning_of(name: str, declared_unit: str = "") -> Meaning:
+    name = unicodedata.normalize("NFKC", name[:200].replace("²", "^2")).replace("−", "-").strip()
+    text, unit = _split_unit(_in_plain_words(name))
     unit = known_unit(declared_unit) or unit
-    text = _SQUARED_FIRST.sub(" depth ", re.sub(r"\\(rm|mathrm|text)\s*|[{}$\\]", "", text)).strip()
-    # Containers often carry a ratio of radii as the unit of a plain fraction.
-    if _FOREIGN.search(text) or (
-        unit is None and _FOREIGN.search(f" {declared_unit}") and ")/(" not in declared_unit
-    ):
-        unit = FOREIGN
-        text = _SCALE.sub(" ", text)
-    # The NASA Exoplanet Archive's depths are in percent, which its CSV files do not say.
-    unit = unit or ("percent" if re.fullmatch(r"pl_trandep|plntransdep", text.lower()) else None)
-    multiple = re.search(r"(?<![\d^*s])([23])[\s_-]?(?=sig|σ)", text, re.IGNORECASE)
-    text, sigmas = (text.replace(multiple[0], " ", 1), int(multiple[1])) if multiple else (text, 1)
-    is_ratio = False
-    if ratio := _RATIO.search(text.lower()):
-        rest = text.lower()[ratio.end() :]
-        rest, squares = (rest, 0) if numbered and re.match(r"_?2", rest) else _SQUARED.subn(" ", rest)
-        is_ratio = not squares and (unit is None or "depth" not in text.lower())
-        text = f"{text.lower()[: ratio.start()]} depth {rest}"
-    words = ["planet"] if text.lower() == "pl_name" else _words(text)
-
-    def has(pattern: re.Pattern[str]) -> bool:
-        return any(pattern.fullmatch(word) for word in words)
-
-    is_error = has(_ERROR)
-    archive = re.search(r"(?:dep|ratror)err([12])$", name.strip().lower())
-    side = _side_of(name, has(_LOW), has(_HIGH), archive[1] if archive else "")
-    stem = frozenset(
-        word for word in words if not any(p.fullmatch(word) for p in (_DEPTH, _ERROR, _LOW, _HIGH))
+    is_foreign_unit = (
+        unit is None and _FOREIGN.search(f" {declared_unit}") and not _AREA_RATIO.search(declared_unit)
     )
-    stem -= {"1", "2"} if archive else set()
-    is_wavelength = has(_WAVELENGTH) or (unit in ("um", "nm", "angstrom") and not has(_DEPTH))
-    plain = stem - _FILLER
-    for quantity, pattern in _NAMED.items():
-        measured = is_wavelength and (quantity != "other" or _CENTRE & stem)
-        if (
-            has(pattern)
-            and not measured
-            and not (quantity in ("segment", "reduction") and (has(_DEPTH) or is_error))
-        ):
-            return Meaning(quantity, is_error)
-    if (has(_WIDTH) and not (has(_DEPTH) and "depth" in words)) or (
-        is_wavelength and (is_error or words[:1] == ["d"])
-    ):
-        if is_error or "half" in words or "hw" in words:
-            return Meaning("width", False, side, unit, stem=stem, extent="half")
-        return Meaning("width", False, side, unit, stem=stem, extent="full" if {"full", "fw"} & stem else "")
-    is_bare_edge = side and not is_error and not has(_DEPTH) and not plain and len(text.strip()) > 2
-    if is_wavelength or (plain and plain <= _CENTRE) or is_bare_edge:
-        return Meaning("wavelength", False, side, unit, stem=stem)
-    if has(_DEPTH) or "radius" in words or (unit in ("ppm", "percent") and not is_error and not plain):
-        return Meaning("depth", is_error, side, unit, is_ratio, stem, sigmas=sigmas)
-    return Meaning("none" if is_error else "other", is_error, side, unit, stem=stem, sigmas=sigmas)
+    if _FOREIGN.search(text) or is_foreign_unit:
+        unit = FOREIGN
+        text = re.sub("(?i)^wno?$|wave_?n[a-z]+", "wave", _SCALE.sub(" ", text))
+    multiple = re.search(r"(?<![\d^*s])([123])[\s_-]?(?=sig|σ)", text, re.IGNORECASE)
+    words = _words(text.replace(multiple[0], " ", 1) if multiple else text)
+    kinds = {_KIND_OF[word] for word in words if word in _KIND_OF}
+    unknown = {word for word in words if word not in _KIND_OF}
+    if {"radius", "radii"} & set(words) and unit is None:
+        unit = FOREIGN
+    quantity = _quantity(kinds, unit, any(not word.isdecimal() for word in unknown), len(name) > 2)
+    side = next((side for side in ("low", "high") if side in kinds), "")
+    label = frozenset(
+        unknown | {word for word in words if _KIND_OF.get(word) in ("segment", "reduction", "other")}
+    )
+    if quantity == "width":
+        is_half = "error" in kinds or {"half", "hw"} & set(words)
+        extent = "half" if is_half else "full" if {"full", "fw"} & set(words) else ""
+        return Meaning(quantity, False, side, unit, label=label, extent=extent)
+    is_ratio = "ratio" in kinds and "squared" not in kinds and (unit is None or "depth" not in kinds)
+    return Meaning(
+        quantity, "error" in kinds, side, unit, is_ratio, label, sigmas=int(multiple[1]) if multiple else 1
+    )
 
 
-def numbers_its_ratios(names: list[str]) -> bool:
-    return any(re.match(rf"(?:{_RATIO.pattern})_?1(?!\d)", name.lower()) for name in names)
+def meanings_of(names: list[str], units: list[str]) -> list[Meaning]:
+    """Each name's meaning beside the others. The 2 of rprs_2 squares it, unless there is an rprs_1."""
+    lower = [name.lower() for name in names]
+    if any(re.match(rf"{_RATIO}_?1(?!\d)", name) for name in lower):
+        names = [re.sub(rf"(?i){_RATIO}(?=\d)", r"\1_", name) for name in names]
+    else:
+        names = [re.sub(rf"(?i){_RATIO}_2(?!\d|_(value|error(neg|pos)))", r"\1^2", name) for name in names]
+    pairs = zip(names, units, strict=True)
+    return [
+        Meaning("other") if SUPERSEDED.get(name.lower()) in lower else meaning_of(name, unit)
+        for name, unit in pairs
+    ]
 
 
 def names_a_spectrum(names: list[str]) -> bool:

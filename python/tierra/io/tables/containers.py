@@ -125,5 +125,6 @@ def open_container(source: bytes | Path) -> Iterator[Container]:
         else:
             import h5py
 
-            with h5py.File(stream if isinstance(source, bytes) else source, "r", locking=False) as file:
+            # By its path, HDF5 would refuse a file that this process has open with other locking flags.
+            with h5py.File(stream, "r") as file:
                 yield Container(file.attrs, _hdf5_variables(file))

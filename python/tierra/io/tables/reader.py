@@ -5,6 +5,8 @@ import re
 import unicodedata
 import warnings
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,12 +17,15 @@ from tierra.io.documents import gunzipped
 from tierra.io.formats import is_container
 from tierra.io.tables import layout as text
 from tierra.io.tables.containers import as_text, open_container
+from tierra.io.tables.printed import expanded, is_value
 from tierra.io.tables.units import known_unit
 
 MAX_TABLE_BYTES = 64 << 20
 # Larger numbers stand for missing values, and would overflow when squared.
 _LARGEST_VALUE = 1e100
 _MISSING = {"", "-", "--", "---", "...", "na", "n/a", "#n/a", "null", "none", "masked"}
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]*,\d+([eE][-+]?\d+)?")
 _GROUPED = r"[-+]?[1-9]\d?\d?([{}]\d\d\d)+"
 
 
@@ -34,27 +39,33 @@ class Column:
     """Whether some cell of the table proves that commas are decimal marks."""
 
     def text(self) -> list[str]:
-        return [as_text(value).strip() for value in self.values.tolist()]
+        cells: list[str] = self.values.tolist()
+        return cells if self.line_numbers else [as_text(cell).strip() for cell in cells]
 
     def is_numeric(self) -> bool:
         """Return whether most of the filled cells start like a number."""
         if self.values.dtype.kind in "fiub":
             return True
-        cells = [cell for cell in self.text() if cell.lower() not in _MISSING]
+        cells = [cell for cell in self.text()[:1000] if cell.lower() not in _MISSING]
         return 2 * sum(bool(re.match(r"[-+−]?([.,]?\d|nan)[^a-df-z]*$", cell, re.I)) for cell in cells) > len(
             cells
         )
 
     def numbers(self) -> FloatArray:
         """Return the values, with NaN for empty cells; refuse anything else that is not a number."""
+        return self._numbers.copy()
+
+    @cached_property
+    def _numbers(self) -> FloatArray:
         numeric = self.values.dtype.kind in "fiub"
         values = np.array(
-            self.values if numeric else [self._number(cell, row) for row, cell in enumerate(self.text())],
-            np.float64,
+            self.values if numeric else list(map(self._number, self.text(), count())), np.float64
         )
         return np.where(np.abs(values) > _LARGEST_VALUE, np.inf, values)
 
     def _number(self, cell: str, row: int) -> float:
+        if not self.decimal_comma and _PLAIN_NUMBER.fullmatch(cell):
+            return float(cell)
         plain = unicodedata.normalize("NFKC", cell).replace("−", "-").lower()
         if plain in _MISSING:
             return np.nan
@@ -102,11 +113,11 @@ def _from_astropy(table: Any) -> Table:
     return Table(columns, notes=[f"{key} = {value}" for key, value in meta.items() if key != "keywords"])
 
 
-def _read_with_astropy(source: Any, kind: str, label: str, **options: Any) -> Any:
+def _read_with_astropy(lines: list[str], kind: str, label: str) -> Table:
     from astropy.io import ascii
 
     with reading(label), warnings.catch_warnings(action="ignore"):
-        return ascii.read(source, format=kind, guess=False, **options)
+        return _from_astropy(ascii.read([*lines, ""], format=kind, guess=False))
 
 
 def _only(tables: list[Table], is_header: text.HeaderTest) -> Table:
@@ -163,8 +174,8 @@ def _container_tables(content: bytes) -> list[Table]:
 def _declared_units(layout: text.Layout, names: list[str], below_header: list[str]) -> list[str]:
     """Find units in a row under the header, or in comments such as `name: ... (ppm)`."""
     for line in below_header:
-        for cells in text.cut_to_width(line, layout):
-            if any(known_unit(cell) for cell in cells):
+        for cells in text.readings(line, layout.separator):
+            if len(cells) == len(names) and any(known_unit(cell) for cell in cells):
                 return cells
     described = {}
     for line in layout.preamble:
@@ -175,47 +186,60 @@ def _declared_units(layout: text.Layout, names: list[str], below_header: list[st
     return [described.get(name, "") for name in names]
 
 
-def header_of(layout: text.Layout, is_header: text.HeaderTest) -> tuple[list[str], list[str]] | None:
-    """Return the names and declared units of a plain table's columns."""
-    header = text.find_header(layout, is_header)
-    return (header[0], _declared_units(layout, *header)) if header else None
+def _cells_by_column(layout: text.Layout, rows: list[str]) -> list[list[str]]:
+    """Between spaces, a last column of text may hold spaces of its own."""
+    split = text.split_rows(rows, layout.separator)
+    shortest = min(split, key=len)
+    has_label = layout.separator == " " and len(shortest) > 1 and not is_value(shortest[-1])
+    width = len(shortest) if has_label else layout.width
+    if len(split) < len(rows):
+        raise InputError("has a quotation mark that its line does not close")
+    for row, number in zip(split, layout.line_numbers, strict=False):
+        if len(row) > width and has_label and not is_value(row[width - 1]):
+            row[width - 1 :] = [" ".join(row[width - 1 :])]
+        if len(row) != width:
+            raise InputError(f"line {number} has {len(row)} columns, but the other rows have {width}")
+    return [list(map(str.strip, cells)) for cells in zip(*split, strict=True)]
 
 
-def _plain_table(lines: list[str], is_header: text.HeaderTest) -> Table:
-    layout = text.find_layout(lines)
-    for row, number in zip(layout.rows, layout.line_numbers, strict=True):
-        if (count := len(text.split_cells(row, layout.separator))) != layout.width:
-            raise InputError(f"line {number} has {count} columns, but the other rows have {layout.width}")
-    rows = [row.replace("\t", " ") for row in layout.rows] if layout.separator == " " else layout.rows
-    options = {"delimiter": layout.separator, "converters": {"*": str}, "fill_values": None, "comment": None}
-    parsed = _read_with_astropy(
-        [*rows, ""],
-        "tab" if layout.separator == "\t" else "no_header",
-        "a table",
-        header_start=None,
-        data_start=0,
-        fast_reader=False,
-        **options,
-    )
-    cells = [np.asarray(column) for column in parsed.itercols()]
+def plain_table(layout: text.Layout, is_header: text.HeaderTest, rows: int | None = None) -> Table:
+    """Of the first `rows`. A header may name each part of a compound cell, and omit text at the end."""
+    cells = _cells_by_column(layout, layout.rows[:rows])
+    parts = [expanded(column) for column in cells]
+    is_text = [not any(map(is_value, column[:100])) for column in cells]
+    widths = {len(cells), sum(map(len, parts))}
+    widths |= {
+        at + more
+        for at in range(2, len(cells))
+        for more in (0, 1)
+        if all(is_text[at:]) or (is_text[at] and more and layout.separator == " ")
+    }
+    header = text.find_header(layout, widths, is_header)
+    if header is None:
+        text.require_no_row(layout.preamble[-1:], layout)
+    names = header[0] if header else [str(number + 1) for number in range(sum(map(len, parts)))]
+    units = _declared_units(layout, *header) if header else [""] * len(names)
+    if len(names) > len(cells):
+        parts = [{"": column} for part in parts for column in part.values()]
+    elif len(names) < len(cells) and is_text[len(names) - 1]:
+        parts[len(names) - 1 :] = [{"": list(map(" ".join, zip(*cells[len(names) - 1 :], strict=True)))}]
+    unnamed = [""] * len(parts)
+    with_commas = (cell for part in parts for column in part.values() for cell in column if "," in cell)
     decimal_comma = any(
-        re.fullmatch(r"\s*[-+−]?[\d.]*,\d+([eE][-+]?\d+)?\s*", cell)
-        and not re.fullmatch(_GROUPED.format(","), cell.strip())
-        for values in cells
-        for cell in values[np.char.find(values, ",") >= 0].tolist()
+        _DECIMAL_COMMA.fullmatch(cell) and not re.fullmatch(_GROUPED.format(","), cell)
+        for cell in with_commas
     )
-    header = header_of(layout, is_header)
-    names, units = header or ([str(number + 1) for number in range(layout.width)], [""] * layout.width)
     columns = [
-        Column(name, unit, values, layout.line_numbers, decimal_comma)
-        for name, unit, values in zip(names, units, cells, strict=True)
-        if any(cell.strip() not in ("", "±", "+/-", "+-") for cell in values.tolist())
+        Column(name + suffix, unit, np.array(column, object), layout.line_numbers, decimal_comma)
+        for name, unit, part in zip([*names, *unnamed], [*units, *unnamed], parts, strict=False)
+        for suffix, column in part.items()
+        if any(cell not in ("", "±", "+/-", "+-") for cell in column)
     ]
     return Table(columns, header is not None, layout.preamble)
 
 
 def read_table(content: bytes, is_header: text.HeaderTest) -> Table:
-    """Read CSV, whitespace, ECSV, IPAC, MRT, FITS, HDF5 or netCDF, told apart by content and not by name.
+    """Read CSV, whitespace, LaTeX, ECSV, IPAC, MRT, FITS, HDF5 or netCDF, told apart by content.
 
     `is_header` recognises the wanted columns' names.
     """
@@ -227,10 +251,10 @@ def read_table(content: bytes, is_header: text.HeaderTest) -> Table:
     lines = text.text_lines(content)
     filled = [line for line in lines if line.strip()]
     if filled and re.match(r"#\s*%ECSV", filled[0]):
-        return _from_astropy(_read_with_astropy([*filled, ""], "ecsv", "ECSV"))
+        return _read_with_astropy(filled, "ecsv", "ECSV")
     if any(line.startswith("Byte-by-byte Description") for line in filled[:200]):
-        return _from_astropy(_read_with_astropy([*filled, ""], "mrt", "a machine-readable table"))
+        return _read_with_astropy(filled, "mrt", "a machine-readable table")
     body = [line for line in filled if not line.startswith("\\")]
     if body and body[0].startswith("|") and "|" not in body[-1]:
-        return _from_astropy(_read_with_astropy([*filled, ""], "ipac", "an IPAC table"))
-    return _plain_table(lines, is_header)
+        return _read_with_astropy(filled, "ipac", "an IPAC table")
+    return plain_table(text.find_layout(lines), is_header)

@@ -109,7 +109,8 @@ def depth_unit(values: FloatArray, declared: str | None, *, for_models: bool = F
     """Return the declared unit if it makes sense, or else the one that the magnitude leaves no doubt of."""
     if declared == FOREIGN:
         raise InputError(
-            "declares a radius, a magnitude or a scale that tierra does not convert; convert it to a depth. "
+            "declares that the spectrum is a radius, or gives a magnitude or a scale that tierra does "
+            "not convert; convert it to a depth. "
             f"If it is one already, give {_option('depth_unit', for_models=for_models)}: "
             f"{', '.join(DEPTH_UNITS)}."
         )
