@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(abspath $(VENV))/bin
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust configs -type f)
 
-.PHONY: install demo test lint wheel benchmark
+.PHONY: install petitradtrans demo test lint docs wheel benchmark
 
 install: $(VENV)/built
 
@@ -22,6 +22,8 @@ $(VENV)/extra-%: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet --requirement $@.txt
 	touch $@
 
+petitradtrans: install $(VENV)/extra-petitradtrans
+
 # Outputs are never replaced, so each further run takes the next free name.
 demo: install
 	@output=demo-output; count=1; while [ -e $$output ]; do count=$$((count + 1)); output=demo-output-$$count; done; \
@@ -38,6 +40,9 @@ lint: install $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml tierra._core
 	cargo fmt --all --check
 	PYO3_PYTHON=$(BIN)/python cargo clippy --workspace --all-targets --locked --quiet -- -D warnings
+
+docs: $(VENV)/extra-docs
+	$(BIN)/mkdocs build --strict
 
 wheel: $(VENV)/installed
 	$(BIN)/maturin build --release --locked --quiet --interpreter $(BIN)/python --out dist

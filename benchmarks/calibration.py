@@ -3,7 +3,7 @@
 `python -m benchmarks.calibration` needs the reference data, and takes about ten minutes. It chooses the
 coefficients that give the best interval score among accepted fits, with a penalty on any case that covers
 less than 90%. Each kind of case counts equally, but the README's rows must also each cover, and keep a mean
-score below `_SCORE_BUDGET`.
+score, abstentions included, below `_SCORE_BUDGET`.
 """
 
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ PAIRS = ("stand-in, petitRADTRANS", "petitRADTRANS, ATMO", "stand-in, ATMO")
 SIZES = np.array([0, 0.03, 0.06, 0.1, 0.14, 0.2, 0.28, 0.4, 0.6, 1, 2])
 """Each fit's interval is tabulated at these sizes of the error."""
 _PENALTY = 5
-_SCORE_BUDGET = 0.89
+_SCORE_BUDGET = 0.92
 _TABLE = "the table's rows"
 _TABLE_ROWS = 5
 _SOFTNESS = 0.01
@@ -133,13 +133,14 @@ def all_cases():
 
 @dataclass(frozen=True)
 class Fits:
-    """A case's accepted fits. `widths` and `misses` are `[fits, SIZES]`."""
+    """A case's fits. `widths` and `misses` are `[fits, SIZES]`."""
 
     kind: str
     pair: str
     drivers: np.ndarray
     widths: np.ndarray
     misses: np.ndarray
+    accepted: np.ndarray
 
     def at(self, coefficients):
         """Return each fit's interval width and miss."""
@@ -178,6 +179,7 @@ def fitted(case, target, seed):
     prepared = prepare(problem)
     drivers = []
     tables = []
+    accepted = []
     line = flat_model(problem)
     for batch in prepared.chooser().batches(depths):
         model = batch.model
@@ -186,13 +188,13 @@ def fitted(case, target, seed):
         flat_runs = sample(line, line.observe(depths[rows]), EVIDENCE_ONLY, 0, rows)
         for row, run, flat in zip(rows, runs, flat_runs, strict=True):
             found = prepared.rule.judge(model, depths[row], run, flat.log_evidence)
-            if not found.reasons:
-                drivers.append([model_error.drivers(found.symptoms)[part] for part in PARTS[target]])
-                tables.append(
-                    tabulated(model.free[0], run, found.within_grid.edges, getattr(truths, target)[row])
-                )
+            accepted.append(not found.reasons)
+            drivers.append([model_error.drivers(found.symptoms)[part] for part in PARTS[target]])
+            tables.append(
+                tabulated(model.free[0], run, found.within_grid.edges, getattr(truths, target)[row])
+            )
     widths, misses = np.reshape(tables, (-1, 2, SIZES.size)).swapaxes(0, 1)
-    return Fits(case.kind, case.pair, np.reshape(drivers, (-1, len(PARTS[target]))), widths, misses)
+    return Fits(case.kind, case.pair, np.array(drivers), widths, misses, np.array(accepted))
 
 
 def loss(coefficients, cases):
@@ -201,11 +203,12 @@ def loss(coefficients, cases):
     shortfall = 0
     for case in cases:
         width, miss = case.at(coefficients)
-        coverage = np.mean(0.5 - 0.5 * np.tanh(miss / _SOFTNESS))
-        score = np.mean(known.interval_scores(0, width, miss))
+        coverage = np.mean(0.5 - 0.5 * np.tanh(miss[case.accepted] / _SOFTNESS))
+        scores = known.interval_scores(0, width, miss)
+        score = scores[case.accepted].mean()
         by_kind.setdefault(case.kind, []).append(np.log(score) + _PENALTY * max(0.9 - coverage, 0))
         if case.kind == _TABLE:
-            table_scores.append(score)
+            table_scores.append(scores.mean())
             shortfall += max(0.89 - coverage, 0)
     # With a pair of codes left out, the remaining rows are not those that the budget is for.
     excess = max(np.mean(table_scores) - _SCORE_BUDGET, 0) if len(table_scores) == _TABLE_ROWS else 0
@@ -213,7 +216,7 @@ def loss(coefficients, cases):
 
 
 def best_coefficients(cases):
-    usable = [case for case in cases if case.kind and len(case.drivers) >= _FEWEST_ACCEPTED]
+    usable = [case for case in cases if case.kind and case.accepted.sum() >= _FEWEST_ACCEPTED]
     drivers = np.vstack([case.drivers for case in usable])
     # Each part starts at a tenth where it applies. One that never does stays at zero.
     start = np.array([0.1 / np.median(column[column > 0]) if column.any() else 0 for column in drivers.T])
@@ -223,7 +226,7 @@ def best_coefficients(cases):
 
 
 def coverage(cases, coefficients):
-    misses = np.concatenate([case.at(coefficients)[1] for case in cases])
+    misses = np.concatenate([case.at(coefficients)[1][case.accepted] for case in cases])
     return f"{np.mean(misses <= 0):.2f} of {misses.size:,}" if misses.size else "none accepted"
 
 

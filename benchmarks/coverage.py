@@ -1,6 +1,6 @@
 """Coverage of `fit_many`: `python -m benchmarks.coverage [PART ...]`. docs/performance.md has the method.
 
-The ATMO rows and the parts `narrow` and `own_code` need the reference data; the rest runs from a clone.
+The ATMO rows, `codes_on_prism`, `narrow` and `own_code` need the reference data.
 """
 
 import sys
@@ -14,7 +14,7 @@ import tierra
 from benchmarks import truths as known
 from benchmarks.common import has_reference_data, prism, reference_data
 from benchmarks.truths import SHARED_RANGE
-from helpers import misses, part_of
+from helpers import misses, part_of, with_band
 from reference.kernels import project
 from tierra import example
 from tierra.grid import Bins
@@ -57,11 +57,10 @@ def shipped_pairs():
     return rows
 
 
-def codes():
+def across_codes(bins):
     rows = shipped_pairs()
     if has_reference_data():
         rows.append(("petitRADTRANS grid, ATMO truths", known.prt_grid("hd209458b"), known.atmo_truths()))
-    bins = tierra.read_spectrum(example.SPECTRUM).between(*SHARED_RANGE)
     tables = {
         "Metallicity, a third of the errors": (3, {}),
         "The same, `model_error=0`": (3, {"model_error": 0}),
@@ -71,9 +70,18 @@ def codes():
     }
     for title, (precision, options) in tables.items():
         heading(title)
-        spectrum = with_errors_over(bins, precision)
+        spectrum = with_errors_over(bins.between(*SHARED_RANGE), precision)
         scores = [report(label, grid, spectrum, truths, 600, **options) for label, grid, truths in rows]
         print(f"| Mean | | | {np.mean(scores):.3f} | | |")
+
+
+def codes():
+    across_codes(tierra.read_spectrum(example.SPECTRUM))
+
+
+def codes_on_prism():
+    print("\nOn the published PRISM bins and errors:")
+    across_codes(prism(0))
 
 
 def narrow():
@@ -186,8 +194,25 @@ def own_code():
         row(label, red, truths, 450)
 
 
+def false_alarms():
+    """Planets from another code are offered a band of SO2, near 4.05 micron, that none of them has."""
+    bins = tierra.read_spectrum(example.SPECTRUM).between(*SHARED_RANGE)
+    print("\n| False alarms | Spectra | ln B above 3 | The same without the discrepancy |\n|---|---|---|---|")
+    for label, grid, truths in shipped_pairs()[:2]:
+        with_it = with_band(grid, 4.05)
+        for precision in (1, 3):
+            spectrum = with_errors_over(bins, precision)
+            depths = truths.repeated_to(150).observed(spectrum, len(label))
+            found = [tierra.compare(with_it, grid, spectrum.replace(depth=depth)) for depth in depths]
+            factors = [(one.log_bayes_factor, one.log_bayes_factor_without_discrepancy) for one in found]
+            counts = " | ".join(map(str, np.sum(np.array(factors) > 3, axis=0)))
+            print(f"| {label}, errors / {precision} | {len(found)} | {counts} |", flush=True)
+
+
 if __name__ == "__main__":
-    parts = (codes, usual_method, narrow, own_code) if has_reference_data() else (codes, usual_method)
+    parts = [codes, usual_method, false_alarms]
+    if has_reference_data():
+        parts += [codes_on_prism, narrow, own_code]
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -106,3 +106,12 @@ def edit_json(path, change):
     document = json.loads(path.read_text())
     change(document)
     path.write_text(json.dumps(document))
+
+
+def with_band(grid, centre, heights=(1e-4, 3e-4, 6e-4)):
+    """Return the grid with a further axis: the height of a band that it lacked."""
+    wavelength = grid.model(0)[0]
+    band = np.exp(-0.5 * (np.log(wavelength / centre) / 0.012) ** 2)
+    depths = [grid.model(at)[1] + height * band for height in heights for at in range(len(grid))]
+    parameters = {name: np.tile(values, len(heights)) for name, values in grid.parameters.items()}
+    return tierra.Grid(parameters | {"height": np.repeat(heights, len(grid))}, wavelength, depths)

@@ -98,3 +98,13 @@ def test_fit_many_is_the_same_on_threads_and_when_a_worker_is_killed(client):
             near = tierra.fit_many(toy_grid(), data, depths, self_test=False, executor=executor)
             for key in ("estimate", "lower", "upper", "accepted", "log_evidence"):
                 np.testing.assert_array_equal(getattr(near, key), getattr(far, key))
+
+
+def test_blas_is_limited_whatever_the_environment_now_says(monkeypatch):
+    from threadpoolctl import threadpool_info, threadpool_limits
+
+    from tierra.tasks import single_threaded_blas
+
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    with threadpool_limits(2, user_api="blas"), single_threaded_blas():
+        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} <= {1}

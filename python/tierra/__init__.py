@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from tierra.commands.protocol import run_protocol
     from tierra.commands.replay import replay
     from tierra.errors import InputError, Notice
+    from tierra.fitting.detection import Detection, compare
     from tierra.fitting.diagnostics.interval import Interval
+    from tierra.fitting.forecasting import Forecast, forecast
     from tierra.fitting.many import fit_many
     from tierra.fitting.priors import Normal
     from tierra.fitting.results import Comparison, Fit, ManyFits
@@ -38,8 +40,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "Comparison": "fitting.results",
     "Criteria": "audit.decision",
+    "Detection": "fitting.detection",
     "Fit": "fitting.results",
     "FitOptions": "fitting.settings",
+    "Forecast": "fitting.forecasting",
     "Grid": "grid",
     "InputError": "errors",
     "Interval": "fitting.diagnostics.interval",
@@ -51,11 +55,13 @@ _HOMES = {
     "Settings": "fitting.settings",
     "Spectrum": "spectrum",
     "Star": "star",
+    "compare": "fitting.detection",
     "compute_grid": "commands.grid",
     "demo": "commands.demo",
     "fetch": "commands.fetch",
     "fit": "fitting.run",
     "fit_many": "fitting.many",
+    "forecast": "fitting.forecasting",
     "inspect": "commands.inspect",
     "prepare": "commands.prepare",
     "read_grid": "io.grids.reader",
@@ -73,8 +79,10 @@ _HOMES = {
 __all__ = [
     "Comparison",
     "Criteria",
+    "Detection",
     "Fit",
     "FitOptions",
+    "Forecast",
     "Grid",
     "InputError",
     "Interval",
@@ -86,12 +94,14 @@ __all__ = [
     "Settings",
     "Spectrum",
     "Star",
+    "compare",
     "compute_grid",
     "demo",
     "example",
     "fetch",
     "fit",
     "fit_many",
+    "forecast",
     "inspect",
     "kernels",
     "prepare",

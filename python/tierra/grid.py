@@ -15,6 +15,7 @@ from tierra.errors import InputError, about, reading
 from tierra.kernels import Binner
 from tierra.planet import Planet
 from tierra.provenance import hash_values
+from tierra.shown import Shown
 from tierra.tasks import run_tasks
 
 Knots = tuple[FloatArray, FloatArray]
@@ -157,7 +158,7 @@ def _checked_parameter(name: str, given: Any, count: int) -> AnyArray:
     return values.astype(np.float64) + 0.0
 
 
-class Grid:
+class Grid(Shown):
     """Model spectra with their parameters. `read_grid` makes one from files.
 
     `.parameters` holds the axes, which are the parameters that vary, and `.fixed` the rest. A lone model

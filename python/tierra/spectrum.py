@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from tierra.arrays import AnyArray, BoolArray, FloatArray, IndexArray, in_unit
 from tierra.errors import InputError
 from tierra.kernels import Curve, as_knots
+from tierra.shown import Shown
 
 # Edges that were typed as a centre and a width miss a round number by a few bits.
 _EDGE_ROUNDING = 1e-12
@@ -55,7 +56,7 @@ class _Covariance:
         return root
 
 
-class Spectrum:
+class Spectrum(Shown):
     """An observed spectrum, with its bins sorted by wavelength.
 
     Wavelengths are in microns and depths are fractions; astropy quantities are converted.

@@ -48,7 +48,7 @@ class _BlasLimit:
 def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS from competing with our threads, and its sums independent of the core count."""
     with _BlasLimit.lock:
-        if not _BlasLimit.users and os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        if not _BlasLimit.users:
             from threadpoolctl import threadpool_limits
 
             _BlasLimit.limits.enter_context(threadpool_limits(1, user_api="blas"))

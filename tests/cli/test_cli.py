@@ -65,11 +65,10 @@ def test_help_and_the_protocol_load_only_what_they_need(demo, tmp_path):
     assert not loaded & {"scipy", "astropy", "matplotlib", "tqdm"}
 
 
-def test_a_scheduler_s_cpu_count_is_respected():
+@pytest.mark.parametrize("variable", ["SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS"])
+def test_a_scheduler_s_cpu_count_is_respected(variable):
     code = [sys.executable, "-c", "from tierra import kernels; print(kernels.threads())"]
-    assert (
-        subprocess.check_output(code, env=os.environ | {"SLURM_CPUS_PER_TASK": "1"}, text=True).strip() == "1"
-    )
+    assert subprocess.check_output(code, env=os.environ | {variable: "1"}, text=True).strip() == "1"
 
 
 def writing_commands(demo):

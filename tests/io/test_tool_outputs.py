@@ -205,7 +205,9 @@ def test_a_linked_subfolder_is_part_of_the_grid(tmp_path):
 @pytest.mark.parametrize(("name", "bins"), [("prebinned", 20), ("short_by_rounding", 9)])
 def test_models_on_the_bins_or_short_by_rounding(name, bins):
     grid = read_grid(GRIDS / name / "models", pattern=BY_METALLICITY)
-    found = tierra.fit(grid, read_spectrum(GRIDS / name / "spectrum.txt"), model_error=0, feature_scale=False)
+    found = tierra.fit(
+        grid, read_spectrum(GRIDS / name / "spectrum.txt"), model_error=0, feature_scale=False, cloud=False
+    )
     assert len(found.model.data) == bins
     assert found.lower <= 0.5 <= found.upper
     assert found.estimate == pytest.approx(0.5, abs=0.1)

@@ -58,7 +58,7 @@ def test_the_files_agree_with_one_another(demo):
         next(csv.DictReader((folder / "summary.csv").read_text().splitlines()))["median"]
     ) == pytest.approx(result["estimate"])
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert page.count('src="data:image/png') == page.count("src=") == 4
+    assert page.count('src="data:image/png') == page.count("src=") == 5
     assert "href" not in page
     assert "0 rows dropped" in page
 

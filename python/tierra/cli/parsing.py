@@ -40,13 +40,18 @@ def command_help(name: str) -> str:
         *(_spelled(option) for option in command.options if option.required),
         "[options]",
     ]
-    options = "\n".join(f"  {_spelled(option):<29} {option.help}" for option in options_of(command))
+    groups: dict[str, list[str]] = {}
+    for option in options_of(command):
+        groups.setdefault(option.group, []).append(f"  {_spelled(option):<29} {option.help}")
+    if len(groups) > 1:
+        groups["other options"] = groups.pop("options")
+    first, *others = ("\n".join([f"{title}:", *lines]) for title, lines in groups.items())
     parts = [
         f"usage: tierra {' '.join(filter(None, usage))}",
         f"{command.summary[0].upper()}{command.summary[1:]}.",
     ]
     return "\n\n".join(
-        filter(None, [*parts, f"options:\n{options}", command.notes, f"example:\n  tierra {command.example}"])
+        filter(None, [*parts, first, f"example:\n  tierra {command.example}", *others, command.notes])
     )
 
 

@@ -1,6 +1,6 @@
 """Every command and option. This one table drives the parsing and the help."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Option(NamedTuple):
@@ -10,6 +10,8 @@ class Option(NamedTuple):
     help: str
     required: bool = False
     repeats: bool = False
+    group: str = "options"
+    """Its heading in the help."""
 
     @property
     def key(self) -> str:
@@ -24,6 +26,10 @@ class Command(NamedTuple):
     notes: str = ""
     switches_terms: bool = False
     """Whether it also has an option to switch off each term of the model."""
+
+
+def _grouped(group: str, *options: Option, **changes: Any) -> list[Option]:
+    return [option._replace(group=group, **changes) for option in options]
 
 
 _OUTPUT = Option("output", "DIR", "new directory for the results", required=True)
@@ -44,8 +50,10 @@ GRID_READING = (
     Option("model-wavelength-unit", "UNIT", "as --wavelength-unit, for text models and cubes"),
     Option("model-depth-unit", "UNIT", "as --depth-unit, for text models and cubes"),
 )
+_MODEL = "the model"
+_NAME = Option("name", "TEXT", "what tables and figures call the spectrum, such as 'NIRSpec G395H'")
 SPECTRUM_READING = (
-    Option("name", "TEXT", "what tables and figures call the spectrum, such as 'NIRSpec G395H'"),
+    _NAME,
     Option("wavelength-unit", "UNIT", "um, nm, angstrom, mm, cm or m"),
     Option("depth-unit", "UNIT", "fraction, percent, ppt, ppm or radius-ratio"),
     Option("error-unit", "UNIT", "the same, if the errors' unit is not the depths'"),
@@ -73,38 +81,58 @@ COMMANDS = {
         "estimate metallicity from spectra and model grids, or say why it cannot be done",
         "fit --grid models/ --spectrum planet.csv --output result",
         (
-            Option(
-                "grid", "PATH", "folder, zip or netCDF cube of models; repeat for rival grids", repeats=True
+            *_grouped(
+                "for a first fit",
+                Option(
+                    "grid",
+                    "PATH",
+                    "folder, zip or netCDF cube; tierra grid makes one; repeat for rivals",
+                    repeats=True,
+                ),
+                Option("spectrum", "FILE", "observed spectrum; repeat for a joint fit", repeats=True),
+                _OUTPUT,
+                Option("range", "LOW:HIGH", "fit only bins inside these microns; either end may be left out"),
+                _NAME._replace(repeats=True),
             ),
-            Option("spectrum", "FILE", "observed spectrum; repeat for a joint fit", repeats=True),
-            _OUTPUT,
+            *_grouped(
+                "what to estimate",
+                Option("target", "AXIS", "the parameter to estimate (default log_metallicity)"),
+                Option("level", "P", "the interval's probability (default 0.9)"),
+                Option(
+                    "prior", "NAME=PRIOR", "LOW:HIGH, MEAN+-SD or a fixed value; repeatable", repeats=True
+                ),
+                Option("maximum-width", "WIDTH", "widest 90% interval to accept (default: any)"),
+            ),
+            *_grouped(
+                "bins and detectors",
+                Option("mask", "LOW:HIGH", "drop bins that overlap these microns; repeatable"),
+                Option("split", "MICRON", "start a segment, with its own offset, here; repeatable"),
+                Option("tie", "A,B", "give these segments one offset, by name or number; repeatable"),
+                *SPECTRUM_RESPONSE,
+                repeats=True,
+            ),
+            *_grouped("if a spectrum is refused or misread", *SPECTRUM_READING[1:], repeats=True),
+            *_grouped("reading a grid", *GRID_READING, repeats=True),
+            *_grouped(
+                _MODEL,
+                Option("star", "FILE", "table of stellar spectra; adds unocculted spots and faculae"),
+                Option("star-temperature", "K", "temperature of the star's photosphere"),
+                Option(
+                    "model-error",
+                    "WIDTH",
+                    "error between codes, in the target's unit (default: calibrated); 0 for none",
+                ),
+                Option(
+                    "discrepancy-length",
+                    "WIDTH",
+                    "the discrepancy's correlation length in ln(wavelength) (default 0.045)",
+                ),
+            ),
             Option("settings", "FILE", "TOML file with any of these settings; options override it"),
-            Option("target", "AXIS", "the parameter to estimate (default log_metallicity)"),
-            Option("level", "P", "the interval's probability (default 0.9)"),
             Option("seed", "N", "random seed (default 0)"),
-            Option("range", "LOW:HIGH", "fit only bins inside these microns; either end may be left out"),
-            Option("mask", "LOW:HIGH", "drop bins that overlap these microns; repeatable", repeats=True),
-            Option("prior", "NAME=PRIOR", "LOW:HIGH, MEAN+-SD or a fixed value; repeatable", repeats=True),
-            Option(
-                "model-error",
-                "WIDTH",
-                "error between codes, in the target's unit (default: calibrated); 0 for none",
-            ),
-            Option("discrepancy-length", "WIDTH", "its correlation length in ln(wavelength) (default 0.045)"),
-            Option("split", "MICRON", "start a segment, with its own offset, here; repeatable", repeats=True),
-            Option(
-                "tie", "A,B", "give these segments one offset, by name or number; repeatable", repeats=True
-            ),
-            Option("no-self-test", "", "skip the test on held-out models"),
-            Option("star", "FILE", "table of stellar spectra; adds unocculted spots and faculae"),
-            Option("star-temperature", "K", "temperature of the star's photosphere"),
-            Option("maximum-width", "WIDTH", "widest 90% interval to accept (default: any)"),
             Option("effective-samples", "N", "fewest effective samples (default 2000)"),
+            Option("no-self-test", "", "skip the test on held-out models"),
             Option("no-figures", "", "write the tables and the page without figures"),
-            *(
-                option._replace(repeats=True)
-                for option in (*GRID_READING, *SPECTRUM_READING, *SPECTRUM_RESPONSE)
-            ),
             _SCHEDULER,
         ),
         notes="An option that says how to read a file applies to the --grid or --spectrum before it,\n"
@@ -211,5 +239,7 @@ def options_of(command: Command) -> list[Option]:
         from tierra.fitting.terms import TERMS
 
         on_by_default = [term for term in TERMS if term.default is True]
-        switches = [Option(f"no-{term.name.replace('_', '-')}", "", term.help) for term in on_by_default]
+        switches = [
+            Option(f"no-{term.name.replace('_', '-')}", "", term.help, group=_MODEL) for term in on_by_default
+        ]
     return [*command.options, *switches, *COMMON]

@@ -85,7 +85,7 @@ def load(request: FitRequest, executor: Executor | None) -> Loaded:
 
 
 def _write(folder: Path, result: Fit | Comparison, inputs: Inputs, figures: bool) -> FitRecord:
-    from tierra.report import fit_page, fit_tables
+    from tierra.report import fit_page, fit_tables, latex, methods
 
     record = result_record(result, inputs)
     drawn: dict[str, bytes] = {}
@@ -93,11 +93,14 @@ def _write(folder: Path, result: Fit | Comparison, inputs: Inputs, figures: bool
         from tierra.report.fit_figures import draw_all
 
         drawn = draw_all(result, folder)
+    paragraph = methods.paragraph(result)
     texts = {
         "summary.csv": fit_tables.summary_csv(record),
-        "summary.tex": fit_tables.summary_latex(record),
+        "summary.tex": latex.table(result),
+        "methods.tex": paragraph,
+        "references.bib": methods.bibliography(paragraph),
         "spectrum.csv": fit_tables.spectrum_csv(fits_of(result)[0]),
-        "report.html": fit_page.page(record, drawn),
+        "report.html": fit_page.page(record, result, drawn),
     }
     return fits.write_result(folder, record, result, texts)
 

@@ -31,6 +31,9 @@ Span = tuple[float, float]
 @dataclass(frozen=True)
 class BinnedGrid:
     name: str
+    source: Grid
+    indices: IndexArray
+    """Each model's place in the source."""
     axes: dict[str, AnyArray]
     """Each model's values, with the target first."""
     units: dict[str, str]
@@ -69,7 +72,7 @@ class BinnedGrid:
         if kept.all():
             return self
         axes = {name: values[kept] for name, values in self.axes.items()}
-        return replace(self, axes=axes, shifted=self.shifted[kept])
+        return replace(self, axes=axes, shifted=self.shifted[kept], indices=self.indices[kept])
 
     def on_bins(self, kept: BoolArray) -> "BinnedGrid":
         return replace(self, shifted=self.shifted[:, :, kept])
@@ -77,6 +80,8 @@ class BinnedGrid:
 
 def _distinct_models(grid: Grid, axes: dict[str, AnyArray], spectra: FloatArray, data: Data) -> BoolArray:
     keep = np.ones(len(grid), dtype=bool)
+    if len(grid) == 1:
+        return keep
     for first, *copies in Lattice(axes, len(grid)).duplicates():
         for copy in copies:
             difference = data.whiten(data.centred(spectra[copy] - spectra[first]))
@@ -135,7 +140,14 @@ def _without_outliers(grid: BinnedGrid, ids: list[str]) -> BinnedGrid:
 
 
 def _bin_grid(
-    grid: Grid, name: str, data: Data, settings: Settings, span: Span, reach: float, executor: Executor | None
+    grid: Grid,
+    name: str,
+    target: str | None,
+    data: Data,
+    settings: Settings,
+    span: Span,
+    reach: float,
+    executor: Executor | None,
 ) -> BinnedGrid:
     points = own_points(grid.model(0)[0], data) if settings.prebinned else None
     edges = data.within(*span)
@@ -145,11 +157,13 @@ def _bin_grid(
         reach = 0.0
     shifts = np.array([0.0, -reach, reach] if reach else [0.0])
     with about(name):
-        axes = independent_axes(grid.parameters, settings.target)
+        axes = independent_axes(grid.parameters, target)
         shifted = grid.binned(*data.bins(*edges, shifts), executor=executor)
         distinct = _distinct_models(grid, axes, shifted[:, 0], data)
     binned = BinnedGrid(
         name=name,
+        source=grid,
+        indices=np.arange(len(grid)),
         axes=axes,
         units=grid.units,
         planet=grid.planet,
@@ -161,7 +175,7 @@ def _bin_grid(
         shift_reach=reach,
         is_prebinned=points is not None,
     ).on_models(distinct)
-    if not settings.outlier_removal:
+    if not settings.outlier_removal or not axes:
         return binned
     return _without_outliers(binned, list(compress(grid.ids, distinct)))
 
@@ -173,14 +187,20 @@ def named(grids: Sequence[Grid]) -> dict[str, Grid]:
 
 
 def bin_grids(
-    grids: Mapping[str, Grid], data: Data, settings: Settings, executor: Executor | None
+    grids: Mapping[str, Grid],
+    data: Data,
+    settings: Settings,
+    executor: Executor | None,
+    *,
+    needs_target: bool = True,
 ) -> list[BinnedGrid]:
     """Bin each grid, with as much room for the shift as they all have."""
+    target = settings.target if needs_target else None
 
     def bin_within(spans: list[Span]) -> list[BinnedGrid]:
         reach = _shift_reach(spans, data, settings)
         return [
-            _bin_grid(grid, name, data, settings, span, reach, executor)
+            _bin_grid(grid, name, target, data, settings, span, reach, executor)
             for (name, grid), span in zip(grids.items(), spans, strict=True)
         ]
 

@@ -13,6 +13,7 @@ from tierra.fitting.chooser import Batch, flat_model
 from tierra.fitting.data import Spectra
 from tierra.fitting.diagnostics.verdict import Estimate, Rule, chains_disagree
 from tierra.fitting.model import Model
+from tierra.fitting.problem import Problem
 from tierra.fitting.results import ManyFits
 from tierra.fitting.run import prepare, set_up
 from tierra.fitting.sampling import EVIDENCE_ONLY, sample, sample_quickly
@@ -55,6 +56,31 @@ def _checked_depths(depths: ArrayLike, bins: int) -> FloatArray:
     return rows
 
 
+def fit_rows(problem: Problem, depths: FloatArray, executor: Executor | None) -> ManyFits:
+    prepared = prepare(problem)
+    work = partial(_fit_batch, prepared.rule, flat_model(problem))
+    pieces = [piece for batch in prepared.chooser().batches(depths) for piece in _pieces(batch)]
+    by_row: dict[int, Estimate] = {}
+    for estimates in run_tasks(
+        work, [(piece, depths[piece.rows]) for piece in pieces], "fitting spectra", executor
+    ):
+        by_row |= estimates
+    found = [by_row[row] for row in range(len(depths))]
+    return ManyFits(
+        estimate=np.array([one.interval.estimate for one in found]),
+        lower=np.array([one.interval.lower for one in found]),
+        upper=np.array([one.interval.upper for one in found]),
+        accepted=np.array([not one.reasons for one in found], dtype=bool),
+        constraint=np.array([one.interval.constraint for one in found], dtype=str),
+        within_grid=[one.within_grid for one in found],
+        model_error=np.array([one.model_error.size for one in found]),
+        outliers=problem.grid.outliers,
+        log_evidence=np.array([one.log_evidence for one in found]),
+        reasons=[one.reasons for one in found],
+        self_test=prepared.self_test,
+    )
+
+
 def fit_many(
     grid: Grid,
     spectrum: Spectra,
@@ -84,25 +110,4 @@ def fit_many(
     with single_threaded_blas():
         [problem] = set_up([grid], spectrum, settings, executor)
         depths = _checked_depths(depths, len(problem.data))
-        prepared = prepare(problem)
-        work = partial(_fit_batch, prepared.rule, flat_model(problem))
-        pieces = [piece for batch in prepared.chooser().batches(depths) for piece in _pieces(batch)]
-        by_row: dict[int, Estimate] = {}
-        for estimates in run_tasks(
-            work, [(piece, depths[piece.rows]) for piece in pieces], "fitting spectra", executor
-        ):
-            by_row |= estimates
-    found = [by_row[row] for row in range(len(depths))]
-    return ManyFits(
-        estimate=np.array([one.interval.estimate for one in found]),
-        lower=np.array([one.interval.lower for one in found]),
-        upper=np.array([one.interval.upper for one in found]),
-        accepted=np.array([not one.reasons for one in found], dtype=bool),
-        constraint=np.array([one.interval.constraint for one in found], dtype=str),
-        within_grid=[one.within_grid for one in found],
-        model_error=np.array([one.model_error.size for one in found]),
-        outliers=problem.grid.outliers,
-        log_evidence=np.array([one.log_evidence for one in found]),
-        reasons=[one.reasons for one in found],
-        self_test=prepared.self_test,
-    )
+        return fit_rows(problem, depths, executor)

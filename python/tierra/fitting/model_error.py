@@ -18,21 +18,23 @@ from tierra.fitting.priors import Parameter
 
 COEFFICIENTS = {
     "log_metallicity": {
-        "codes": 0.08,
-        "metal_rich": 0.30,
+        "codes": 0.10,
+        "metal_rich": 0.31,
         "precision": 3.5,
         "discrepancy": 0.74,
-        "edge": 10.3,
-        "fixed_ratio": 1.5,
-        "range": 0.15,
+        "edge": 8.0,
+        "fixed_ratio": 1.6,
+        "range": 0.2,
     },
-    "carbon_to_oxygen": {"codes": 0.18, "precision": 1.6, "discrepancy": 1.2, "edge": 6.9},
+    "carbon_to_oxygen": {"codes": 0.18, "precision": 1.6, "discrepancy": 1.2, "edge": 6.1, "range": 0.09},
 }
 """The size of each part for each unit of its driver, in the parameter's unit."""
 
 _METAL_RICH_DEX = 1.0
 # With less noise than this, beside the features, differences between codes set the error.
 _PRECISE = 0.03
+# The calibration saw no larger discrepancy in such data, and is not extrapolated.
+_LARGEST_WHEN_PRECISE = 0.15
 _LARGE_DISCREPANCY = 0.25
 # A fit that is pulled further than this abstains, unless it fits well.
 _LARGEST_PULL = 0.3
@@ -60,7 +62,7 @@ def drivers(symptoms: Symptoms) -> dict[str, float]:
     return {
         "codes": 1.0,
         "metal_rich": max(symptoms.median - _METAL_RICH_DEX, 0.0),
-        "precision": discrepancy * max(1 - symptoms.noise / _PRECISE, 0.0),
+        "precision": min(discrepancy, _LARGEST_WHEN_PRECISE) * max(1 - symptoms.noise / _PRECISE, 0.0),
         "discrepancy": max(discrepancy - _LARGE_DISCREPANCY, 0.0),
         "edge": discrepancy * min(max(symptoms.edge_pulls.values(), default=0.0), _LARGEST_PULL),
         "fixed_ratio": discrepancy * float(symptoms.lacks_carbon_to_oxygen),

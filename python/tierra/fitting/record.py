@@ -215,7 +215,7 @@ def _self_test(test: SelfTest) -> SelfTestRecord:
 def _best_model(fit: Fit) -> BestModelRecord:
     data = fit.model.data
     return BestModelRecord(
-        chi2=float(np.sum(data.whiten(data.depth - fit.best_model) ** 2)),
+        chi2=fit.chi2,
         bins=len(data),
         offsets_ppm=dict(zip(data.segments, (fit.best_offsets * 1e6).tolist(), strict=True)),
     )

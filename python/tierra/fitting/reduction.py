@@ -38,11 +38,14 @@ class Reduction:
         )
 
 
-def prior_draws(free: list[Parameter]) -> FloatArray:
-    shape = (_SNAPSHOTS, len(free))
+def prior_draws(
+    free: list[Parameter], count: int = _SNAPSHOTS, seed: int = 0, stream: int = _STREAM
+) -> FloatArray:
+    """Return internal values, from this stream and the next."""
+    shape = (count, len(free))
     low, high = np.transpose([parameter.bounds for parameter in free])
-    draws = low + (high - low) * kernels.standard_uniform(shape, seed=0, stream=_STREAM)
-    normals = kernels.standard_normal(shape, seed=0, stream=_STREAM + 1)
+    draws = low + (high - low) * kernels.standard_uniform(shape, seed=seed, stream=stream)
+    normals = kernels.standard_normal(shape, seed=seed, stream=stream + 1)
     for column, parameter in enumerate(free):
         if parameter.normal:
             draws[:, column] = parameter.normal.mean + parameter.normal.sd * normals[:, column]

@@ -1,33 +1,44 @@
 """What fits return."""
 
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from tierra.arrays import AnyArray, BoolArray, FloatArray
+from tierra.errors import InputError
 from tierra.fitting.algebra import spread_sample
 from tierra.fitting.density import LogDensity
 from tierra.fitting.diagnostics.interval import Constraint, Interval
 from tierra.fitting.diagnostics.leave_one_out import LeaveOneOut, leave_one_out
 from tierra.fitting.diagnostics.self_test import SelfTest
 from tierra.fitting.diagnostics.symptoms import symptoms_of
-from tierra.fitting.diagnostics.verdict import error_of, headline_draws
+from tierra.fitting.diagnostics.verdict import error_of, headline_draws, headline_interval
 from tierra.fitting.model import Model
 from tierra.fitting.model_error import COEFFICIENTS, ModelError
 from tierra.fitting.offsets import Offset, offsets_of
 from tierra.fitting.pointwise import Pointwise
+from tierra.fitting.priors import checked_prior
+from tierra.fitting.problem import Problem
 from tierra.fitting.sampling import Run
 from tierra.fitting.settings import Settings
+from tierra.fitting.smooth import smooth_forward
 from tierra.fitting.summaries import Summary, summarise
 from tierra.fitting.terms.base import PPM
+from tierra.shown import Shown
+from tierra.spectrum import Spectrum
 from tierra.tasks import single_threaded_blas
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _POINTWISE_SAMPLES = 1000
+_SMOOTH_SAMPLES = 200
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Verdict(Shown):
     """The target's median and interval, and whether to trust them."""
 
     settings: Settings
@@ -69,6 +80,62 @@ class Verdict:
         """`conditional_accept`, or `abstain` if there are `reasons`."""
         return "abstain" if self.reasons else "conditional_accept"
 
+    @property
+    def _whole(self) -> "Fit | Comparison":
+        return cast("Fit | Comparison", self)
+
+    def plot(self) -> "Figure":
+        """Return a Matplotlib figure of the data, the model and the residuals."""
+        from tierra.report.spectrum_figure import spectrum_figure
+
+        return spectrum_figure(self._whole)
+
+    def corner(self) -> "Figure":
+        """Return a Matplotlib figure of the posterior of the axes and the main nuisances."""
+        from tierra.report.posterior_figures import corner_figure
+
+        return corner_figure(self._whole)
+
+    def to_arviz(self) -> Any:
+        """Return the groups of `samples.nc`: an `InferenceData` in ArviZ 0.x, and a `DataTree` in 1.x."""
+        from tierra.io.stored.samples import as_arviz
+
+        return as_arviz(self._whole)
+
+    def model_at(self, **parameters: float | str) -> Spectrum:
+        """Return the model on the data's bins, with their errors and the best model's offsets.
+
+        Args:
+            **parameters: Values of free axes and nuisances. The others keep those of the best model.
+
+        Returns:
+            The spectrum, from the most probable grid. Its `segment` is the fit's.
+
+        Raises:
+            InputError: If a name is no free parameter, or a value lies outside the grid.
+        """
+        fit = fits_of(self._whole)[0]
+        data = fit.model.data
+        names = [parameter.name for parameter in fit.model.free]
+        point = fit.run.best_point.copy()
+        for name, value in parameters.items():
+            if name not in names:
+                raise InputError(f"{name!r} is not a free parameter of this fit; they are {names}")
+            fixed = fit.model.free[names.index(name)].with_prior(checked_prior(name, value))
+            if fixed.is_free:
+                raise InputError(f"{name} must be one value, not {value!r:.60}")
+            point[names.index(name)] = fixed.floor
+        moved, best = fit.model.predict(np.array([point, fit.run.best_point]))
+        return Spectrum(
+            data.lower,
+            data.upper,
+            fit.best_model + moved - best,
+            data.sigma,
+            wavelength=data.wavelength,
+            segment=np.array(data.segments)[data.segment] if len(data.segments) > 1 else None,
+            name="model",
+        )
+
     def __repr__(self) -> str:
         reasons = f": {', '.join(self.reasons)}" if self.reasons else ""
         values = {
@@ -98,6 +165,7 @@ class Fit(Verdict):
     """The other axes that are pressed against an edge of the grid, by enough to move the target."""
     model_error: ModelError
     """The target's, with its parts."""
+    problem: Problem
     model: Model
     run: Run
     self_test: SelfTest | None
@@ -173,6 +241,40 @@ class Fit(Verdict):
             )
         summaries[self.settings.target] |= {"median": self.estimate, "lower": self.lower, "upper": self.upper}
         return summaries
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        """Each free numeric parameter's interval, or its limit where it reaches an end of its prior."""
+        return {
+            parameter.name: headline_interval(
+                parameter, self.chains[..., at], self.draws[at], self.settings.level
+            )
+            for at, parameter in enumerate(self.model.free)
+            if not parameter.categories
+        }
+
+    @property
+    def chi2(self) -> float:
+        """Of `best_model`, with the errors as given."""
+        data = self.model.data
+        return float(np.sum(data.whiten(data.depth - self.best_model) ** 2))
+
+    @cached_property
+    def smooth_model(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """At about the grid's resolution: the wavelengths, the best model and `[draws, wavelengths]`.
+
+        All are at the level of the first segment.
+        """
+        data = self.model.data
+        some = self._thinned[spread_sample(len(self._thinned), _SMOOTH_SAMPLES)]
+        points = np.vstack([self.run.best_point, some])
+        with single_threaded_blas():
+            binned = self.model.predict(points)
+            wavelength, forward = smooth_forward(self.problem, self.model.forward, binned[0])
+            # Each draw has offsets of its own, which bring it to the best model's mean.
+            levels = np.average(binned[0] - binned, axis=1, weights=data.sigma**-2) + self.best_offsets[0]
+            spectra = forward.predict(points) + levels[:, None]
+        return wavelength, spectra[0], spectra[1:]
 
     @property
     def effective_samples(self) -> float:
@@ -257,8 +359,8 @@ def fits_of(result: Fit | Comparison) -> list[Fit]:
     return sorted(result.fits.values(), key=lambda fit: -fit.log_evidence)
 
 
-@dataclass(frozen=True)
-class ManyFits:
+@dataclass(frozen=True, repr=False)
+class ManyFits(Shown):
     """What `fit_many` returns: a value for each spectrum, as in `Fit`, and their shared self-test."""
 
     estimate: FloatArray
@@ -267,8 +369,11 @@ class ManyFits:
     accepted: BoolArray
     constraint: AnyArray
     log_evidence: FloatArray
-    within_grid: list[Interval] = field(repr=False)
-    model_error: FloatArray = field(repr=False)
-    outliers: list[str] = field(repr=False)
-    reasons: list[list[str]] = field(repr=False)
-    self_test: SelfTest | None = field(repr=False)
+    within_grid: list[Interval]
+    model_error: FloatArray
+    outliers: list[str]
+    reasons: list[list[str]]
+    self_test: SelfTest | None
+
+    def __repr__(self) -> str:
+        return f"<{self.accepted.size} fits, of which {self.accepted.sum()} are accepted>"

@@ -99,7 +99,7 @@ def _sampled(prepared: Prepared) -> tuple[Batch, Run]:
     return batch, run
 
 
-def _fit_grid(prepared: Prepared, *, settles_close_calls: bool) -> Fit:
+def fit_grid(prepared: Prepared, *, settles_close_calls: bool) -> Fit:
     problem = prepared.problem
     settings = problem.settings
     depth = problem.data.depth
@@ -137,6 +137,7 @@ def _fit_grid(prepared: Prepared, *, settles_close_calls: bool) -> Fit:
             if pulls[axis] > _NOTABLE_PULL * (high - low) or BEYOND_AXIS in judgement.reasons
         ],
         model_error=judgement.model_error,
+        problem=problem,
         model=model,
         run=run,
         self_test=prepared.self_test,
@@ -159,7 +160,7 @@ def _fit_of_rest(prepared: Prepared, whole: Fit, rest: Data, kept: BoolArray) ->
         )
     lighter = settings.replace(self_test=False, effective_samples=max(100, settings.effective_samples // 2))
     [problem] = problems_of([prepared.problem.grid.on_bins(kept)], rest, lighter)
-    return _fit_grid(prepare(problem, prepared.error_weight), settles_close_calls=False)
+    return fit_grid(prepare(problem, prepared.error_weight), settles_close_calls=False)
 
 
 def _without_each(prepared: list[Prepared], fits: list[Fit]) -> dict[str, Interval]:
@@ -209,7 +210,7 @@ def fit_with(
     with single_threaded_blas():
         problems = set_up(grids, spectrum, settings, executor, shared=precedent.rivals_share_priors)
         prepared = [prepare(problem, precedent.error_weights.get(problem.grid.name)) for problem in problems]
-        fits = [_fit_grid(one, settles_close_calls=True) for one in prepared]
+        fits = [fit_grid(one, settles_close_calls=True) for one in prepared]
         result = average(fits) if isinstance(grid, Sequence) else fits[0]
         return replace(result, without=_without_each(prepared, fits))
 

@@ -7,10 +7,12 @@ import jinja2
 
 from tierra.fitting.diagnostics.leave_one_out import RELIABLE_K
 from tierra.fitting.record import FitRecord
+from tierra.fitting.results import Comparison, Fit, fits_of
 from tierra.report import words
+from tierra.report.quantities import quantities
 
 
-def page(record: FitRecord, figures: dict[str, bytes]) -> str:
+def page(record: FitRecord, result: Fit | Comparison, figures: dict[str, bytes]) -> str:
     """`figures` holds PNG files by name. The template escapes every value."""
     environment = jinja2.Environment(
         autoescape=True,
@@ -23,6 +25,7 @@ def page(record: FitRecord, figures: dict[str, bytes]) -> str:
     return environment.from_string(template).render(
         record=record,
         figures={name: base64.b64encode(content).decode() for name, content in figures.items()},
+        quantities={fit.name: quantities(fit) for fit in fits_of(result)},
         words=words,
         reliable_k=RELIABLE_K,
     )

@@ -1,4 +1,4 @@
-"""A fit's CSV and LaTeX tables. Names come from users' files, and must stay text."""
+"""A fit's CSV tables. Names come from users' files, and must stay text."""
 
 import csv
 import io
@@ -7,25 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tierra.fitting.record import FitRecord, IntervalRecord, VerdictRecord
+from tierra.fitting.record import FitRecord, IntervalRecord
 from tierra.fitting.results import Fit
-from tierra.fitting.summaries import Summary
 from tierra.report import words
-
-_LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After a row's end, LaTeX would take these as options of the line break.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "\n": " ",
-    "\r": " ",
-}
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> str:
@@ -37,10 +21,6 @@ def _csv(rows: Iterable[Sequence[Any]]) -> str:
             for cell in row
         )
     return stream.getvalue()
-
-
-def _latex(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
 
 
 def _target_cells(interval: IntervalRecord) -> dict[str, float | str]:
@@ -103,45 +83,3 @@ def spectrum_csv(fit: Fit) -> str:
         "loo_target_shift": loo.target_shift,
     }
     return _csv([list(columns), *zip(*(values.tolist() for values in columns.values()), strict=True)])
-
-
-def _latex_interval(centre: float, lower: float, upper: float) -> str:
-    places = words.decimals(lower, upper)
-    return f"${centre:.{places}f}^{{+{upper - centre:.{places}f}}}_{{-{centre - lower:.{places}f}}}$"
-
-
-def _latex_target(interval: IntervalRecord) -> str:
-    if interval["constraint"] == "measurement":
-        return _latex_interval(interval["estimate"], interval["lower"], interval["upper"])
-    text = words.interval_text(interval)
-    return text if interval["constraint"] == "unconstrained" else f"${text}$"
-
-
-def _latex_value(summary: Summary) -> str:
-    if "probabilities" in summary:
-        return _latex(words.summary_text(summary))
-    return _latex_interval(summary["median"], summary["lower"], summary["upper"])
-
-
-def _latex_heading(title: str, verdict: VerdictRecord) -> list[str]:
-    text = _latex(f"{title}: {verdict['decision'].replace('_', ' ')}")
-    return [r"\hline", rf"\multicolumn{{4}}{{l}}{{{text}}} \\"]
-
-
-def summary_latex(record: FitRecord) -> str:
-    lines = [
-        r"\begin{tabular}{llll}",
-        r"\hline",
-        rf"Parameter & Median and {record['level'] * 100:g}\% interval & Unit & Prior \\",
-    ]
-    if len(record["grids"]) > 1:
-        average = _latex_target(record)
-        lines += _latex_heading("Average of the grids", record)
-        lines.append(rf"{_latex(record['target'])} & {average} & & \\")
-    for grid_name, grid in record["grids"].items():
-        lines += _latex_heading(grid_name, grid)
-        for name, summary in grid["parameters"].items():
-            value = _latex_target(grid) if name == record["target"] else _latex_value(summary)
-            cells = [_latex(name), value, _latex(summary["unit"]), _latex(summary["prior"])]
-            lines.append(" & ".join(cells) + r" \\")
-    return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])

@@ -130,8 +130,7 @@ def summary_text(summary: Summary) -> str:
 
 
 def _times_solar(record: IntervalRecord) -> str:
-    lower = f"{10 ** record['lower']:.3g}"
-    upper = f"{10 ** record['upper']:.3g}"
+    lower, upper = (f"{float(f'{10**end:.2g}'):g}" for end in (record["lower"], record["upper"]))
     spans = {
         "measurement": f"{lower} to {upper}",
         "lower_limit": f"above {lower}",
@@ -152,6 +151,15 @@ def headline(record: FitRecord) -> str:
     if record["target"] == "log_metallicity" and max(-record["lower"], record["upper"]) < 99:
         text += f", or {_times_solar(record)}"
     return text
+
+
+def plain_verdict(record: FitRecord) -> str:
+    if record["reasons"]:
+        return "These data and models give no result that can be quoted."
+    level = f"with {record['level'] * 100:g}% probability"
+    if record["target"] == "log_metallicity" and max(-record["lower"], record["upper"]) < 99:
+        return f"The metallicity is {_times_solar(record)}, {level}."
+    return f"The result is {record['target']} {interval_text(record)}, {level}."
 
 
 def width_budget(record: FitRecord) -> str:

@@ -11,9 +11,16 @@ use std::time::{Duration, Instant};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const SPIN: Duration = Duration::from_micros(200);
-/// The first that is set wins: ours, rayon's, then Slurm, PBS, Grid Engine and LSF.
-const THREAD_VARIABLES: [&str; 6] =
-    ["TIERRA_NUM_THREADS", "RAYON_NUM_THREADS", "SLURM_CPUS_PER_TASK", "NCPUS", "NSLOTS", "LSB_DJOB_NUMPROC"];
+/// The first that is set wins: ours, rayon's, OpenMP's, then Slurm, PBS, Grid Engine and LSF.
+const THREAD_VARIABLES: [&str; 7] = [
+    "TIERRA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "SLURM_CPUS_PER_TASK",
+    "NCPUS",
+    "NSLOTS",
+    "LSB_DJOB_NUMPROC",
+];
 pub const MAX_THREADS: usize = 1024;
 
 static THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -46,7 +53,7 @@ fn default_threads() -> usize {
     let available = std::thread::available_parallelism().map_or(1, usize::from);
     THREAD_VARIABLES
         .iter()
-        .filter_map(|name| std::env::var(name).ok()?.trim().parse::<usize>().ok())
+        .filter_map(|name| std::env::var(name).ok()?.split(',').next()?.trim().parse::<usize>().ok())
         .find(|&count| count > 0)
         .map_or(available, |count| count.min(available))
 }

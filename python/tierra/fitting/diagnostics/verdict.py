@@ -20,6 +20,7 @@ from tierra.fitting.diagnostics.interval import (
 from tierra.fitting.diagnostics.symptoms import Symptoms, symptoms_of
 from tierra.fitting.model import Model
 from tierra.fitting.model_error import ModelError
+from tierra.fitting.priors import Parameter
 from tierra.fitting.sampling import Run
 from tierra.fitting.settings import Settings
 
@@ -113,20 +114,28 @@ def _is_beyond_an_axis(model: Model, symptoms: Symptoms) -> bool:
     return is_pulled and symptoms.least_discrepancy > _DISCREPANCY_SEEN
 
 
+def headline_interval(parameter: Parameter, chains: FloatArray, draws: FloatArray, level: float) -> Interval:
+    """From a parameter's internal `chains`, and its natural `draws` with their model error."""
+    bounds = (parameter.low, parameter.high)
+    edges = either(piled_edges(chains, parameter.bounds), crossed_edges(draws, bounds))
+    return interval_of(draws, bounds, level, edges)
+
+
 def estimate_of(model: Model, run: Run, settings: Settings) -> Estimate:
     target = model.free[0]
     bounds = (target.low, target.high)
     symptoms = symptoms_of(model, run.points, 0)
     error = error_of(target.name, symptoms, settings)
     headline = headline_draws(model, run, 0, error, settings.seed)
-    piled = piled_edges(run.target, target.bounds)
-    edges = either(piled, crossed_edges(headline, bounds))
+    interval = headline_interval(target, run.target, headline, settings.level)
     return Estimate(
-        interval=interval_of(headline, bounds, settings.level, edges),
-        within_grid=interval_of(target.natural(run.target), bounds, settings.level, piled),
+        interval=interval,
+        within_grid=interval_of(
+            target.natural(run.target), bounds, settings.level, piled_edges(run.target, target.bounds)
+        ),
         model_error=error,
         symptoms=symptoms,
-        reasons=interval_reasons(headline, bounds, edges, settings),
+        reasons=interval_reasons(headline, bounds, interval.edges, settings),
         log_evidence=run.log_evidence,
     )
 

@@ -64,17 +64,18 @@ def numeric_axis(nodes: FloatArray, *, cubic: bool) -> Axis:
     return Axis(nodes, nodes, first, np.array(weights))
 
 
-def independent_axes(parameters: Mapping[str, AnyArray], target: str) -> dict[str, AnyArray]:
+def independent_axes(parameters: Mapping[str, AnyArray], target: str | None) -> dict[str, AnyArray]:
     """Return the axes, the target first, without those that merely follow the rest, as a radius may."""
     numeric = [name for name, values in parameters.items() if not is_categorical(values) and np.ptp(values)]
-    if target not in numeric:
+    if target is not None and target not in numeric:
         raise InputError(
             f"the target {target!r} is not a numeric axis of this grid; choose one of {numeric} with "
             "`target=`"
         )
-    kept = without_followers(parameters, target)
+    varying = {name: values for name, values in parameters.items() if np.unique(values).size > 1}
+    kept = without_followers(varying, target or "")
     if len(kept) > MAX_AXES:
         raise InputError(
             f"has {len(kept)} axes ({', '.join(kept)}), above the limit of {MAX_AXES}; fit a subset"
         )
-    return {target: kept.pop(target), **kept}
+    return kept if target is None else {target: kept[target], **kept}

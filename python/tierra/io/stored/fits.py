@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-import numpy as np
-
-from tierra.arrays import AnyArray, Json
+from tierra.arrays import Json
 from tierra.errors import InputError, about, reading
 from tierra.fitting.record import VERSION, FitRecord
 from tierra.fitting.request import FitRequest
@@ -32,44 +30,14 @@ class StoredFit:
     precedent: Precedent
 
 
-def _write_posterior(path: Path, fit: Fit) -> None:
-    log_likelihood = fit.run.log_likelihood
-
-    def by_chain(samples: dict[str, AnyArray]) -> dict[str, AnyArray]:
-        return {
-            name: np.ascontiguousarray(draws.reshape(log_likelihood.shape).T)
-            for name, draws in samples.items()
-        }
-
-    without_error = {
-        name: draws
-        for name, draws in fit.within_grid_samples.items()
-        if name == fit.settings.target or not np.array_equal(draws, fit.samples[name])
-    }
-    groups = {
-        "posterior": by_chain(fit.samples),
-        "sample_stats": {"log_likelihood_total": log_likelihood.T},
-        "within_grid": by_chain(without_error),
-    }
-    write_samples(path, groups)
-
-
-def _write_average(path: Path, result: Comparison) -> None:
-    groups = {"posterior": result.samples, "within_grid": result.within_grid_samples}
-    write_samples(
-        path,
-        {group: {name: draws[None] for name, draws in samples.items()} for group, samples in groups.items()},
-    )
-
-
 def write_result(
     folder: Path, record: FitRecord, result: Fit | Comparison, texts: Mapping[str, str]
 ) -> FitRecord:
     """Write the samples and the texts, and last the record, with the hash of everything in the folder."""
     for fit in fits_of(result):
-        _write_posterior(folder / record["grids"][fit.name]["samples"], fit)
+        write_samples(folder / record["grids"][fit.name]["samples"], fit)
     if isinstance(result, Comparison):
-        _write_average(folder / "samples-average.nc", result)
+        write_samples(folder / "samples-average.nc", result)
     for name, text in texts.items():
         (folder / name).write_bytes(text.encode(errors="replace"))
     whole: FitRecord = {**record, "files": {path.name: hash_file(path) for path in sorted(folder.iterdir())}}

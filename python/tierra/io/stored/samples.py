@@ -1,25 +1,63 @@
 """Posterior samples as netCDF-4, in the layout that `arviz.from_netcdf` opens."""
 
 import io
-from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tierra.arrays import AnyArray
+from tierra.errors import InputError
+from tierra.fitting.results import Comparison, Fit
 
 VERSION = 1
 
 
-def write_samples(path: Path, groups: Mapping[str, Mapping[str, AnyArray]]) -> None:
-    """Write `groups[group][variable]` of shape `[chain, draw]`. Categories are stored as text."""
+def _groups_of(result: Fit | Comparison) -> dict[str, dict[str, AnyArray]]:
+    """Return `[chain, draw]` by group and variable. An average of grids has one chain."""
+    shape = result.run.log_likelihood.shape if isinstance(result, Fit) else (-1, 1)
+    without_error = {
+        name: draws
+        for name, draws in result.within_grid_samples.items()
+        if name == result.settings.target or not np.array_equal(draws, result.samples[name])
+    }
+    groups = {"posterior": result.samples, "within_grid": without_error}
+    if isinstance(result, Fit):
+        groups["sample_stats"] = {"log_likelihood_total": result.run.log_likelihood}
+    return {
+        group: {name: np.ascontiguousarray(draws.reshape(shape).T) for name, draws in variables.items()}
+        for group, variables in groups.items()
+    }
+
+
+def as_arviz(result: Fit | Comparison) -> Any:
+    try:
+        arviz = import_module("arviz")
+    except ImportError:
+        raise InputError("to_arviz needs ArviZ: pip install arviz") from None
+    xarray = import_module("xarray")
+    datasets = {}
+    for group, variables in _groups_of(result).items():
+        chains, draws = next(iter(variables.values())).shape
+        datasets[group] = xarray.Dataset(
+            {name.replace("/", "_"): (("chain", "draw"), values) for name, values in variables.items()},
+            coords={"chain": np.arange(chains), "draw": np.arange(draws)},
+        )
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(**datasets)
+    return xarray.DataTree.from_dict(datasets)
+
+
+def write_samples(path: Path, result: Fit | Comparison) -> None:
+    """Categories are stored as text."""
     import h5py
 
     # Built in memory, because HDF5 reports a full disk late, from its destructors.
     content = io.BytesIO()
     with h5py.File(content, "w", track_order=True) as file:
         file.attrs.update(inference_library="tierra", tierra_format_version=VERSION)
-        for name, variables in groups.items():
+        for name, variables in _groups_of(result).items():
             group = file.create_group(name, track_order=True)
             for dimension, size in zip(("chain", "draw"), next(iter(variables.values())).shape, strict=True):
                 group[dimension] = np.arange(size)

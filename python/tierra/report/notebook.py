@@ -1,0 +1,112 @@
+"""Short descriptions of results, grids and spectra, as text and as a notebook's HTML."""
+
+from functools import singledispatch
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from tierra.fitting.detection import Detection
+from tierra.fitting.forecasting import Forecast
+from tierra.fitting.results import Comparison, Fit, ManyFits
+from tierra.grid import Grid
+from tierra.report import words
+from tierra.report.quantities import quantities, quoted
+from tierra.spectrum import Spectrum
+
+Rows = list[tuple[str, ...]]
+
+# Jeffreys's scale, as Trotta (2008) gives it, with the middle step raised to where false alarms are rare.
+_STRENGTHS = {5.0: "strong", 3.0: "moderate", 1.0: "weak"}
+_LISTED_CATEGORIES = 8
+
+
+def detection_lines(found: Detection) -> list[str]:
+    size = abs(found.log_bayes_factor)
+    strength = next((word for least, word in _STRENGTHS.items() if size >= least), "")
+    side = "for" if found.log_bayes_factor > 0 else "against"
+    verdict = f"{strength} evidence {side} it" if strength else "the data do not tell"
+    lines = [
+        f"ln B = {found.log_bayes_factor:.1f} +- {found.log_bayes_factor_error:.2f}: {verdict}",
+        f"Without the discrepancy, ln B = {found.log_bayes_factor_without_discrepancy:.1f} +- "
+        f"{found.log_bayes_factor_without_discrepancy_error:.2f}. That holds only if one side is exact: "
+        "it also credits whatever other error of the grid the extra physics can imitate. Quote the first.",
+    ]
+    if strength and found.driving_ranges:
+        ranges = ", ".join(f"{low:.2f}-{high:.2f}" for low, high in found.driving_ranges)
+        lines.append(f"Driven by {ranges} micron")
+    return lines + [
+        f"Caution, even for the better side: {words.REASONS[key].meaning}" for key in found.cautions
+    ]
+
+
+@singledispatch
+def _rows(value: Any) -> Rows:
+    raise NotImplementedError(type(value))
+
+
+@_rows.register
+def _of_detection(found: Detection) -> Rows:
+    return [(line,) for line in detection_lines(found)]
+
+
+@_rows.register
+def _of_fit(fit: Fit) -> Rows:
+    main = [quantity for quantity in quantities(fit) if quantity.parameter.in_corner]
+    rows: Rows = [(one.parameter.name, one.value.text, one.parameter.unit) for one in main]
+    rows.insert(1, ("within the grid alone", quoted(fit.within_grid).text, main[0].parameter.unit))
+    return rows + [(reason, words.REASONS[reason].meaning) for reason in fit.reasons]
+
+
+@_rows.register
+def _of_comparison(result: Comparison) -> Rows:
+    return [
+        (name, quoted(fit.interval).text, f"weight {result.weights[name]:.2f}", fit.decision)
+        for name, fit in result.fits.items()
+    ]
+
+
+@_rows.register
+def _of_many(fits: ManyFits) -> Rows:
+    kinds, counts = np.unique(fits.constraint, return_counts=True)
+    return [(kind, str(count)) for kind, count in zip(kinds, counts, strict=True)]
+
+
+@_rows.register
+def _of_forecast(found: Forecast) -> Rows:
+    columns = zip(found.transits, found.width, found.accepted, found.coverage, strict=True)
+    rows: Rows = [(f"{count:g}", *(f"{value:.2f}" for value in values)) for count, *values in columns]
+    return [("transits", "width", "accepted", "coverage"), *rows]
+
+
+@_rows.register
+def _of_grid(grid: Grid) -> Rows:
+    rows: Rows = []
+    for name, values in grid.parameters.items():
+        nodes = np.unique(values)
+        span = (
+            ", ".join(nodes[:_LISTED_CATEGORIES])
+            if nodes.dtype.kind == "U"
+            else f"{nodes[0]:g} to {nodes[-1]:g}"
+        )
+        rows.append((name, f"{nodes.size} values", f"{span} {grid.units.get(name, '')}"))
+    return rows
+
+
+@_rows.register
+def _of_spectrum(spectrum: Spectrum) -> Rows:
+    rows: Rows = [
+        ("median depth", f"{np.median(spectrum.depth) * 1e6:.0f} ppm"),
+        ("median error", f"{np.median(spectrum.sigma) * 1e6:.0f} ppm"),
+    ]
+    return [*rows, ("read as", spectrum.reading.summary)] if spectrum.reading else rows
+
+
+def html_of(value: object) -> str:
+    """The class keeps MathJax from setting a name with dollar signs."""
+    cells = (
+        "".join(f'<td style="text-align:left">{escape(cell)}</td>' for cell in row) for row in _rows(value)
+    )
+    table = "".join(f"<tr>{row}</tr>" for row in cells)
+    title = escape(repr(value)[1:-1])
+    return f'<div class="tex2jax_ignore mathjax_ignore"><b>{title}</b><table>{table}</table></div>'
