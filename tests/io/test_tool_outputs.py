@@ -202,15 +202,23 @@ def test_a_linked_subfolder_is_part_of_the_grid(tmp_path):
     assert len(read_grid(folder, pattern="m_{log_metallicity}.dat")) == 3
 
 
-@pytest.mark.parametrize(("name", "bins"), [("prebinned", 20), ("short_by_rounding", 9)])
-def test_models_on_the_bins_or_short_by_rounding(name, bins):
+def fit_case(name, **options):
     grid = read_grid(GRIDS / name / "models", pattern=BY_METALLICITY)
-    found = tierra.fit(
-        grid, read_spectrum(GRIDS / name / "spectrum.txt"), model_error=0, feature_scale=False, cloud=False
-    )
-    assert len(found.model.data) == bins
-    assert found.lower <= 0.5 <= found.upper
+    return tierra.fit(grid, read_spectrum(GRIDS / name / "spectrum.txt"), **options)
+
+
+def test_models_on_the_bins_are_used_as_they_are():
+    found = fit_case("prebinned", model_error=0, feature_scale=False, cloud=False)
+    assert found.problem.grid.is_prebinned
+    assert len(found.model.data) == 20
     assert found.estimate == pytest.approx(0.5, abs=0.1)
+
+
+def test_models_that_are_short_by_rounding():
+    """Its spectrum is the model at the bins' centres, not their means, so only the default interval covers."""
+    found = fit_case("short_by_rounding")
+    assert len(found.model.data) == 9
+    assert found.lower <= 0.5 <= found.upper
 
 
 def test_segments_of_like_names_stay_apart(grid, spectrum):
@@ -230,3 +238,12 @@ def test_a_stellar_table_with_an_index_and_trailing_commas(tmp_path):
     star = tierra.read_star(path, photosphere=5000)
     assert list(star.temperatures) == [4000, 6000]
     assert list(star.wavelength) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_damaged_first_row_of_two_cells_is_no_note(tmp_path):
+    def with_first(cell):
+        return from_text(tmp_path, f"wavelength,depth_ppm\n{cell},21000±80", "{w},21000±80")
+
+    assert with_first("n/a").reading.rows_dropped == 1
+    with pytest.raises(InputError, match="line 2.*not a number"):
+        with_first("about 2.9")

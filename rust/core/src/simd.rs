@@ -3,7 +3,7 @@
 //! The width is the same on every CPU, so sums keep one order wherever they run.
 
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{Level, dispatch, f64x8, u64x8};
+pub use fearless_simd::{Level, dispatch, f64x4, f64x8, u64x8};
 pub use fearless_simd_macros::simd;
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 use std::sync::LazyLock;
@@ -125,7 +125,32 @@ pub fn ln<S: Simd>(x: Vector<S>) -> Vector<S> {
 }
 
 #[inline(always)]
+fn transpose_quarter<S: Simd>([a, b, c, d]: [f64x4<S>; 4]) -> [f64x4<S>; 4] {
+    let (ac_low, ac_high) = a.interleave(c);
+    let (bd_low, bd_high) = b.interleave(d);
+    let (first, second) = ac_low.interleave(bd_low);
+    let (third, fourth) = ac_high.interleave(bd_high);
+    [first, second, third, fourth]
+}
+
+#[inline(always)]
 pub fn transpose<S: Simd>(mut rows: [Vector<S>; LANES]) -> [Vector<S>; LANES] {
+    if S::f64s::LEN < LANES {
+        // The whole square does not fit in a narrower CPU's registers, but each quarter does.
+        let old = rows;
+        for right in [false, true] {
+            let mut halves = [old[0].split().0; LANES];
+            for i in 0..LANES {
+                halves[i] = if right { old[i].split().1 } else { old[i].split().0 };
+            }
+            let top = transpose_quarter([halves[0], halves[1], halves[2], halves[3]]);
+            let bottom = transpose_quarter([halves[4], halves[5], halves[6], halves[7]]);
+            for i in 0..4 {
+                rows[4 * usize::from(right) + i] = top[i].combine(bottom[i]);
+            }
+        }
+        return rows;
+    }
     for _ in 0..3 {
         let old = rows;
         for i in 0..LANES / 2 {
@@ -289,7 +314,7 @@ fn reduce_rows_blocked<S: Simd, const DISTANCE: bool>(
     if S::f64s::LEN == LANES {
         reduce_rows::<S, DISTANCE, 8>(simd, matrix, row, columns, out);
     } else {
-        reduce_rows::<S, DISTANCE, 4>(simd, matrix, row, columns, out);
+        reduce_rows::<S, DISTANCE, 6>(simd, matrix, row, columns, out);
     }
 }
 

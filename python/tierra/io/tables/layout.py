@@ -113,7 +113,9 @@ def find_layout(lines: list[str]) -> Layout:
         is_named = any(
             is_number and _NAME.fullmatch(cell) for is_number, cell in zip(usual[:2], cells, strict=False)
         )
-        is_like_the_rest = found > 1 or (sum(usual) == 1 and len(cells) == len(usual))
+        # Between spaces, a note such as "400 points" would pass for a damaged row of two.
+        one_is_enough = sum(usual) == 1 or separator != " "
+        is_like_the_rest = found > 1 or (one_is_enough and len(cells) == len(usual))
         return not is_named and 2 * found >= sum(usual) and is_like_the_rest
 
     first = next((at for at, row in enumerate(rows[:_MAX_PREAMBLE_LINES]) if is_data(row)), None)
