@@ -72,6 +72,7 @@ def test_missing_gases_are_named_and_never_fetched(input_data, tmp_path):
         model = adapter(tmp_path)
     assert list(model.provenance["opacities"]) == ["H2O", "CH4", "CO"]
     for options, message in (
+        ({"without": "SO2"}, "equilibrium makes no SO2"),
         ({"without": "CO2"}, "no opacity table of 'CO2'"),
         ({"free": "CO", "without": "co"}, "both"),
     ):

@@ -215,7 +215,7 @@ def test_models_on_the_bins_are_used_as_they_are():
 
 
 def test_models_that_are_short_by_rounding():
-    """Its spectrum is the model at the bins' centres, not their means, so only the default interval covers."""
+    """Its data are the model at the bins' centres, not its means, so only a wide interval covers."""
     found = fit_case("short_by_rounding")
     assert len(found.model.data) == 9
     assert found.lower <= 0.5 <= found.upper

@@ -131,3 +131,8 @@ def test_reprs_are_short_and_keep_names_as_text(example_fit, joint, grid, spectr
         assert len(repr(value)) < 120
         assert len(value._repr_html_()) < 3000
         assert "<b>$" not in value._repr_html_()
+
+
+def test_model_at_refuses_what_the_prior_would_clamp(joint):
+    with pytest.raises(tierra.InputError, match="tint, within this fit's prior"):
+        joint.model_at(tint=280)

@@ -182,7 +182,7 @@ def _bin_grid(
 
 def named(grids: Sequence[Grid]) -> dict[str, Grid]:
     if not grids or not all(isinstance(grid, Grid) for grid in grids):
-        raise InputError("grid must be a tierra.Grid, as read_grid returns")
+        raise InputError("a grid must be a tierra.Grid, as read_grid returns")
     return dict(zip(distinct_names([grid.name for grid in grids]), grids, strict=True))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from tierra import kernels
 from tierra.arrays import FloatArray, as_floats, as_integer
-from tierra.errors import InputError
+from tierra.errors import InputError, about
 from tierra.fitting.chooser import default_parameters
 from tierra.fitting.data import Data, Spectra
 from tierra.fitting.emulator.interpolation import emulate
@@ -18,7 +18,7 @@ from tierra.fitting.forward import forward_of
 from tierra.fitting.many import fit_rows
 from tierra.fitting.model_error import COEFFICIENTS, unit_errors
 from tierra.fitting.priors import Prior, checked_prior, with_priors
-from tierra.fitting.problem import Problem, check_names, problems_of
+from tierra.fitting.problem import Problem, problems_of
 from tierra.fitting.reduction import prior_draws
 from tierra.fitting.results import ManyFits
 from tierra.fitting.run import set_up
@@ -31,8 +31,8 @@ from tierra.tasks import single_threaded_blas
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# More than anyone is given: what is left of the width then is not the noise's doing.
-_MANY_TRANSITS = 64.0
+# The floor is sought among these. What is left of the width by then is not the noise's doing.
+_MANY_TRANSITS = (4.0, 16.0, 64.0)
 _MOST_FORECASTS = 50
 # Unless the user says otherwise, a planet is between clear and half hidden by cloud.
 _CLOUDS: dict[str, Prior] = {"cloud_level": (-14.0, 0.0)}
@@ -55,7 +55,7 @@ class Forecast(Shown):
     coverage: FloatArray
     """The share of all the intervals that hold the truth."""
     floor: float
-    """The least median width, among these numbers of transits and 64."""
+    """The least median width, among these numbers of transits and 4, 16 and 64."""
 
     def plot(self) -> "Figure":
         """Return a Matplotlib figure of the width, acceptance and coverage against the transits."""
@@ -80,6 +80,9 @@ def _planets(problem: Problem, truth: dict[str, Prior], count: int) -> tuple[Flo
     settings = problem.settings
     models = np.arange(len(problem.grid.spectra))
     defaults = default_parameters(problem, models)
+    names = [parameter.name for parameter in defaults]
+    if unknown := truth.keys() - {*names, *(parameter.family for parameter in defaults)}:
+        raise InputError(f"there is no parameter {min(unknown)!r}; they are {names}")
     parameters = with_priors(defaults, _CLOUDS | settings.priors | truth)
     wanted = parameters[0]
     truths = wanted.natural(prior_draws([wanted], count, settings.seed, _STREAM)[:, 0])
@@ -156,11 +159,11 @@ def forecast(
     with single_threaded_blas():
         [problem] = set_up([grid], spectrum, Settings(**options), executor)
         settings = problem.settings
-        check_names([replace(problem, settings=settings.replace(priors=known))])
-        truths, planets = _planets(problem, known, trials)
+        with about("truth"):
+            truths, planets = _planets(problem, known, trials)
         noise = kernels.standard_normal(planets.shape, seed=settings.seed, stream=_STREAM + 5)
         by_count = {}
-        for count in {*counts.tolist(), _MANY_TRANSITS}:
+        for count in {*counts.tolist(), *_MANY_TRANSITS}:
             data = Data([_stacked(item, count) for item in problem.data.spectra], problem.data.layout)
             [stacked] = problems_of([problem.grid], data, settings)
             by_count[count] = fit_rows(stacked, planets + data.colour(noise), executor)

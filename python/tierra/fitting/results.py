@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tierra.arrays import AnyArray, BoolArray, FloatArray
+from tierra.arrays import AnyArray, BoolArray, FloatArray, as_number
 from tierra.errors import InputError
 from tierra.fitting.algebra import spread_sample
 from tierra.fitting.density import LogDensity
@@ -19,7 +19,7 @@ from tierra.fitting.model import Model
 from tierra.fitting.model_error import COEFFICIENTS, ModelError
 from tierra.fitting.offsets import Offset, offsets_of
 from tierra.fitting.pointwise import Pointwise
-from tierra.fitting.priors import checked_prior
+from tierra.fitting.priors import Parameter, checked_prior
 from tierra.fitting.problem import Problem
 from tierra.fitting.sampling import Run
 from tierra.fitting.settings import Settings
@@ -35,6 +35,13 @@ if TYPE_CHECKING:
 
 _POINTWISE_SAMPLES = 1000
 _SMOOTH_SAMPLES = 200
+
+
+def _internal_value(parameter: Parameter, value: float | str) -> float:
+    if parameter.categories:
+        return parameter.with_prior(checked_prior(parameter.name, value)).floor
+    label = f"{parameter.name}, within this fit's prior,"
+    return parameter.internal(as_number(label, value, parameter.low, parameter.high))
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,7 +119,7 @@ class Verdict(Shown):
             The spectrum, from the most probable grid. Its `segment` is the fit's.
 
         Raises:
-            InputError: If a name is no free parameter, or a value lies outside the grid.
+            InputError: If a name is no free parameter, or a value lies outside its prior.
         """
         fit = fits_of(self._whole)[0]
         data = fit.model.data
@@ -121,10 +128,7 @@ class Verdict(Shown):
         for name, value in parameters.items():
             if name not in names:
                 raise InputError(f"{name!r} is not a free parameter of this fit; they are {names}")
-            fixed = fit.model.free[names.index(name)].with_prior(checked_prior(name, value))
-            if fixed.is_free:
-                raise InputError(f"{name} must be one value, not {value!r:.60}")
-            point[names.index(name)] = fixed.floor
+            point[names.index(name)] = _internal_value(fit.model.free[names.index(name)], value)
         moved, best = fit.model.predict(np.array([point, fit.run.best_point]))
         return Spectrum(
             data.lower,

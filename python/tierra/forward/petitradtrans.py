@@ -104,8 +104,9 @@ class PetitRadtrans:
     Args:
         planet: The planet.
         wavelengths: The range to cover, as (low, high) in microns.
-        opacities: A petitRADTRANS `input_data` folder, of which every gas is used. Nothing is then
-            downloaded. By default petitRADTRANS uses its own folder, and downloads what it lacks.
+        opacities: A petitRADTRANS `input_data` folder, of whose gases those that equilibrium makes, or that
+            are `free`, are used. Nothing is then downloaded. By default petitRADTRANS uses its own folder,
+            and downloads what it lacks.
         without: Gases whose opacity is left out. They still count in the chemistry and the molecular weight.
         free: Gases that each get an axis of their own, in place of their equilibrium abundance.
         cloud_top: Whether to add an axis for the top of an opaque cloud.
@@ -141,6 +142,12 @@ class PetitRadtrans:
         self.free = self._among_lines(_names(free))
         if both := set(self.without) & set(self.free):
             raise InputError(f"{min(both)} cannot be both free and left out")
+        if absent := set(self.without) - set(chemistry.gases()):
+            raise InputError(
+                f"equilibrium makes no {min(absent)} here, so leaving it out changes nothing. To test for "
+                "it, "
+                "compare the default grid with one in which `free=` names it"
+            )
         needed = [*tables.gases_that_matter(*self.wavelengths, planet.temperature), *tables.COLLISIONS]
         self.missing = [name for name in needed if name not in self._lines | self._collisions]
         # A gas that equilibrium never makes, as SO2, would only cost time.

@@ -15,8 +15,10 @@ def forecast_figure(found: Forecast) -> Figure:
     name = f"${SYMBOLS[found.target]}$" if found.target in SYMBOLS else label(found.target)
     with new_figure((ONE_COLUMN, 3.6)) as figure:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[2.5, 1])
-        top.fill_between(transits, *found.width_range[:, order], color=COLOURS[0], alpha=0.2, lw=0)
-        top.plot(transits, width, "o-", ms=4, color=COLOURS[0], label="forecast")
+        top.fill_between(
+            transits, *found.width_range[:, order], color=COLOURS[0], alpha=0.2, lw=0, label="68% of planets"
+        )
+        top.plot(transits, width, "o-", ms=4, color=COLOURS[0], label="median")
         top.plot(transits, width[0] * np.sqrt(transits[0] / transits), ":", color="0.3", label="noise alone")
         top.axhline(found.floor, color=COLOURS[1], ls="--", lw=1, label="floor")
         top.set(ylabel=f"Width of the {found.level:.0%}\ninterval of {name}", ylim=(0, None))
@@ -25,6 +27,6 @@ def forecast_figure(found: Forecast) -> Figure:
         bottom.set(xscale="log", xlabel="Transits", ylabel="Share", ylim=(0, 1.1))
         bottom.set_xticks(transits, [f"{count:g}" for count in transits])
         bottom.minorticks_off()
-        top.legend(loc="lower left", ncols=3, columnspacing=1, handlelength=1.6)
+        figure.legend(*top.get_legend_handles_labels(), loc="outside upper center", ncols=2)
         bottom.legend(loc="lower left", ncols=2)
     return figure

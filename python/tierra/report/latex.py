@@ -46,7 +46,8 @@ def _prior_of(quantity: Quantity) -> str:
     if parameter.normal:
         return rf"$\mathcal{{N}}({parameter.normal.mean:.4g}, {parameter.normal.sd:.3g})$"
     form = r"\mathcal{U}" if parameter.log_origin is None else r"\log\mathcal{U}"
-    ends = ", ".join(f"{float(f'{end:.4g}'):.10g}" for end in (parameter.low, parameter.high))
+    digits = 2 if parameter.family in ("shift", "discrepancy") else 4
+    ends = ", ".join(f"{float(f'{end:.{digits}g}'):.10g}" for end in (parameter.low, parameter.high))
     return f"{parameter.low:g} or ${form}({ends})$" if parameter.may_be_absent else f"${form}({ends})$"
 
 

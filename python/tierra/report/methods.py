@@ -2,12 +2,16 @@
 
 import re
 import textwrap
+from collections.abc import Iterable
 from importlib.resources import files
+
+import numpy as np
 
 import tierra
 from tierra.fitting.results import Comparison, Fit, fits_of
 from tierra.report import words
 from tierra.report.latex import escaped, symbol_of, value_of
+from tierra.report.names import given_names
 from tierra.report.quantities import quantities, quoted
 
 _NUISANCES = {
@@ -26,6 +30,10 @@ def _listed(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
+def _formulae(gases: Iterable[str]) -> str:
+    return re.sub(r"\d+", r"$_{\g<0>}$", escaped(_listed([str(gas) for gas in gases])))
+
+
 def _origin(fit: Fit) -> str:
     source = fit.problem.grid.source
     codes = source.provenance.get("codes", {})
@@ -33,17 +41,37 @@ def _origin(fit: Fit) -> str:
         return (
             r" from PICASO \citep{Batalha2019}" if "PICASO" in (source.reading or {}).get("kind", "") else ""
         )
-    opacities = escaped(_listed(list(source.provenance.get("opacities") or ["no gas"])))
+    gases = _formulae(source.provenance.get("opacities") or ["no gas"])
+    missing = source.provenance.get("missing")
     return (
         rf", computed with petitRADTRANS {escaped(str(codes['petitRADTRANS']))} \citep{{Molliere2019}} for "
-        rf"isothermal atmospheres in chemical equilibrium \citep{{LeiMolliere2024}}, with the opacities of "
-        f"{opacities}"
+        r"isothermal atmospheres in chemical equilibrium \citep{LeiMolliere2024}, with the opacities of "
+        f"{gases}{f' but not of {_formulae(missing)}' if missing else ''}"
     )
+
+
+def _planet(fit: Fit) -> list[str]:
+    planet = fit.problem.grid.planet
+    if planet is None:
+        return []
+    return [
+        rf"The models are for a mass of {planet.mass:.3g}\,$M_\mathrm{{J}}$, a radius of "
+        rf"{planet.radius:.4g}\,$R_\mathrm{{J}}$ and a stellar radius of {planet.star_radius:.3g}\,$R_\odot$."
+    ]
+
+
+def _resolving_power(fit: Fit) -> float:
+    """Of the first model's sampling, to two figures."""
+    steps = np.diff(np.log(np.unique(fit.problem.grid.source.model(0)[0])))
+    return float(f"{1 / np.median(steps):.2g}")
 
 
 def _grid(fit: Fit) -> str:
     axes = [symbol_of(one) for one in quantities(fit) if one.parameter.name in fit.problem.grid.axes]
-    return f"a grid of {len(fit.problem.grid.indices)} models over {_listed(axes)}{_origin(fit)}"
+    return (
+        rf"a grid of {len(fit.problem.grid.indices)} models over {_listed(axes)}, sampled at "
+        rf"$R \approx {_resolving_power(fit):.0f}${_origin(fit)}"
+    )
 
 
 def _nuisances(fit: Fit) -> list[str]:
@@ -109,15 +137,17 @@ def paragraph(result: Fit | Comparison) -> str:
     fits = fits_of(result)
     data = fits[0].model.data
     has_covariance = any(spectrum.covariance is not None for spectrum in data.spectra)
+    names = given_names(data)
+    of_data = f" of {escaped(_listed(names))}" if names else ""
     sentences = [
-        rf"We fitted {len(data)} bins from {data.lower.min():.2f} to {data.upper.max():.2f}\,$\mu$m"
+        rf"We fitted {len(data)} bins{of_data} from {data.lower.min():.2f} to {data.upper.max():.2f}\,$\mu$m"
         rf"{', with their covariance,' if has_covariance else ''} using tierra {tierra.__version__} "
         rf"\citep{{tierra}}, which interpolated {'; and '.join(map(_grid, fits))}."
     ]
     if isinstance(result, Comparison):
         shares = _listed([f"{result.shares[fit.name]:.2f}" for fit in fits])
         sentences.append(f"The grids' posteriors were averaged, with shares of {shares}.")
-    sentences += [*_nuisances(fits[0]), *_checks(fits[0]), _finding(result, fits[0])]
+    sentences += [*_planet(fits[0]), *_nuisances(fits[0]), *_checks(fits[0]), _finding(result, fits[0])]
     return textwrap.fill(" ".join(sentences), 100, break_long_words=False, break_on_hyphens=False) + "\n"
 
 

@@ -49,3 +49,9 @@ def data_set_names(data: Data) -> dict[str, str]:
         [spectrum] = data.spectra
         return {"": "Data" if _is_named_after_its_file(spectrum) else spectrum.name}
     return _shown(data, data.parts)
+
+
+def given_names(data: Data) -> list[str]:
+    """Return the data sets' names, if the user has named them all."""
+    is_unnamed = any(_is_named_after_its_file(item) or item.name == "spectrum" for item in data.spectra)
+    return [] if is_unnamed else [item.name for item in data.spectra]

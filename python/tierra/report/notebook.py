@@ -32,6 +32,8 @@ def detection_lines(found: Detection) -> list[str]:
         f"{found.log_bayes_factor_without_discrepancy_error:.2f}. That holds only if one side is exact: "
         "it also credits whatever other error of the grid the extra physics can imitate. Quote the first.",
     ]
+    if not found.fits[0].model.family("discrepancy"):
+        lines[1] = "The discrepancy is switched off, so this holds only if one side is exact."
     if strength and found.driving_ranges:
         ranges = ", ".join(f"{low:.2f}-{high:.2f}" for low, high in found.driving_ranges)
         lines.append(f"Driven by {ranges} micron")

@@ -80,7 +80,7 @@ def _label_axis(axis: Axis, quantity: Quantity, *, outer: bool) -> None:
     if categories := quantity.parameter.categories:
         axis.set_ticks(np.arange(len(categories)) + 0.5, [label(name, 10) for name in categories])
     else:
-        axis.set_major_locator(MaxNLocator(3, prune="upper"))
+        axis.set_major_locator(MaxNLocator(3, prune="both", min_n_ticks=2))
 
 
 def corner_figure(result: Fit | Comparison) -> Figure:
