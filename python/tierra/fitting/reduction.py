@@ -56,14 +56,15 @@ def reduction_of(
     forward: Forward, points: FloatArray, sigma: FloatArray, members: FloatArray, tolerance: float
 ) -> Reduction:
     """Choose bins for the spectra at `points`. The root of their mean lost chi-square is `tolerance`."""
-    spectra = forward.predict(points)
-    spectra -= forward.level
-    mean = spectra.mean(axis=0)
+    mean = np.empty(sigma.size)
     bins: list[int] = []
     rows = []
     groups: list[int] = []
     for group, own in enumerate(map(np.flatnonzero, members)):
-        white = spectra[:, own] / (sigma[own] * np.sqrt(len(points)))
+        white = forward.on_bins(own).predict(points)
+        white -= forward.level
+        mean[own] = white.mean(axis=0)
+        white /= sigma[own] * np.sqrt(len(points))
         allowed = tolerance**2 * own.size / sigma.size + _ROUNDING**2 * np.einsum("sb,sb", white, white)
         white -= white.mean(axis=0)
         chosen, weights = pivots(white, allowed)

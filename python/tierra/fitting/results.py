@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tierra.arrays import AnyArray, BoolArray, FloatArray, as_number
+from tierra.arrays import AnyArray, BoolArray, FloatArray, IndexArray, as_number
 from tierra.errors import InputError
 from tierra.fitting.algebra import spread_sample
 from tierra.fitting.density import LogDensity
@@ -28,7 +28,7 @@ from tierra.fitting.summaries import Summary, summarise
 from tierra.fitting.terms.base import PPM
 from tierra.shown import Shown
 from tierra.spectrum import Spectrum
-from tierra.tasks import single_threaded_blas
+from tierra.tasks import run_tasks, single_threaded_blas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -273,10 +273,14 @@ class Fit(Verdict):
         some = self._thinned[spread_sample(len(self._thinned), _SMOOTH_SAMPLES)]
         points = np.vstack([self.run.best_point, some])
         with single_threaded_blas():
-            binned = self.model.predict(points)
-            wavelength, forward = smooth_forward(self.problem, self.model.forward, binned[0])
+            [best] = self.model.predict(points[:1])
+            wavelength, forward = smooth_forward(self.problem, self.model.forward, best)
+            bins = spread_sample(len(data), _POINTWISE_SAMPLES)
+            binned = self.model.forward.on_bins(bins).predict(points)
             # Each draw has offsets of its own, which bring it to the best model's mean.
-            levels = np.average(binned[0] - binned, axis=1, weights=data.sigma**-2) + self.best_offsets[0]
+            levels = (
+                np.average(binned[0] - binned, axis=1, weights=data.sigma[bins] ** -2) + self.best_offsets[0]
+            )
             spectra = forward.predict(points) + levels[:, None]
         return wavelength, spectra[0], spectra[1:]
 
@@ -331,10 +335,15 @@ class Fit(Verdict):
     def leave_one_out(self) -> LeaveOneOut:
         """How well each bin is predicted by the others, and how far it moves the target."""
         target = self.model.free[0].natural(self._thinned[:, 0])
+        pointwise = self.pointwise
+
+        def of_chunk(bins: IndexArray) -> LeaveOneOut:
+            return leave_one_out(pointwise.log_density(bins), target)
+
+        first, *others = pointwise.chunks()
         with single_threaded_blas():
-            parts = [
-                leave_one_out(self.pointwise.log_density(bins), target) for bins in self.pointwise.chunks()
-            ]
+            # The first builds what they all share.
+            parts = [of_chunk(first), *run_tasks(of_chunk, others, "leaving out each bin")]
         return LeaveOneOut(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tierra.arrays import FloatArray
+from tierra.arrays import FloatArray, IndexArray
 from tierra.fitting.algebra import principal_rows, spread_sample
 from tierra.fitting.data import Data
 
@@ -45,26 +45,32 @@ def _rank(power: FloatArray) -> int:
 
 
 def _shift_bases(
-    shifted: FloatArray, coefficients: FloatArray, reach: float
+    shifted: FloatArray, sampled: IndexArray, coefficients: FloatArray, reach: float
 ) -> tuple[FloatArray, FloatArray]:
-    """Regress the slope and the curvature of the models in the shift on their coefficients."""
+    """Regress the slope and the curvature of the sampled models in the shift on their coefficients."""
     if not reach:
         nothing = np.empty((0, shifted.shape[-1]))
         return nothing, nothing
-    middle, below, above = shifted.swapaxes(0, 1)
-    slope = (above - below) / (2 * reach)
-    curvature = (above + below - 2 * middle) / (2 * reach**2)
-    return np.linalg.lstsq(coefficients, slope)[0], np.linalg.lstsq(
-        coefficients[:, :_CURVATURE_RANK], curvature
-    )[0]
+
+    def regressed(on: FloatArray, stencil: list[int]) -> FloatArray:
+        """One shift at a time, which keeps a single copy of the models in memory."""
+        inverse = np.linalg.pinv(on[sampled], rtol=None)
+        parts = [weight * inverse @ shifted[sampled, at] for at, weight in enumerate(stencil) if weight]
+        return np.asarray(np.sum(parts, axis=0))
+
+    slope = regressed(coefficients, [0, -1, 1]) / (2 * reach)
+    curvature = regressed(coefficients[:, :_CURVATURE_RANK], [-2, 1, 1]) / (2 * reach**2)
+    return slope, curvature
 
 
 def compress(shifted: FloatArray, reach: float, data: Data) -> Compressed:
     """Reduce `[models, shifts, bins]`, at shifts 0 or (0, -reach, +reach), to principal components."""
     sampled = spread_sample(len(shifted), SAMPLED_MODELS)
-    sample = shifted[sampled]
-    mean = sample[:, 0].mean(axis=0)
-    rows = principal_rows((sample[:, 0] - mean) / data.sigma / np.sqrt(len(sample)))
+    sample = shifted[sampled, 0]
+    mean = sample.mean(axis=0)
+    sample -= mean
+    sample /= data.sigma * np.sqrt(len(sample))
+    rows = principal_rows(sample)
     power = np.sum(rows**2, axis=1)
     rank = _rank(power)
     directions = rows[:rank] / np.sqrt(power[:rank, None])
@@ -73,7 +79,7 @@ def compress(shifted: FloatArray, reach: float, data: Data) -> Compressed:
     plain = np.vstack([mean, directions * data.sigma])
     return Compressed(
         coefficients=coefficients,
-        basis=(plain, *_shift_bases(sample, coefficients[sampled], reach)),
+        basis=(plain, *_shift_bases(shifted, sampled, coefficients, reach)),
         metric=principal_rows(data.whiten(data.centred(plain)).T).T,
         lost=rows[rank:][power[rank:] > _NEGLIGIBLE_CHI2][:_MAX_RANK] * data.sigma,
     )

@@ -76,6 +76,8 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _separator(sample: list[str]) -> str:
     """A label may hold spaces and numbers, so spaces separate only if a mark leaves numbers side by side."""
+    if not any(mark in line for line in sample for mark in _MARKS):
+        return " "
     rows = {mark: [_cells(line, mark) for line in sample] for mark in (*_MARKS, " ")}
     values = {mark: sum(sum(map(is_value, row)) for row in rows[mark] if len(row) > 1) for mark in rows}
     best = max(_MARKS, key=lambda mark: values[mark])
