@@ -40,6 +40,15 @@ def test_a_joint_fit_of_version_1_with_every_term_replays():
     assert "Monte Carlo" in tierra.replay(STORED / "v1-joint/fit")["checked"]
 
 
+def test_a_fit_of_version_2_and_its_grid_cube_open():
+    result = tierra.replay(STORED / "v2/fit")["report"]
+    assert result["version"] == 2
+    assert result["lower"] < result["within_grid"]["lower"] < 0.5 < result["upper"]
+    grid = tierra.read_grid(STORED / "v2/grid.nc")
+    assert (len(grid), grid.planet.mass, grid.provenance) == (11, 0.28, {"codes": {"toy": "1"}})
+    assert list(grid.holes.values()) == ["did not converge"]
+
+
 def test_replay_says_when_today_s_rules_decide_otherwise(stored, command):
     edit_json(
         Path("fit/result.json"), lambda result: result.update(decision="abstain", reasons=["no_model_fits"])
