@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import os
 import sys
 import warnings
@@ -15,6 +16,7 @@ from tierra.cli.table import COMMANDS
 from tierra.errors import InputError, Notice
 
 _BAD_INPUT = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def _printable(text: str) -> str:
@@ -81,6 +83,8 @@ def main() -> NoReturn:
     # Set before NumPy loads: tierra's own threads do the work, and BLAS's would only compete.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    # Imports and figures make many objects and little garbage: looking for it took a fifth of a fit's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # A stream that was closed before the start is None.
     sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115
     sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
@@ -91,6 +95,7 @@ def main() -> NoReturn:
         # Python would try again to write what a broken pipe or a full disk refused.
         with suppress(OSError):
             sys.stdout.close()
+        gc.freeze()
         sys.exit(status)
     except KeyboardInterrupt:
         exit_interrupted()

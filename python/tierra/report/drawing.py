@@ -67,7 +67,8 @@ def save(figure: Figure, *paths: Path) -> None:
         raise InputError(f"a figure's name must end in one of {', '.join(_FORMATS)}")
     with _styled():
         for path in paths:
-            figure.savefig(path)
+            quickly: Any = {"pil_kwargs": {"compress_level": 3}} if path.suffix.lower() == ".png" else {}
+            figure.savefig(path, **quickly)
             # The layout is found once. With an engine, even "none", each file would be drawn twice.
             figure.set_layout_engine(None)
 
