@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from tierra.fitting.detection import Detection, compare
     from tierra.fitting.diagnostics.interval import Interval
     from tierra.fitting.forecasting import Forecast, forecast
-    from tierra.fitting.many import fit_many
+    from tierra.fitting.many import ManyFits, fit_many
     from tierra.fitting.priors import Normal
-    from tierra.fitting.results import Comparison, Fit, ManyFits
+    from tierra.fitting.results import Comparison, Fit
     from tierra.fitting.run import fit
     from tierra.fitting.settings import FitOptions, Settings
     from tierra.forward.petitradtrans import PetitRadtrans
@@ -47,7 +47,7 @@ _HOMES = {
     "Grid": "grid",
     "InputError": "errors",
     "Interval": "fitting.diagnostics.interval",
-    "ManyFits": "fitting.results",
+    "ManyFits": "fitting.many",
     "Normal": "fitting.priors",
     "Notice": "errors",
     "PetitRadtrans": "forward.petitradtrans",

@@ -219,6 +219,8 @@ class Grid(Shown):
         return len(self.models.ids)
 
     def __repr__(self) -> str:
+        if len(self) == 1:
+            return f"<Grid {self.name}: one model>"
         return f"<Grid {self.name}: {len(self)} models over {', '.join(self.parameters)}>"
 
     @property

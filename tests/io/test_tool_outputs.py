@@ -212,6 +212,7 @@ def test_models_on_the_bins_are_used_as_they_are():
     assert found.problem.grid.is_prebinned
     assert len(found.model.data) == 20
     assert found.estimate == pytest.approx(0.5, abs=0.1)
+    assert found.smooth_model[1].max() == pytest.approx(found.best_model.max(), abs=2e-6)
 
 
 def test_models_that_are_short_by_rounding():

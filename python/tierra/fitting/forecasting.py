@@ -15,12 +15,11 @@ from tierra.fitting.chooser import default_parameters
 from tierra.fitting.data import Data, Spectra
 from tierra.fitting.emulator.interpolation import emulate
 from tierra.fitting.forward import forward_of
-from tierra.fitting.many import fit_rows
+from tierra.fitting.many import ManyFits, fit_rows
 from tierra.fitting.model_error import COEFFICIENTS, unit_errors
 from tierra.fitting.priors import Prior, checked_prior, with_priors
 from tierra.fitting.problem import Problem, problems_of
 from tierra.fitting.reduction import prior_draws
-from tierra.fitting.results import ManyFits
 from tierra.fitting.run import set_up
 from tierra.fitting.settings import FitOptions, Settings
 from tierra.grid import Grid

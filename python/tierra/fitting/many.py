@@ -1,27 +1,50 @@
 """`fit_many`: one set-up for many spectra."""
 
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from functools import partial
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tierra.arrays import FloatArray, in_unit
+from tierra.arrays import AnyArray, BoolArray, FloatArray, in_unit
 from tierra.errors import InputError
 from tierra.fitting.chooser import Batch, flat_model
 from tierra.fitting.data import Spectra
+from tierra.fitting.diagnostics.interval import Interval
+from tierra.fitting.diagnostics.self_test import SelfTest
 from tierra.fitting.diagnostics.verdict import Estimate, Rule, chains_disagree
 from tierra.fitting.model import Model
 from tierra.fitting.problem import Problem
-from tierra.fitting.results import ManyFits
 from tierra.fitting.run import prepare, set_up
 from tierra.fitting.sampling import EVIDENCE_ONLY, sample, sample_quickly
 from tierra.fitting.settings import FitOptions, Settings
 from tierra.grid import Grid
+from tierra.shown import Shown
 from tierra.tasks import run_tasks, single_threaded_blas
 
 _SPECTRA_PER_TASK = 32
+
+
+@dataclass(frozen=True, repr=False)
+class ManyFits(Shown):
+    """What `fit_many` returns: a value for each spectrum, as in `Fit`, and their shared self-test."""
+
+    estimate: FloatArray
+    lower: FloatArray
+    upper: FloatArray
+    accepted: BoolArray
+    constraint: AnyArray
+    log_evidence: FloatArray
+    within_grid: list[Interval]
+    model_error: FloatArray
+    outliers: list[str]
+    reasons: list[list[str]]
+    self_test: SelfTest | None
+
+    def __repr__(self) -> str:
+        return f"<{self.accepted.size} fits, of which {self.accepted.sum()} are accepted>"
 
 
 def _fit_batch(rule: Rule, flat: Model, task: tuple[Batch, FloatArray]) -> dict[int, Estimate]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tierra.arrays import AnyArray, BoolArray, FloatArray, IndexArray, as_number
+from tierra.arrays import AnyArray, FloatArray, IndexArray, as_number
 from tierra.errors import InputError
 from tierra.fitting.algebra import spread_sample
 from tierra.fitting.density import LogDensity
@@ -23,7 +23,7 @@ from tierra.fitting.priors import Parameter, checked_prior
 from tierra.fitting.problem import Problem
 from tierra.fitting.sampling import Run
 from tierra.fitting.settings import Settings
-from tierra.fitting.smooth import smooth_forward
+from tierra.fitting.smooth import smooth_spectra
 from tierra.fitting.summaries import Summary, summarise
 from tierra.fitting.terms.base import PPM
 from tierra.shown import Shown
@@ -269,19 +269,12 @@ class Fit(Verdict):
 
         All are at the level of the first segment.
         """
-        data = self.model.data
         some = self._thinned[spread_sample(len(self._thinned), _SMOOTH_SAMPLES)]
-        points = np.vstack([self.run.best_point, some])
         with single_threaded_blas():
-            [best] = self.model.predict(points[:1])
-            wavelength, forward = smooth_forward(self.problem, self.model.forward, best)
-            bins = spread_sample(len(data), _POINTWISE_SAMPLES)
-            binned = self.model.forward.on_bins(bins).predict(points)
-            # Each draw has offsets of its own, which bring it to the best model's mean.
-            levels = (
-                np.average(binned[0] - binned, axis=1, weights=data.sigma[bins] ** -2) + self.best_offsets[0]
+            wavelength, spectra = smooth_spectra(
+                self.problem, self.model.forward, np.vstack([self.run.best_point, some])
             )
-            spectra = forward.predict(points) + levels[:, None]
+        spectra += self.best_offsets[0]
         return wavelength, spectra[0], spectra[1:]
 
     @property
@@ -370,23 +363,3 @@ def fits_of(result: Fit | Comparison) -> list[Fit]:
     if isinstance(result, Fit):
         return [result]
     return sorted(result.fits.values(), key=lambda fit: -fit.log_evidence)
-
-
-@dataclass(frozen=True, repr=False)
-class ManyFits(Shown):
-    """What `fit_many` returns: a value for each spectrum, as in `Fit`, and their shared self-test."""
-
-    estimate: FloatArray
-    lower: FloatArray
-    upper: FloatArray
-    accepted: BoolArray
-    constraint: AnyArray
-    log_evidence: FloatArray
-    within_grid: list[Interval]
-    model_error: FloatArray
-    outliers: list[str]
-    reasons: list[list[str]]
-    self_test: SelfTest | None
-
-    def __repr__(self) -> str:
-        return f"<{self.accepted.size} fits, of which {self.accepted.sum()} are accepted>"

@@ -8,7 +8,8 @@ import numpy as np
 
 from tierra.fitting.detection import Detection
 from tierra.fitting.forecasting import Forecast
-from tierra.fitting.results import Comparison, Fit, ManyFits
+from tierra.fitting.many import ManyFits
+from tierra.fitting.results import Comparison, Fit
 from tierra.grid import Grid
 from tierra.report import words
 from tierra.report.quantities import quantities, quoted

@@ -54,7 +54,7 @@ def _shift_bases(
 
     def regressed(on: FloatArray, stencil: list[int]) -> FloatArray:
         """One shift at a time, which keeps a single copy of the models in memory."""
-        inverse = np.linalg.pinv(on[sampled], rtol=None)
+        inverse = np.linalg.pinv(on[sampled], rtol=1e-13)
         parts = [weight * inverse @ shifted[sampled, at] for at, weight in enumerate(stencil) if weight]
         return np.asarray(np.sum(parts, axis=0))
 
