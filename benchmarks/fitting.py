@@ -3,6 +3,7 @@ error inflation."""
 
 import logging
 from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
 import ultranest
@@ -180,7 +181,7 @@ def joint():
 
 def planet_to_posterior():
     """UltraNest's time is its calls on our grid, times the cost of one with tabulated chemistry."""
-    if not has_reference_data():
+    if not has_reference_data() or not find_spec("petitRADTRANS"):
         return
     opacities = reference_data() / "opacities/input_data"
     data = reference_data() / "published/spectra/transit-spectrum-W39b-G395H-10pix_weighted-average.nc"
