@@ -33,7 +33,7 @@ COEFFICIENTS = {
 _METAL_RICH_DEX = 1.0
 # With less noise than this, beside the features, differences between codes set the error.
 _PRECISE = 0.03
-# The calibration saw no larger discrepancy in such data, and is not extrapolated.
+# No case of the calibration had a larger median of this driver, and it is not extrapolated.
 _LARGEST_WHEN_PRECISE = 0.15
 _LARGE_DISCREPANCY = 0.25
 # A fit that is pulled further than this abstains, unless it fits well.
