@@ -239,6 +239,9 @@ def test_a_stellar_table_with_an_index_and_trailing_commas(tmp_path):
     star = tierra.read_star(path, photosphere=5000)
     assert list(star.temperatures) == [4000, 6000]
     assert list(star.wavelength) == [1, 2, 3, 4, 5, 6]
+    path.write_text(path.read_text().replace("4000", ""))
+    with pytest.raises(InputError, match="names each flux column"):
+        tierra.read_star(path, photosphere=5000)
 
 
 def test_a_damaged_first_row_of_two_cells_is_no_note(tmp_path):

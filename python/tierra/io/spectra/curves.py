@@ -30,9 +30,14 @@ def _against_wavelength(path: PathLike) -> tuple[FloatArray, list[Column]]:
     axis = axis or table.columns[0]
     values = axis.numbers()
     unit = units.wavelength_unit(values, meaning_of(axis.name, axis.unit).unit)
-    return values * units.MICRONS_PER[unit], [
-        column for column in table.columns if column is not axis and not _INDEX.fullmatch(column.name)
+    others = [column for column in table.columns if column is not axis]
+    # Only the first column may be an index without a name. Elsewhere a name has been lost.
+    kept = [
+        column
+        for column in others
+        if not _INDEX.fullmatch(column.name) or (not column.name and column is not table.columns[0])
     ]
+    return values * units.MICRONS_PER[unit], kept
 
 
 def read_curve(source: Any, kind: str) -> Any:
