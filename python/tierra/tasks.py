@@ -143,7 +143,7 @@ def run_tasks(
 
     Unless they are `ordered`, results come as they finish.
     """
-    own, submitted = (None, work) if executor else _local_executor(locally, len(tasks), work)
+    own, submitted = _local_executor("serial" if executor else locally, len(tasks), work)
     chosen = executor or own
     in_flight = _TASKS_IN_FLIGHT if ordered or executor else kernels.threads() + 1
     results = _results(submitted, tasks, chosen, in_flight, ordered) if chosen else map(work, tasks)

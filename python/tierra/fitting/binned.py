@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from tierra.fitting.terms.prebinned import own_points
 from tierra.fitting.terms.shift import reach_for
 from tierra.grid import Grid
 from tierra.lattice import Lattice
-from tierra.planet import Planet
 
 _ROUNDING = 1e-9
 _SMALLEST_SHIFT = 1e-6
@@ -36,13 +34,10 @@ class BinnedGrid:
     """Each model's place in the source."""
     axes: dict[str, AnyArray]
     """Each model's values, with the target first."""
-    units: dict[str, str]
-    planet: Planet | None
     log_origins: dict[str, float]
     """For the axes that are taken in their logarithm."""
     outliers: list[str]
     """The IDs of the models that were left out as damaged."""
-    holes: dict[str, str]
     followers: list[str]
     """Parameters that vary, but only with the axes."""
     shifted: FloatArray
@@ -64,7 +59,7 @@ class BinnedGrid:
     def parameters(self, models: IndexArray) -> list[Parameter]:
         """Return the axes, as far as these models span them."""
         return [
-            axis_parameter(name, values[models], self.units.get(name, ""), self.log_origins.get(name))
+            axis_parameter(name, values[models], self.source.units.get(name, ""), self.log_origins.get(name))
             for name, values in self.axes.items()
         ]
 
@@ -130,13 +125,13 @@ def _log_origins(axes: dict[str, AnyArray], settings: Settings) -> dict[str, flo
     return origins
 
 
-def _without_outliers(grid: BinnedGrid, ids: list[str]) -> BinnedGrid:
-    count = len(ids)
+def _without_outliers(grid: BinnedGrid) -> BinnedGrid:
+    count = len(grid.indices)
     outliers = list(Lattice(grid.coordinates, count).outliers(grid.spectra))
     rest = grid.on_models(~np.isin(np.arange(count), outliers))
     if any(np.unique(values).size < 2 for values in rest.axes.values()):
         return grid
-    return replace(rest, outliers=[ids[model] for model in outliers])
+    return replace(rest, outliers=[grid.source.ids[index] for index in grid.indices[outliers].tolist()])
 
 
 def _bin_grid(
@@ -165,11 +160,8 @@ def _bin_grid(
         source=grid,
         indices=np.arange(len(grid)),
         axes=axes,
-        units=grid.units,
-        planet=grid.planet,
         log_origins=_log_origins(axes, settings),
         outliers=[],
-        holes=grid.holes,
         followers=[parameter for parameter in grid.parameters if parameter not in axes],
         shifted=shifted,
         shift_reach=reach,
@@ -177,7 +169,7 @@ def _bin_grid(
     ).on_models(distinct)
     if not settings.outlier_removal or not axes:
         return binned
-    return _without_outliers(binned, list(compress(grid.ids, distinct)))
+    return _without_outliers(binned)
 
 
 def named(grids: Sequence[Grid]) -> dict[str, Grid]:

@@ -57,7 +57,7 @@ def users_parameters(problem: Problem) -> list[Parameter]:
     return parameters
 
 
-def _array_of(problem: Problem, term: str, name: str, otherwise: FloatArray) -> FloatArray:
+def array_of(problem: Problem, term: str, name: str, otherwise: FloatArray) -> FloatArray:
     return next((active.arrays[name] for active in problem.terms if active.term.name == term), otherwise)
 
 
@@ -73,8 +73,8 @@ def _space_of(
     nothing = errors[:0]
     shapes = Shapes(
         errors,
-        _array_of(problem, "discrepancy", "shapes", nothing),
-        _array_of(problem, "band", "shapes", nothing),
+        array_of(problem, "discrepancy", "shapes", nothing),
+        array_of(problem, "band", "shapes", nothing),
     )
     largest = max((forward.parameters[slot].high for slot in forward.slots_of("discrepancy")), default=0.0)
     return Space(data, reduction, shapes, largest, accuracy.negligible_variance)
@@ -112,7 +112,7 @@ def _model_of(problem: Problem, forward: Forward, space: Space, nodes: FloatArra
         reduced=forward.on_bins(space.reduction.bins),
         space=space,
         error_mixtures=np.empty((0, len(space.shapes.errors))),
-        band_centres=_array_of(problem, "band", "centres", np.empty(0)),
+        band_centres=array_of(problem, "band", "centres", np.empty(0)),
         starts=_starts(forward.parameters, nodes),
         level=problem.data.levels(problem.compressed.mean)[problem.data.group],
     )

@@ -139,7 +139,9 @@ def compare(
         binned = bin_grids(named([with_it, without_it]), data, settings, executor, needs_target=False)
         grids = [_with_free_first_axis(grid, settings) for grid in binned]
         fits = _fit_both(grids, data, settings, checks=True)
-        exact = _fit_both(grids, data, settings.replace(discrepancy=False), checks=False)
+        exact = fits
+        if settings.discrepancy:
+            exact = _fit_both(grids, data, settings.replace(discrepancy=False), checks=False)
     log_factor, error = _log_factor(*fits)
     squares = [data.whiten(data.depth - fit.best_model) ** 2 for fit in exact]
     contributions = (squares[1] - squares[0]) / 2

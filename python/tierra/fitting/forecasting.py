@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from tierra import kernels
 from tierra.arrays import FloatArray, as_floats, as_integer
 from tierra.errors import InputError, about
-from tierra.fitting.chooser import default_parameters
+from tierra.fitting.chooser import array_of, default_parameters
 from tierra.fitting.data import Data, Spectra
 from tierra.fitting.emulator.interpolation import emulate
 from tierra.fitting.forward import forward_of
@@ -95,13 +95,11 @@ def _planets(problem: Problem, truth: dict[str, Prior], count: int) -> tuple[Flo
     surface = emulate(problem.grid.coordinates, problem.compressed, models).surface
     spectra = forward_of(surface, problem.compressed.basis, problem.terms, parameters).predict(points)
 
-    for active in problem.terms:
-        if active.term.name == "discrepancy":
-            size = next(parameter for parameter in parameters if parameter.name == "discrepancy")
-            amplitudes = points[:, [free.index(size)]] if size.is_free else size.low
-            shapes = active.arrays["shapes"]
-            heights = kernels.standard_normal((count, len(shapes)), seed=settings.seed, stream=_STREAM + 4)
-            spectra += amplitudes * heights @ shapes
+    for size in (parameter for parameter in parameters if parameter.name == "discrepancy"):
+        amplitudes = points[:, [free.index(size)]] if size.is_free else size.low
+        shapes = array_of(problem, "discrepancy", "shapes", spectra[:0])
+        heights = kernels.standard_normal((count, len(shapes)), seed=settings.seed, stream=_STREAM + 4)
+        spectra += amplitudes * heights @ shapes
     return truths, spectra
 
 

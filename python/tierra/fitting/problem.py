@@ -52,7 +52,13 @@ def _context(grids: list[BinnedGrid], data: Data, settings: Settings) -> Context
     size = float(np.mean([np.median(rows.std(axis=1)) for rows in centred]))
     size = max(size, _SMALLEST_FEATURE_IN_ERRORS * float(np.median(data.sigma)))
     return Context(
-        data, centred, size, grids[0].shift_reach, settings.star, grids[0].planet, settings.discrepancy_length
+        data,
+        centred,
+        size,
+        grids[0].shift_reach,
+        settings.star,
+        grids[0].source.planet,
+        settings.discrepancy_length,
     )
 
 

@@ -129,7 +129,7 @@ def fit_grid(prepared: Prepared, *, settles_close_calls: bool) -> Fit:
         name=problem.grid.name,
         followers=problem.grid.followers,
         outliers=problem.grid.outliers,
-        holes=problem.grid.holes,
+        holes=problem.grid.source.holes,
         is_prebinned=problem.grid.is_prebinned,
         axes_on_edge=[
             axis

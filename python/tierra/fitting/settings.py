@@ -88,6 +88,7 @@ class Settings(SimpleNamespace):
 
     star: Star | None
     shift: bool
+    discrepancy: bool
     interpolation_error: bool
     gap_offsets: bool
     prebinned: bool

@@ -51,7 +51,7 @@ def _origin(fit: Fit) -> str:
 
 
 def _planet(fit: Fit) -> list[str]:
-    planet = fit.problem.grid.planet
+    planet = fit.problem.grid.source.planet
     if planet is None:
         return []
     return [

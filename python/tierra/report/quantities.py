@@ -45,11 +45,13 @@ def quoted(interval: Interval, finest: float = 0.0) -> Quoted:
             f"{centre:.{places}f} [{lower:.{places}f}, {upper:.{places}f}]",
             f"{centre:.{places}f}^{{+{upper - centre:.{places}f}}}_{{-{centre - lower:.{places}f}}}",
         )
-    sign, end = (1, interval.upper) if interval.constraint == "upper_limit" else (-1, interval.lower)
+    is_upper = interval.constraint == "upper_limit"
+    end = interval.upper if is_upper else interval.lower
     if interval.upper - interval.lower < finest:
         places = words.decimals(0, finest)
-        end = sign * (math.floor(sign * end * 10**places) + 1) / 10**places
-    text = f"{'<' if sign > 0 else '>'} {end:.{places}f}"
+        steps = end * 10**places
+        end = (math.floor(steps) + 1 if is_upper else math.ceil(steps) - 1) / 10**places
+    text = f"{'<' if is_upper else '>'} {end:.{places}f}"
     return Quoted(text, text)
 
 
