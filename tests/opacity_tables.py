@@ -26,7 +26,13 @@ def write_input_data(folder):
         place = folder / "opacities/lines/correlated_k" / gas / isotopologue
         place.mkdir(parents=True)
         with h5py.File(place / f"{isotopologue}__toy.R100_2.1-5.8mu.ktable.petitRADTRANS.h5", "w") as file:
-            file.update(DOI=[b""], mol_name=[gas.encode()], mol_mass=[mass], p=[1e-8, 100], t=[100.0, 4000])
+            file.update(
+                DOI=[f"10.0000/toy_{gas}".encode()],
+                mol_name=[gas.encode()],
+                mol_mass=[mass],
+                p=[1e-8, 100],
+                t=[100.0, 4000],
+            )
             file.update(bin_edges=EDGES, bin_centers=centres, samples=(samples + 1) / 2, weights=weights / 2)
             file["kcoeff"] = np.tile(cross_section(gas, 1e4 / centres)[:, None], (2, 2, 1, 16))
     return folder

@@ -39,7 +39,7 @@ class Bins:
         return hash_values(*(None if part is None else np.asarray(part) for part in vars(self).values()))
 
 
-class Source(ABC):
+class Storage(ABC):
     """Where a grid's spectra are kept. A part can be sent to another process."""
 
     ids: Sequence[str]
@@ -49,13 +49,13 @@ class Source(ABC):
         """Yield every model, in order."""
 
     @abstractmethod
-    def part(self, start: int, stop: int) -> "Source": ...
+    def part(self, start: int, stop: int) -> "Storage": ...
 
     @abstractmethod
     def hashes(self) -> Sequence[str]:
         """Return a SHA-256 for each model."""
 
-    def parts(self) -> list["Source"]:
+    def parts(self) -> list["Storage"]:
         size = min(128, max(32, len(self.ids) // 16))
         return [self.part(start, start + size) for start in range(0, len(self.ids), size)]
 
@@ -79,7 +79,7 @@ class Source(ABC):
         return out
 
 
-def _bin_part(bins: Sequence[Bins], models: Source) -> FloatArray:
+def _bin_part(bins: Sequence[Bins], models: Storage) -> FloatArray:
     axis = np.empty(0)
     binners = []
     done = 0
@@ -102,7 +102,7 @@ def _bin_part(bins: Sequence[Bins], models: Source) -> FloatArray:
     return binned
 
 
-def _coverage_of_part(models: Source) -> FloatArray:
+def _coverage_of_part(models: Storage) -> FloatArray:
     rows = []
     for wavelength, depth in models.blocks():
         for finite in np.isfinite(depth):
@@ -112,7 +112,7 @@ def _coverage_of_part(models: Source) -> FloatArray:
 
 
 @dataclass(frozen=True)
-class ArraySource(Source):
+class ArrayStorage(Storage):
     ids: Sequence[str]
     arrays: Sequence[Block]
     """One block for each model, or one for them all."""
@@ -120,10 +120,10 @@ class ArraySource(Source):
     def blocks(self) -> Iterator[Block]:
         return iter(self.arrays)
 
-    def part(self, start: int, stop: int) -> "ArraySource":
+    def part(self, start: int, stop: int) -> "ArrayStorage":
         if len(self.arrays) > 1:
-            return ArraySource(self.ids[start:stop], self.arrays[start:stop])
-        return ArraySource(self.ids[start:stop], [(self.arrays[0][0], self.arrays[0][1][start:stop])])
+            return ArrayStorage(self.ids[start:stop], self.arrays[start:stop])
+        return ArrayStorage(self.ids[start:stop], [(self.arrays[0][0], self.arrays[0][1][start:stop])])
 
     def hashes(self) -> list[str]:
         axes = ((hash_values(wavelength), depth) for wavelength, depth in self.arrays)
@@ -191,12 +191,12 @@ class Grid(Shown):
         planet: Planet | None = None,
         provenance: Json | None = None,
         holes: Mapping[str, str] | None = None,
-        models: Source | None = None,
+        models: Storage | None = None,
         reading: Json | None = None,
     ) -> None:
         if models is None:
             blocks = _blocks_from_arrays(wavelength, depth)
-            models = ArraySource([str(i) for i in range(sum(len(block[1]) for block in blocks))], blocks)
+            models = ArrayStorage([str(i) for i in range(sum(len(block[1]) for block in blocks))], blocks)
         if not models.ids:
             raise InputError("a grid needs at least one model")
         self.name = name
@@ -209,6 +209,8 @@ class Grid(Shown):
         self.parameters: dict[str, AnyArray] = {}
         self.fixed: Json = {}
         for key, given in parameters.items():
+            if (unit := getattr(given, "unit", None)) is not None and str(unit):
+                given = in_unit(f"parameter {key}", given, self.units.setdefault(key, str(unit)))
             values = _checked_parameter(key, given, len(self))
             if len(self) == 1 or (values != values[0]).any():
                 self.parameters[str(key)] = values

@@ -1,16 +1,18 @@
-"""Running independent tasks: on threads, on forked processes or on the caller's executor."""
+"""Running independent tasks: on threads, on processes or on the caller's executor."""
 
 import os
 import signal
 import sys
 import threading
 import warnings
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal, TypeVar
 
 from tierra import kernels
+from tierra.errors import InputError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -70,7 +72,7 @@ def _do_inherited_work(task: Any) -> Any:
 
 
 def _start_worker(parent: int, work: Callable[[Any], Any]) -> None:
-    """The fork hands over the work, which therefore need not be picklable."""
+    """The work is handed over once, and by a fork without being pickled."""
     global _inherited_work
     _inherited_work = work
 
@@ -81,50 +83,76 @@ def _start_worker(parent: int, work: Callable[[Any], Any]) -> None:
 
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     kernels.set_threads(1)
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def _local_executor(kind: str, count: int, work: Work) -> tuple[Executor | None, Work]:
-    """Return an executor, unless the work should run here, and what to submit to it."""
-    workers = min(kernels.threads(), count)
-    if workers < 2 or kind == "serial":
-        return None, work
-    if kind == "threads":
-        return ThreadPoolExecutor(workers), work
+def _can_fork() -> bool:
+    """Elsewhere the system's own libraries do not survive a fork."""
+    return sys.platform == "linux"
+
+
+def _process_pool(workers: int, work: Work) -> Executor:
+    """Neither kind runs the caller's script again in each worker, and both take a lambda."""
+    start: dict[str, Any] = {"initializer": _start_worker, "initargs": (os.getpid(), work)}
+    if _can_fork():
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), **start)
+    import loky
+
+    pool: Executor = loky.ProcessPoolExecutor(workers, **start)
+    return pool
+
+
+@contextmanager
+def _own_processes(workers: int, work: Work) -> Iterator[Executor]:
+    pool = _process_pool(workers, work)
+    try:
+        yield pool
+    except BaseException:
+        # Asking would not end a task that hangs. Before Python 3.14 there is no public way to do this.
+        for process in list((vars(pool)["_processes"] or {}).values()):
+            process.terminate()
+        raise
+    finally:
+        pool.shutdown()
+
+
+@contextmanager
+def _own_threads(workers: int) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _may_start_processes() -> bool:
     import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
 
-    # Only fork leaves the caller's script alone; other start methods run it again in each worker.
-    if sys.platform != "linux" or multiprocessing.current_process().daemon:
-        return None, work
-    context = multiprocessing.get_context("fork")
-    return ProcessPoolExecutor(workers, context, _start_worker, (os.getpid(), work)), _do_inherited_work
+    return kernels.threads() > 1 and not multiprocessing.current_process().daemon
 
 
-def _results(
-    work: Work, tasks: Sequence[Any], executor: Executor, in_flight: int, ordered: bool
-) -> Iterator[Any]:
-    pending: list[Future[Any]] = []
+def _submit(executor: Executor, work: Work, task: Any) -> Future[Any]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*fork.*", DeprecationWarning)
+        return executor.submit(work, task)
 
-    def next_result() -> Any:
-        done = [pending[0]] if ordered else wait(pending, return_when=FIRST_COMPLETED).done
-        # Results come before failures, so that none that is finished is lost.
-        future = min(done, key=lambda future: future.exception() is not None)
-        pending.remove(future)
-        return future.result()
 
+def _in_order(work: Work, tasks: Sequence[Any], executor: Executor) -> Iterator[Any]:
+    pending: deque[Future[Any]] = deque()
     try:
         for task in tasks:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*fork.*", DeprecationWarning)
-                pending.append(executor.submit(work, task))
-            if len(pending) >= in_flight:
-                yield next_result()
+            pending.append(_submit(executor, work, task))
+            if len(pending) >= _TASKS_IN_FLIGHT:
+                yield pending.popleft().result()
         while pending:
-            yield next_result()
+            yield pending.popleft().result()
     finally:
         for future in pending:
             future.cancel()
@@ -136,21 +164,81 @@ def run_tasks(
     description: str,
     executor: Executor | None = None,
     *,
-    locally: Literal["serial", "threads", "processes"] = "threads",
-    ordered: bool = True,
+    locally: Literal["serial", "threads", "processes", "forks"] = "threads",
 ) -> Generator[Result, None, None]:
-    """Yield `work(task)`, on `executor` if there is one and otherwise as `locally` says.
+    """Yield `work(task)` in order, on `executor` if there is one and otherwise as `locally` says.
 
-    Unless they are `ordered`, results come as they finish.
+    `forks` are for work that is too short to pay for starting Python again.
     """
-    own, submitted = _local_executor("serial" if executor else locally, len(tasks), work)
-    chosen = executor or own
-    in_flight = _TASKS_IN_FLIGHT if ordered or executor else kernels.threads() + 1
-    results = _results(submitted, tasks, chosen, in_flight, ordered) if chosen else map(work, tasks)
-    finished = False
-    try:
+    workers = min(kernels.threads(), len(tasks))
+    wants_processes = locally == "processes" or (locally == "forks" and _can_fork())
+    with ExitStack() as stack:
+        if executor is None and workers > 1:
+            if locally == "threads":
+                executor = stack.enter_context(_own_threads(workers))
+            elif wants_processes and _may_start_processes():
+                executor = stack.enter_context(_own_processes(workers, work))
+                work = _do_inherited_work
+        results = _in_order(work, tasks, executor) if executor else map(work, tasks)
         yield from show_progress(results, description, len(tasks))
-        finished = True
+
+
+def _until_broken(
+    work: Work, waiting: deque[Any], executor: Executor, in_flight: int
+) -> Generator[tuple[Any, Any], None, list[Any]]:
+    """Yield tasks with their results as they finish. Return those that were out when the executor broke."""
+    pending: dict[Future[Any], Any] = {}
+    suspects: list[Any] = []
+    try:
+        while pending or (waiting and not suspects):
+            while waiting and not suspects and len(pending) < in_flight:
+                task = waiting.popleft()
+                try:
+                    pending[_submit(executor, work, task)] = task
+                except BrokenExecutor:
+                    suspects.append(task)
+            for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                task = pending.pop(future)
+                if isinstance(future.exception(), BrokenExecutor):
+                    suspects.append(task)
+                elif type(future.exception()).__name__ == "KilledWorker":
+                    # Dask starts new workers itself, and says this of a task that has killed several.
+                    yield task, None
+                else:
+                    yield task, future.result()
     finally:
-        if own:
-            own.shutdown(wait=finished, cancel_futures=True)
+        for future in pending:
+            future.cancel()
+    return suspects
+
+
+def _on_own_processes(work: Work, tasks: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+    """A crash breaks every task that is out, so each of those is then tried in a process of its own."""
+    waiting = deque(tasks)
+    while waiting:
+        workers = min(kernels.threads(), len(waiting))
+        with _own_processes(workers, work) as pool:
+            suspects = yield from _until_broken(_do_inherited_work, waiting, pool, workers + 1)
+        for task in suspects:
+            with _own_processes(1, work) as pool:
+                has_crashed = yield from _until_broken(_do_inherited_work, deque([task]), pool, 1)
+            if has_crashed:
+                yield task, None
+
+
+def _on_callers_executor(work: Work, tasks: Sequence[Any], executor: Executor) -> Iterator[tuple[Any, Any]]:
+    if (yield from _until_broken(work, deque(tasks), executor, _TASKS_IN_FLIGHT)):
+        raise InputError("the model crashed a process of the executor, which cannot go on; give no executor")
+
+
+def run_fragile_tasks(
+    work: Callable[[Task], Result], tasks: Sequence[Task], description: str, executor: Executor | None
+) -> Generator[tuple[Task, Result | None], None, None]:
+    """Yield each task with its result as they finish, or with None if it crashed its process."""
+    if executor:
+        results = _on_callers_executor(work, tasks, executor)
+    elif _may_start_processes():
+        results = _on_own_processes(work, tasks)
+    else:
+        results = ((task, work(task)) for task in tasks)
+    yield from show_progress(results, description, len(tasks))

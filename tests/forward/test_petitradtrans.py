@@ -1,6 +1,7 @@
 """The adapter, on tiny tables. Nothing here may reach the network."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -118,3 +119,13 @@ def test_the_features_are_those_of_an_independent_grid(input_data, reference_dat
         )
         misses.append(np.std(ours - depth) / np.std(depth))
     assert np.sqrt(np.mean(np.square(misses))) < 0.1
+
+
+def test_its_nodes_outlive_a_failed_write_and_serve_no_other_planet(input_data):
+    axes = {name: [value] for name, value in POINT.items()} | {"temperature": [910, 1110]}
+    model = adapter(input_data)
+    first = tierra.compute_grid(model, axes)
+    with pytest.warns(Notice, match="2 of 2 nodes were kept"):
+        assert tierra.compute_grid(adapter(input_data), axes).fingerprint() == first.fingerprint()
+    model.planet = replace(WASP_39, mass=0.5)
+    assert np.ptp(tierra.compute_grid(model, axes).model(0)[1]) < 0.7 * np.ptp(first.model(0)[1])

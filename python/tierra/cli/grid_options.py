@@ -13,14 +13,14 @@ from tierra.arrays import Json
 from tierra.cli.parsing import number
 from tierra.cli.table import GRID_READING
 from tierra.errors import InputError
-from tierra.forward.computing import MAX_NODES
+from tierra.forward.nodes import MAX_NODES
 from tierra.grid import Grid
 from tierra.io.outputs import new_file
 from tierra.io.stored.cubes import write_cube
 from tierra.planet import Planet
 
 _PLANET_FORM = "mass=0.28,radius=1.279,star_radius=0.932,temperature=1170"
-_COMPUTING = ("opacities", "axis", "cloud_top", "free", "without", "executor")
+_COMPUTING = ("opacities", "axis", "cloud_top", "free", "without", "checkpoint", "executor")
 _READING = tuple(option.key.removeprefix("model_") for option in GRID_READING)
 
 
@@ -71,7 +71,9 @@ def _computed(planet: Planet, options: Json, given: list[tuple[str, Any]]) -> Gr
             f"--axis names {min(unknown)!r}, but the axes are {', '.join(model.axes)}; --free GAS adds "
             "log_GAS"
         )
-    return tierra.compute_grid(model, model.axes | changed, options.get("executor"))
+    return tierra.compute_grid(
+        model, model.axes | changed, options.get("executor"), checkpoint=options.get("checkpoint")
+    )
 
 
 def _rescaled(planet: Planet, options: Json) -> Grid:

@@ -162,6 +162,7 @@ COMMANDS = {
             Option("cloud-top", "", "add the axis log_cloud_top, in log10 bar"),
             Option("free", "GAS", "add the axis log_GAS, its log10 volume mixing ratio", repeats=True),
             Option("without", "GAS", "leave out this gas's opacity; repeatable", repeats=True),
+            Option("checkpoint", "FILE", "keep finished nodes here, in place of the cache"),
             _SCHEDULER,
             Option("from", "GRID", "rescale this grid, and compute nothing"),
             Option("from-planet", "VALUES", "the planet that it is for, if its files do not say"),

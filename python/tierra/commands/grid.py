@@ -1,56 +1,66 @@
 """`tierra grid`: a grid for a planet, computed or rescaled."""
 
-import inspect
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from typing import Any
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from tierra.arrays import PathLike
 from tierra.errors import InputError
-from tierra.forward.computing import ForwardModel, checked_axes, computed
+from tierra.forward.computing import ForwardModel, Journal, computed
+from tierra.forward.nodes import Description, checked_axes, description_of
+from tierra.forward.petitradtrans import PetitRadtrans
 from tierra.grid import Grid
-from tierra.io.grids.journal import CacheJournal
-from tierra.provenance import hash_values
+from tierra.io.grids.cache import entry_for
+from tierra.io.stored.checkpoints import CachedNodes, Checkpoint
 from tierra.tasks import single_threaded_blas
 
 
-def _identity(model: ForwardModel) -> Any:
-    """Return what tells this model from another, as far as that can be seen without calling it."""
-    if hasattr(model, "provenance"):
-        return hash_values(model.provenance)
-    function = model if inspect.isroutine(model) else type(model).__call__
-    code = getattr(function, "__code__", None)
-    constants = [value for value in code.co_consts if not inspect.iscode(value)] if code else []
-    return [getattr(function, "__qualname__", ""), code and code.co_code.hex(), repr(constants)]
+def _journal(model: ForwardModel, description: Description, checkpoint: PathLike | None) -> Journal:
+    """Nothing shows that another's callable is unchanged, nor a subclass: their helpers are out of sight."""
+    if checkpoint is not None:
+        return Checkpoint(Path(checkpoint), description.digest)
+    if type(model) is PetitRadtrans:
+        return CachedNodes(entry_for(["nodes", description.digest]))
+    return CachedNodes(None)
 
 
 def compute_grid(
-    model: ForwardModel, axes: Mapping[str, ArrayLike] | None = None, executor: Executor | None = None
+    model: ForwardModel,
+    axes: Mapping[str, ArrayLike] | None = None,
+    executor: Executor | None = None,
+    *,
+    checkpoint: PathLike | None = None,
 ) -> Grid:
     """Compute a model at every combination of the axes' values, on all of this machine's cores.
 
-    Finished nodes are kept in the cache, so the same call resumes after an interruption.
+    The nodes of tierra's own models stay in the cache, so the same call resumes after an interruption or a
+    failed write. Any other model resumes only from a `checkpoint`.
 
     Args:
-        model: Any callable `model(**point) -> (wavelength, depth)`, in microns and fractional depths. If it
-            has `planet`, `units` or `provenance` attributes, the grid keeps them.
-        axes: Each parameter's values, by its name. By default, the model's own `axes`.
+        model: Any callable `model(**point) -> (wavelength, depth)`, in microns and fractional depths. The
+            grid keeps its `planet` if that is a `Planet`, and its `units` and `provenance` if those are
+            mappings of plain values.
+        axes: Each parameter's values, by its name. By default, the model's own `axes`. An astropy quantity
+            reaches the model as a number: in the model's own unit if it has one, and else in its own.
         executor: Runs the model in place of this machine's cores, as a Dask client's `get_executor()` does.
+        checkpoint: A file that keeps every finished node. Those that it holds are not computed again, so
+            delete it when you change the model.
 
     Returns:
-        The grid. A node at which the model raised or was not finite is in `.holes`, with the cause.
+        The grid. A node at which the model raised, crashed or was not finite is in `.holes`, with the cause.
 
     Raises:
-        InputError: If the axes are malformed, or most nodes fail; the message has the model's error.
+        InputError: If the axes are malformed, the checkpoint is another model's, or most nodes fail; the
+            message then has the model's error.
     """
     if not callable(model):
         raise InputError(
             f"model must be callable, as model(**point) -> (wavelength, depth), not {model!r:.60}"
         )
-    checked = checked_axes(getattr(model, "axes", None) if axes is None else axes)
-    journal = CacheJournal([_identity(model), list(checked.items())])
+    given = getattr(model, "axes", None) if axes is None else axes
+    description = description_of(model, given)
+    checked = checked_axes(given, description.units)
     with single_threaded_blas():
-        grid = computed(model, checked, journal, executor)
-    journal.discard()
-    return grid
+        return computed(model, description, checked, _journal(model, description, checkpoint), executor)

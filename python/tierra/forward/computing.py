@@ -1,10 +1,11 @@
 """A grid from any forward model, node by node."""
 
 import itertools
+import json
 import math
 import warnings
-from collections.abc import Callable, Mapping
-from concurrent.futures import BrokenExecutor, Executor
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -14,17 +15,17 @@ from numpy.typing import ArrayLike
 
 from tierra.arrays import FloatArray, Json, in_unit
 from tierra.errors import InputError, Notice
-from tierra.grid import ArraySource, Grid
-from tierra.tasks import run_tasks
+from tierra.forward.nodes import Axes, Description
+from tierra.grid import ArrayStorage, Grid
+from tierra.tasks import run_fragile_tasks
 
 ForwardModel: TypeAlias = Callable[..., tuple[ArrayLike, ArrayLike]]
 """Takes one keyword for each axis, and returns wavelengths in microns and fractional transit depths."""
-Axes: TypeAlias = dict[str, list[float] | list[str]]
 
-MAX_NODES = 1_000_000
 _MOST_TASKS = 2000
 # The work stops when failures exceed half of the nodes by this many standard errors.
 _FAILURE_SIGMAS = 3.0
+_CRASHED = "the model crashed its process, or ran out of memory"
 
 
 class Curve(NamedTuple):
@@ -33,33 +34,10 @@ class Curve(NamedTuple):
 
 
 class Journal(Protocol):
-    """Where finished nodes are kept until the grid is whole."""
+    """Where finished nodes are kept, by their points."""
 
-    def finished(self) -> dict[int, Curve]: ...
-    def add(self, nodes: Mapping[int, Curve]) -> None: ...
-    def discard(self) -> None: ...
-
-
-def _checked_axis(name: str, given: Any) -> list[float] | list[str]:
-    values = np.atleast_1d(np.asarray(list(given) if isinstance(given, range | set) else given))
-    is_text = values.dtype.kind == "U"
-    if values.ndim != 1 or not values.size or not (is_text or values.dtype.kind in "fiu"):
-        raise InputError(f"the axis {name} must be a list of numbers or of names, not {given!r:.60}")
-    if not is_text and not np.isfinite(values).all():
-        raise InputError(f"the axis {name} has a value that is not finite")
-    if np.unique(values).size < values.size:
-        raise InputError(f"the axis {name} repeats a value")
-    nodes: list[float] | list[str] = np.sort(values).tolist()
-    return nodes
-
-
-def checked_axes(axes: Any) -> Axes:
-    if not isinstance(axes, Mapping) or not axes or not all(isinstance(name, str) for name in axes):
-        raise InputError("axes must map each parameter's name to its values")
-    checked = {name: _checked_axis(name, values) for name, values in axes.items()}
-    if (count := math.prod(map(len, checked.values()))) > MAX_NODES:
-        raise InputError(f"the axes have {count:,} nodes, above the limit of {MAX_NODES:,}")
-    return checked
+    def finished(self) -> dict[str, Curve]: ...
+    def add(self, nodes: Mapping[str, Curve]) -> None: ...
 
 
 def _curve(model: ForwardModel, point: Json) -> Curve:
@@ -92,6 +70,7 @@ def _outcomes(model: ForwardModel, points: dict[int, Json]) -> dict[int, Curve |
 def _tasks(model: ForwardModel, points: dict[int, Json]) -> list[dict[int, Json]]:
     """Nodes that share work go together. The order is mixed, so that early failures speak for the whole."""
     shared = getattr(model, "costly_axes", None)
+    shared = shared if isinstance(shared, tuple) else ()
     size = math.ceil(len(points) / _MOST_TASKS)
     groups: dict[Any, dict[int, Json]] = {}
     for node, point in points.items():
@@ -107,16 +86,38 @@ def _name_of(point: Json) -> str:
     )
 
 
-def _resumed(model: ForwardModel, points: list[Json], journal: Journal) -> dict[int, Curve]:
-    """Only a model's `provenance` proves that it is unchanged. Any other must reproduce one stored node."""
+def _key_of(point: Json) -> str:
+    """The same for 1 and 1.0, and whatever the axes' order."""
+    exact = {name: value if isinstance(value, str) else float(value) for name, value in point.items()}
+    return json.dumps(exact, sort_keys=True)
+
+
+def _resumed(points: list[Json], journal: Journal) -> dict[int, Curve]:
     finished = journal.finished()
-    if finished and not hasattr(model, "provenance"):
-        node, stored = next(iter(finished.items()))
-        fresh = _outcomes(model, {node: points[node]})[node]
-        if isinstance(fresh, str) or not np.array_equal(fresh, stored):
-            journal.discard()
-            return {}
-    return finished
+    if not finished:
+        return {}
+    keys = map(_key_of, points)
+    curves = {node: finished[key] for node, key in enumerate(keys) if key in finished}
+    if curves:
+        message = f"{len(curves)} of {len(points)} nodes were kept from an earlier run"
+        warnings.warn(message, Notice, stacklevel=4)
+    return curves
+
+
+def _all_outcomes(
+    model: ForwardModel, tasks: list[dict[int, Json]], executor: Executor | None
+) -> Generator[dict[int, Curve | str], None, None]:
+    """A task that crashes is tried again node by node, so that only the guilty ones are holes."""
+    with closing(
+        run_fragile_tasks(partial(_outcomes, model), tasks, "computing models", executor)
+    ) as results:
+        for task, outcomes in results:
+            if outcomes is not None:
+                yield outcomes
+            elif len(task) == 1:
+                yield dict.fromkeys(task, _CRASHED)
+            else:
+                yield from _all_outcomes(model, [{node: point} for node, point in task.items()], executor)
 
 
 def _refuse_if_most_fail(failures: dict[str, str], done: int, total: int) -> None:
@@ -128,7 +129,7 @@ def _refuse_if_most_fail(failures: dict[str, str], done: int, total: int) -> Non
 
 
 def _assembled(
-    model: ForwardModel, points: list[Json], curves: dict[int, Curve], holes: dict[str, str]
+    description: Description, points: list[Json], curves: dict[int, Curve], holes: dict[str, str]
 ) -> Grid:
     nodes = sorted(curves)
     blocks = [(curves[node].wavelength, curves[node].depth[None]) for node in nodes]
@@ -136,39 +137,30 @@ def _assembled(
         blocks = [(blocks[0][0], np.concatenate([depth for _, depth in blocks]))]
     return Grid(
         {name: [points[node][name] for node in nodes] for name in points[0]},
-        name=getattr(model, "name", "grid"),
-        units={name: unit for name, unit in getattr(model, "units", {}).items() if name in points[0]},
-        planet=getattr(model, "planet", None),
-        provenance=getattr(model, "provenance", {}),
+        name=description.name,
+        units=description.units,
+        planet=description.planet,
+        provenance=description.provenance,
         holes=holes,
-        models=ArraySource([_name_of(points[node]) for node in nodes], blocks),
+        models=ArrayStorage([_name_of(points[node]) for node in nodes], blocks),
     )
 
 
-def computed(model: ForwardModel, axes: Axes, journal: Journal, executor: Executor | None) -> Grid:
+def computed(
+    model: ForwardModel, description: Description, axes: Axes, journal: Journal, executor: Executor | None
+) -> Grid:
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    curves = _resumed(model, points, journal)
+    curves = _resumed(points, journal)
     tasks = _tasks(model, {node: point for node, point in enumerate(points) if node not in curves})
     failures: dict[str, str] = {}
-    results = run_tasks(
-        partial(_outcomes, model), tasks, "computing models", executor, locally="processes", ordered=False
-    )
-    try:
-        with closing(results):
-            for outcomes in results:
-                fresh = {node: found for node, found in outcomes.items() if not isinstance(found, str)}
-                journal.add(fresh)
-                curves |= fresh
-                failures |= {
-                    _name_of(points[node]): found
-                    for node, found in outcomes.items()
-                    if isinstance(found, str)
-                }
-                _refuse_if_most_fail(failures, len(curves) + len(failures), len(points))
-    except BrokenExecutor:
-        raise InputError(
-            "the model crashed its process, or ran out of memory; finished nodes are kept"
-        ) from None
+    with closing(_all_outcomes(model, tasks, executor)) as results:
+        for outcomes in results:
+            fresh = {node: found for node, found in outcomes.items() if isinstance(found, Curve)}
+            journal.add({_key_of(points[node]): curve for node, curve in fresh.items()})
+            curves |= fresh
+            for node in outcomes.keys() - fresh.keys():
+                failures[_name_of(points[node])] = str(outcomes[node])
+            _refuse_if_most_fail(failures, len(curves) + len(failures), len(points))
     holes = dict(sorted(failures.items()))
     if holes:
         first, cause = next(iter(holes.items()))
@@ -176,4 +168,4 @@ def computed(model: ForwardModel, axes: Axes, journal: Journal, executor: Execut
             f"{len(holes)} of {len(points)} nodes failed, and are holes in the grid; at {first}: {cause}"
         )
         warnings.warn(message, Notice, stacklevel=3)
-    return _assembled(model, points, curves, holes)
+    return _assembled(description, points, curves, holes)

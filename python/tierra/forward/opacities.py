@@ -1,6 +1,7 @@
 """Which opacity tables petitRADTRANS is to load. With a folder, only names that it finds there."""
 
 import os
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -129,3 +130,12 @@ def span_of(path: Path) -> tuple[float, float]:
     with about(path), reading("a k-table"):
         _, wavenumbers, *_ = Radtrans.load_hdf5_ktables(str(path), None, None, None, False)
     return 1e4 / float(wavenumbers.max()), 1e4 / float(wavenumbers.min())
+
+
+def dois_of(path: Path) -> list[str]:
+    """Return the references that a table gives for its line list. Some hold a placeholder there."""
+    import h5py
+
+    with about(path), reading("an opacity table"), h5py.File(path) as file:
+        text = str(file["DOI"][()]) if "DOI" in file else ""
+    return [doi.rstrip(".") for doi in re.findall(r"10\.\d{4,9}/[\w./()-]+", text)]

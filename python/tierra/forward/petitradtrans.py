@@ -18,7 +18,7 @@ from tierra.arrays import FloatArray, Json, PathLike, as_number, in_unit
 from tierra.errors import InputError, Notice, about, reading
 from tierra.forward import chemistry
 from tierra.forward import opacities as tables
-from tierra.forward.computing import Axes
+from tierra.forward.nodes import Axes
 from tierra.planet import JUPITER_RADIUS_M, SOLAR_RADIUS_M, Planet
 from tierra.provenance import hash_file, hash_values
 
@@ -226,19 +226,26 @@ class PetitRadtrans:
         return _radtrans(_Setup(lines, collisions, self.wavelengths, self._folder))
 
     @cached_property
-    def provenance(self) -> Json:
-        """The conventions, the codes' versions and each table's SHA-256. Asking for it loads the tables."""
+    def _table_records(self) -> Json:
         paths = tables.paths_of(self._lines, self._collisions, self._loaded.path_input_data)
+        return {
+            name: {"file": path.name, "sha256": hash_file(path), "doi": tables.dois_of(path)}
+            for name, path in paths.items()
+        }
+
+    @property
+    def provenance(self) -> Json:
+        """The conventions, the codes' versions, and each table's SHA-256 and DOI. It loads the tables."""
+        code = [hash_file(Path(module)) for module in (__file__, chemistry.__file__)]
         return {
             "codes": {name: version(name) for name in ("petitRADTRANS", "easychem", "tierra")},
             "conventions": _CONVENTIONS,
             "wavelengths_um": list(self.wavelengths),
-            "opacities": {
-                name: {"file": path.name, "sha256": hash_file(path)} for name, path in paths.items()
-            },
+            "opacities": self._table_records,
             "missing": self.missing,
             "without": self.without,
-            "model_sha256": hash_values(asdict(self.planet), self.free, hash_file(Path(__file__))),
+            "free": self.free,
+            "model_sha256": hash_values(asdict(self.planet), self.free, code),
         }
 
     def _column(self, chemical: tuple[float, float, float], abundances: dict[str, float]) -> chemistry.Column:

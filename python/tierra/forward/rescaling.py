@@ -9,7 +9,7 @@ import numpy as np
 
 from tierra.arrays import FloatArray
 from tierra.errors import InputError
-from tierra.grid import Block, Grid, Source
+from tierra.grid import Block, Grid, Storage
 from tierra.lattice import is_categorical
 from tierra.planet import JUPITER_GM, JUPITER_RADIUS_M, SOLAR_RADIUS_M, Planet
 from tierra.provenance import hash_values
@@ -26,9 +26,9 @@ _FLUX_FACTORS = {"recirculation": 1.0, "heat_redistribution": 0.5}
 
 
 @dataclass(frozen=True)
-class RescaledSource(Source):
+class RescaledStorage(Storage):
     ids: Sequence[str]
-    original: Source
+    original: Storage
     source: Planet
     source_gm: FloatArray
     """For each model."""
@@ -53,7 +53,7 @@ class RescaledSource(Source):
             )
             done += len(depth)
 
-    def part(self, start: int, stop: int) -> "RescaledSource":
+    def part(self, start: int, stop: int) -> "RescaledStorage":
         original = self.original.part(start, stop)
         return replace(self, ids=original.ids, original=original, source_gm=self.source_gm[start:stop])
 
@@ -149,5 +149,5 @@ def rescaled(grid: Grid, planet: Planet, source: Planet | None) -> Grid:
         planet=planet,
         holes=grid.holes,
         provenance=grid.provenance | history | {"temperatures": [float(span.min()), float(span.max())]},
-        models=RescaledSource(grid.ids, grid.models, source, _source_gm(grid, source), planet),
+        models=RescaledStorage(grid.ids, grid.models, source, _source_gm(grid, source), planet),
     )

@@ -119,5 +119,5 @@ def draw_all(result: Fit | Comparison, folder: Path) -> dict[str, bytes]:
         "comparison": isinstance(result, Comparison) or result.without,
     }
     names = [name for name in _DRAWERS if applies.get(name, True)]
-    drawn = list(run_tasks(partial(_draw, result, folder), names, "drawing", locally="processes"))
+    drawn = list(run_tasks(partial(_draw, result, folder), names, "drawing", locally="forks"))
     return dict(zip(names, drawn, strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tierra.arrays import FloatArray, Json
 from tierra.errors import InputError
-from tierra.grid import Block, Source
+from tierra.grid import Block, Storage
 from tierra.io.documents import require_version
 from tierra.io.grids.damage import extent_of, holes_among
 from tierra.io.grids.members import MAX_MEMBERS, stamp_of
@@ -22,7 +22,9 @@ from tierra.planet import Planet
 from tierra.provenance import hash_values
 
 VERSION_KEY = "tierra_grid_version"
-VERSION = 1
+VERSION = 2
+POINT = "spectral_point"
+"""The last dimension of a cube in which each model has its own wavelengths."""
 _VALUES_PER_READ = 1 << 21
 
 
@@ -51,14 +53,30 @@ def _slabs(variable: Variable, spectral: int, wanted: list[int] | None) -> Itera
         row += count
 
 
+def _spectra(
+    container: Container, name: str, spectral: int, shared: FloatArray | None, wanted: list[int] | None
+) -> Iterator[tuple[int, FloatArray, FloatArray]]:
+    """As `_slabs`, with the wavelengths. Models that each have their own come one at a time."""
+    slabs = _slabs(container.variables[name], spectral, wanted)
+    if shared is not None:
+        yield from ((start, shared, slab) for start, slab in slabs)
+        return
+    own = _slabs(container.variables["wavelength"], spectral, wanted)
+    for (start, slab), (_, wavelengths) in zip(slabs, own, strict=True):
+        for row, wavelength in enumerate(wavelengths):
+            used = np.isfinite(wavelength)
+            yield start + row, wavelength[used], slab[row, used][None]
+
+
 @dataclass(frozen=True)
-class CubeSource(Source):
+class CubeStorage(Storage):
     ids: list[str]
     path: Path
     stamp: tuple[int, ...]
     variable: str
     spectral: int
-    wavelength: FloatArray
+    wavelength: FloatArray | None
+    """None if each model has its own."""
     depth_unit: str
     flat: list[int]
     digests: list[str]
@@ -68,12 +86,13 @@ class CubeSource(Source):
             raise InputError(f"{self.path} has changed since the grid was read; read it again")
         wanted = np.array(self.flat)
         with open_container(self.path) as container:
-            for start, slab in _slabs(container.variables[self.variable], self.spectral, self.flat):
+            slabs = _spectra(container, self.variable, self.spectral, self.wavelength, self.flat)
+            for start, wavelength, slab in slabs:
                 rows = wanted[(wanted >= start) & (wanted < start + len(slab))] - start
                 if rows.size:
-                    yield self.wavelength, units.as_fraction(slab[rows], self.depth_unit)
+                    yield wavelength, units.as_fraction(slab[rows], self.depth_unit)
 
-    def part(self, start: int, stop: int) -> "CubeSource":
+    def part(self, start: int, stop: int) -> "CubeStorage":
         return replace(
             self, ids=self.ids[start:stop], flat=self.flat[start:stop], digests=self.digests[start:stop]
         )
@@ -83,7 +102,7 @@ class CubeSource(Source):
 
 
 def _is_spectral(dimension: str) -> bool:
-    return meaning_of(dimension).quantity == "wavelength" and len(dimension) > 1
+    return dimension == POINT or (meaning_of(dimension).quantity == "wavelength" and len(dimension) > 1)
 
 
 def depth_cube(container: Container) -> Variable | None:
@@ -126,6 +145,12 @@ def _rows(container: Container, axes: list[Variable], nodes: list[int], with_fol
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
+def _microns(axis: Variable, unit: str | None) -> FloatArray:
+    values = axis.read()
+    unit = unit or units.wavelength_unit(values, meaning_of(axis.name, axis.unit).unit, for_models=True)
+    return np.asarray(values * units.MICRONS_PER[unit])
+
+
 def read_cube(
     path: Path, wavelength_unit: str | None, depth_unit: str | None, verbatim: bool
 ) -> Opened | None:
@@ -146,17 +171,13 @@ def read_cube(
         axis = axes.pop(spectral)
         if not 0 < math.prod(variable.shape) <= MAX_MEMBERS * variable.shape[spectral]:
             raise InputError(f"must hold from 1 to {MAX_MEMBERS:,} models")
-        wavelength = axis.read()
-        wavelength *= units.MICRONS_PER[
-            wavelength_unit
-            or units.wavelength_unit(wavelength, meaning_of(axis.name, axis.unit).unit, for_models=True)
-        ]
-        axis_digest = hash_values(wavelength)
+        shared = None if axis.name == POINT else _microns(axis, wavelength_unit)
         digests = {}
         extents = {}
         declared = meaning_of(variable.name, variable.unit).depth_unit
         depth_unit = "fraction" if stated else depth_unit
-        for start, slab in _slabs(variable, spectral, None):
+        for start, wavelength, slab in _spectra(container, variable.name, spectral, shared, None):
+            axis_digest = hash_values(wavelength)
             for row in np.flatnonzero(np.isfinite(slab).any(axis=1)).tolist():
                 depth_unit = depth_unit or units.depth_unit(slab[row], declared, for_models=True)
                 digests[start + row] = hash_values(axis_digest, depth_unit, slab[row])
@@ -169,8 +190,8 @@ def read_cube(
         rows = _rows(container, axes, nodes, bool(stated))
         axis_units = {item.name: item.unit for item in axes}
     ids = [f"{variable.name}[{at}]" for at in nodes]
-    cube = CubeSource(
-        ids, path, stamp, variable.name, spectral, wavelength, depth_unit, nodes, list(digests.values())
+    cube = CubeStorage(
+        ids, path, stamp, variable.name, spectral, shared, depth_unit, nodes, list(digests.values())
     )
     return Opened(
         cube,

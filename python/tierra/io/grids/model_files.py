@@ -9,7 +9,7 @@ from typing import Literal
 
 from tierra.arrays import FloatArray, Json
 from tierra.errors import InputError, about
-from tierra.grid import Bins, Block, Source
+from tierra.grid import Bins, Block, Storage
 from tierra.io.formats import is_container
 from tierra.io.grids import picaso
 from tierra.io.grids.cache import cached_array, cached_json
@@ -65,7 +65,7 @@ def scan(members: Members, names: list[str], model_units: Units, executor: Execu
 
 
 @dataclass
-class FileSource(Source):
+class FileStorage(Storage):
     ids: list[str]
     members: Members
     stamp: str
@@ -84,7 +84,7 @@ class FileSource(Source):
                     wavelength, depth, _ = read_text_model(content, *self.model_units)
             yield wavelength, depth[None]
 
-    def part(self, start: int, stop: int) -> "FileSource":
+    def part(self, start: int, stop: int) -> "FileStorage":
         needed: list[Json] = [
             {key: r[key] for key in ("sha256", "places") if key in r} for r in self.records[start:stop]
         ]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from tierra.arrays import Json
-from tierra.grid import Source
+from tierra.grid import Storage
 
 
 @dataclass(frozen=True)
 class Opened:
-    models: Source
+    models: Storage
     rows: list[Json]
     """Each model's parameters, as its file names them."""
     units: list[dict[str, str]]

@@ -7,23 +7,13 @@ from typing import Any
 import numpy as np
 
 from tierra.arrays import AnyArray, FloatArray, Json
+from tierra.axis_names import CARBON_TO_OXYGEN, LARGEST_LOG_METALLICITY, METALLICITY, alias_of
 from tierra.errors import InputError
 from tierra.io.grids.picaso import SOLAR_CARBON_TO_OXYGEN
 from tierra.io.tables.units import choice
 from tierra.lattice import is_categorical
 
-METALLICITY = "log_metallicity"
-CARBON_TO_OXYGEN = "carbon_to_oxygen"
 _MAX_PARAMETERS = 256
-_ALIASES = {
-    METALLICITY: r"log(10)?_?\(?(metallicity|met|z|m_?/?h|fe_?/?h)\)?|\[(m|fe)/h\]",
-    "metallicity": r"metallicity|metal|met|z|m_?/?h|fe_?/?h",
-    CARBON_TO_OXYGEN: r"carbon_to_oxygen|cto_absolute",
-    "co": r"(c[_/-]?o|cto|ctoo|c_to_o|c2o)(_?ratio|_relative)?",
-    "heat_redistribution": r"heat_redis",
-}
-# No grid reaches 10,000 times solar, so a larger value is not a logarithm.
-_LARGEST_LOG_METALLICITY = 4.0
 _LARGEST_RATIO = 10.0
 _SOLAR_RATIOS = (SOLAR_CARBON_TO_OXYGEN, 0.549)
 _FINAL_NAMES = {"co": CARBON_TO_OXYGEN, "metallicity": METALLICITY}
@@ -51,7 +41,7 @@ class Conventions:
 
     def kept(self, names: list[str]) -> list[str]:
         """A relative C/O adds nothing beside the absolute one."""
-        spellings = {name: {name.lower(), _FINAL_NAMES.get(_alias(name), _alias(name))} for name in names}
+        spellings = {name: {name.lower(), _FINAL_NAMES.get(alias_of(name), alias_of(name))} for name in names}
         if unknown := set(self.dropped).difference(*spellings.values(), _PICASO_OUTPUTS):
             raise InputError(f"has no parameter {min(unknown)!r} to drop; it has {', '.join(names)}")
         dropped = {*self.dropped, *(_PICASO_OUTPUTS if self.is_picaso else ())}
@@ -100,7 +90,7 @@ def _in_one_unit(name: str, values: FloatArray, given: Sequence[str | None]) -> 
 
 def _log_metallicity(name: str, values: FloatArray, unit: str, signed: bool, scale: str | None) -> FloatArray:
     if scale is None:
-        too_large = values.max() > _LARGEST_LOG_METALLICITY
+        too_large = values.max() > LARGEST_LOG_METALLICITY
         if (values.min() <= 0 and not too_large) or signed or re.search("dex|log", unit, re.IGNORECASE):
             scale = "log"
         elif (too_large and values.min() > 0) or re.search("x|×|times", unit, re.IGNORECASE):
@@ -147,10 +137,6 @@ def _absolute_ratio(name: str, values: FloatArray, unit: str, conventions: Conve
     return values if factor in (None, 1) else np.round(values * (factor or 1), 9)
 
 
-def _alias(name: str) -> str:
-    return next((alias for alias, form in _ALIASES.items() if re.fullmatch(form, name.lower())), name)
-
-
 def reconcile(
     rows: Sequence[Json], units: Sequence[Mapping[str, str]], conventions: Conventions
 ) -> tuple[dict[str, AnyArray], dict[str, str]]:
@@ -166,7 +152,7 @@ def reconcile(
         given = [units[at].get(name) for at in holders]
         values = _typed(raw)
         unit = next(filter(None, given), "")
-        key = _alias(name)
+        key = alias_of(name)
         if not is_categorical(values):
             values = _in_one_unit(name, values, given)
             if key == "metallicity":
@@ -189,7 +175,7 @@ def reconcile(
     parameters = {key: _typed(column) for key, column in merged.items()}
     if METALLICITY in parameters and is_categorical(parameters[METALLICITY]):
         raise InputError("some models have no numeric metallicity; select the others with `pattern=`")
-    if METALLICITY in parameters and np.abs(parameters[METALLICITY]).max() > 2 * _LARGEST_LOG_METALLICITY:
+    if METALLICITY in parameters and np.abs(parameters[METALLICITY]).max() > 2 * LARGEST_LOG_METALLICITY:
         raise InputError(
             f"{METALLICITY} reaches {parameters[METALLICITY].max():g}, which is not in dex; name a linear "
             "value metallicity, and give scaled ones in a parameter table"

@@ -15,7 +15,7 @@ from tierra.io.formats import Format, format_of, start_of
 from tierra.io.grids.cube import depth_cube, read_cube
 from tierra.io.grids.damage import holes_among
 from tierra.io.grids.members import Members
-from tierra.io.grids.model_files import FileSource, Units, scan
+from tierra.io.grids.model_files import FileStorage, Units, scan
 from tierra.io.grids.opened import Opened
 from tierra.io.grids.parameters import Conventions, reconcile
 from tierra.io.grids.planets import GENERIC_ATMO, is_generic_atmo, planet_of
@@ -122,7 +122,7 @@ def _open(
     holes = {} if verbatim else holes_among(extents | unconverged)
     ids = [name for name in records if name not in holes]
     kept = [records[name] for name in ids]
-    models = FileSource(ids, members, members.stamp(ids), kept, model_units)
+    models = FileStorage(ids, members, members.stamp(ids), kept, model_units)
     rows = [records[name].get("values", {}) | given[name] for name in ids]
     readings = dict.fromkeys(record.get("reading", "depth 'transit_depth' as fraction") for record in kept)
     kind = f"{'PICASO files' if 'places' in kept[0] else 'text models'}, {' or '.join(readings)}"

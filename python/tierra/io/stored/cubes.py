@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,25 +13,42 @@ import tierra
 from tierra.arrays import AnyArray, FloatArray
 from tierra.errors import InputError
 from tierra.grid import MAX_BINNED_VALUES, Grid
-from tierra.io.grids.cube import VERSION, VERSION_KEY
+from tierra.io.grids.cube import POINT, VERSION, VERSION_KEY
 from tierra.io.grids.members import MAX_MEMBERS
 from tierra.lattice import Lattice, without_followers
 
 
-def _shared_wavelengths(grid: Grid, window: tuple[float, float]) -> FloatArray:
-    """Return every model's wavelengths together, on which each is still the same broken line."""
+def _covering(wavelength: FloatArray, window: tuple[float, float]) -> slice:
+    """For ascending wavelengths."""
+    first = max(int(np.searchsorted(wavelength, window[0], side="right")) - 1, 0)
+    kept = slice(first, int(np.searchsorted(wavelength, window[1])) + 1)
+    if wavelength[kept].size < 2:
+        raise InputError(
+            f"the models cover {wavelength[0]:.4g} to {wavelength[-1]:.4g} micron, outside the range"
+        )
+    return kept
+
+
+def _wavelength_axis(grid: Grid, window: tuple[float, float]) -> tuple[str, AnyArray]:
+    """Return every model's wavelengths together, on which each is still the same broken line.
+
+    Where that takes more room than keeping each model's own, return the numbers of the points.
+    """
     shared = np.empty(0)
     last = shared
+    longest = 0
+    is_shared = True
     for wavelength, _ in grid.models.blocks():
-        if not np.array_equal(wavelength, last):
-            shared = np.union1d(shared, last := wavelength)
-        if shared.size * len(grid) > MAX_BINNED_VALUES:
-            raise InputError(f"a cube holds at most {MAX_BINNED_VALUES:,} depths; write fewer models")
-    first = max(np.searchsorted(shared, window[0], side="right") - 1, 0)
-    kept = shared[first : np.searchsorted(shared, window[1]) + 1]
-    if kept.size < 2:
-        raise InputError(f"the models cover {shared[0]:.4g} to {shared[-1]:.4g} micron, outside the range")
-    return kept
+        longest = max(longest, wavelength.size)
+        if is_shared and not np.array_equal(wavelength, last):
+            last = wavelength
+            shared = np.union1d(shared, wavelength)
+            is_shared = shared.size <= 2 * longest
+    if longest * len(grid) > MAX_BINNED_VALUES:
+        raise InputError(f"a cube holds at most {MAX_BINNED_VALUES:,} depths; write fewer models")
+    if is_shared:
+        return "wavelength", shared[_covering(shared, window)]
+    return POINT, np.arange(longest)
 
 
 def _add_variable(file: Any, name: str, values: AnyArray, unit: str) -> Any:
@@ -49,13 +67,38 @@ def _attach(variable: Any, dimensions: list[Any]) -> None:
         own.attach_scale(dimension)
 
 
-def _write_depths(variable: Any, grid: Grid, lattice: Lattice, shared: FloatArray) -> None:
+def _models(grid: Grid, lattice: Lattice) -> Iterator[tuple[tuple[int, ...], FloatArray, AnyArray]]:
+    """Yield each model's place in the cube, and its ascending wavelengths and depths."""
     places = iter(lattice.index.tolist())
     for wavelength, depths in grid.models.blocks():
         order = np.argsort(wavelength)
         for depth in depths:
-            row = np.interp(shared, wavelength[order], depth[order], left=np.nan, right=np.nan)
-            variable[tuple(next(places))] = row
+            yield tuple(next(places)), wavelength[order], depth[order]
+
+
+def _add_cube(file: Any, name: str, dimensions: list[Any], **attributes: str) -> Any:
+    shape = [dimension.size for dimension in dimensions]
+    variable = file.create_dataset(name, shape, np.float64, fillvalue=np.nan)
+    variable.attrs.update(_FillValue=np.nan, **attributes)
+    _attach(variable, dimensions)
+    return variable
+
+
+def _write_spectra(
+    file: Any, dimensions: list[Any], grid: Grid, lattice: Lattice, window: tuple[float, float]
+) -> None:
+    depths = _add_cube(file, "transit_depth", dimensions, units="1", long_name="transit depth, (Rp/Rs)^2")
+    if "wavelength" in file:
+        shared = file["wavelength"][:]
+        for place, wavelength, depth in _models(grid, lattice):
+            depths[place] = np.interp(shared, wavelength, depth, left=np.nan, right=np.nan)
+        return
+    wavelengths = _add_cube(file, "wavelength", dimensions, units="micron")
+    for place, wavelength, depth in _models(grid, lattice):
+        kept = _covering(wavelength, window)
+        points = (*place, slice(wavelength[kept].size))
+        wavelengths[points] = wavelength[kept]
+        depths[points] = depth[kept]
 
 
 def cube_attributes(grid: Grid) -> dict[str, Any]:
@@ -80,25 +123,22 @@ def write_cube(grid: Grid, path: Path, window: tuple[float, float] = (0, math.in
 
     axes = without_followers(grid.parameters, "log_metallicity") if len(grid) > 1 else {"model": np.zeros(1)}
     lattice = Lattice(axes, len(grid))
+    if "wavelength" in grid.parameters:
+        raise InputError("netCDF cannot hold a parameter named 'wavelength'; rename it")
     if lattice.size > MAX_MEMBERS or lattice.duplicates():
         raise InputError("a cube needs models on a lattice, one at a node; these are scattered or repeated")
     grid.models.refresh(None)
-    wavelength = _shared_wavelengths(grid, window)
+    spectral_axis = _wavelength_axis(grid, window)
     # Through a Python file, because HDF5's own driver reports a full disk late, from its destructors.
     with path.open("w+b") as stream, h5py.File(stream, "w", track_order=True) as file:
         file.attrs.update(cube_attributes(grid))
         dimensions = []
-        for name, nodes in [*zip(lattice.names, lattice.nodes, strict=True), ("wavelength", wavelength)]:
+        for name, nodes in [*zip(lattice.names, lattice.nodes, strict=True), spectral_axis]:
             dimensions.append(
                 _add_variable(file, name, nodes, (grid.units | {"wavelength": "micron"}).get(name, ""))
             )
             dimensions[-1].make_scale(name)
-        depth = file.create_dataset(
-            "transit_depth", (*lattice.shape, wavelength.size), np.float64, fillvalue=np.nan
-        )
-        depth.attrs.update(units="1", _FillValue=np.nan, long_name="transit depth, (Rp/Rs)^2")
-        _attach(depth, dimensions)
-        _write_depths(depth, grid, lattice, wavelength)
+        _write_spectra(file, dimensions, grid, lattice, window)
         for name in grid.parameters if len(grid) > 1 else []:
             if name not in axes:
                 values = grid.parameters[name]
