@@ -15,13 +15,11 @@ import tierra
 from benchmarks import truths as known
 from benchmarks.common import prism, reference_data
 from benchmarks.truths import SHARED_RANGE, Truths
-from helpers import WASP_39, misses, part_of
+from helpers import WASP_39, part_of
+from tierra.calibration import misses
 from tierra.fitting import model_error
-from tierra.fitting.chooser import flat_model
-from tierra.fitting.diagnostics.interval import crossed_edges, either, interval_of
-from tierra.fitting.diagnostics.verdict import chains_disagree
-from tierra.fitting.run import prepare, set_up
-from tierra.fitting.sampling import EVIDENCE_ONLY, sample, sample_quickly
+from tierra.fitting.inputs.problem import set_up
+from tierra.fitting.many import judge_rows
 from tierra.tasks import single_threaded_blas
 
 PARTS = {
@@ -150,51 +148,28 @@ class Fits:
         return np.sum(weights * self.widths, axis=1), np.sum(weights * self.misses, axis=1)
 
 
-def tabulated(target, run, piled, truth):
-    """Return one fit's interval width and miss at each size of the error."""
-    draws = run.target.ravel()
-    errors = model_error.unit_errors(draws.size, 0, 0)
-    bounds = (target.low, target.high)
-    rows = []
-    for size in SIZES:
-        headline = model_error.with_error(target, draws, size * errors)
-        found = interval_of(headline, bounds, 0.9, either(piled, crossed_edges(headline, bounds)))
-        rows.append(
-            (
-                found.upper - found.lower,
-                max(misses(found.lower, found.upper, found.constraint, truth), -1),
-            )
-        )
-    return np.transpose(rows)
+def tabulated(judgement):
+    """Return whether a fit is accepted, what drives its error, and its interval at each size of that."""
+    estimate = judgement.target
+    drivers = model_error.drivers(estimate.symptoms)
+    intervals = [estimate.widened(size).interval(0.9) for size in SIZES]
+    return not judgement.reasons, [drivers[part] for part in PARTS[estimate.quantity.name]], intervals
 
 
 def fitted(case, target, seed):
     spectrum = prism(0).between(*case.microns)
     spectrum = spectrum.replace(sigma=spectrum.sigma / case.precision)
     truths = case.truths.repeated_to(case.count)
-    depths = truths.observed(spectrum, seed)
-    [problem] = set_up(
-        [case.grid], spectrum, tierra.Settings(target=target, model_error=0, self_test=False), None
+    settings = tierra.Settings(target=target, model_error=0, self_test=False)
+    [problem] = set_up([case.grid], spectrum, settings, None)
+    rows, _ = judge_rows(problem, truths.observed(spectrum, seed), tabulated, None)
+    accepted, drivers, intervals = zip(*rows, strict=True)
+    lower, upper, constraint = (
+        np.array([[getattr(one, key) for one in row] for row in intervals])
+        for key in ("lower", "upper", "constraint")
     )
-    prepared = prepare(problem)
-    drivers = []
-    tables = []
-    accepted = []
-    line = flat_model(problem)
-    for batch in prepared.chooser().batches(depths):
-        model = batch.model
-        rows = batch.rows.tolist()
-        runs = sample_quickly(model, batch.observations, 0, rows, chains_disagree)
-        flat_runs = sample(line, line.observe(depths[rows]), EVIDENCE_ONLY, 0, rows)
-        for row, run, flat in zip(rows, runs, flat_runs, strict=True):
-            found = prepared.rule.judge(model, depths[row], run, flat.log_evidence)
-            accepted.append(not found.reasons)
-            drivers.append([model_error.drivers(found.symptoms)[part] for part in PARTS[target]])
-            tables.append(
-                tabulated(model.free[0], run, found.within_grid.edges, getattr(truths, target)[row])
-            )
-    widths, misses = np.reshape(tables, (-1, 2, SIZES.size)).swapaxes(0, 1)
-    return Fits(case.kind, case.pair, np.array(drivers), widths, misses, np.array(accepted))
+    missed_by = np.maximum(misses(lower, upper, getattr(truths, target)[:, None], constraint), -1)
+    return Fits(case.kind, case.pair, np.array(drivers), upper - lower, missed_by, np.array(accepted))
 
 
 def loss(coefficients, cases):

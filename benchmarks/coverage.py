@@ -14,9 +14,10 @@ import tierra
 from benchmarks import truths as known
 from benchmarks.common import has_reference_data, prism, reference_data
 from benchmarks.truths import SHARED_RANGE
-from helpers import misses, part_of, with_band
+from helpers import part_of, with_band
 from reference.kernels import project
 from tierra import example
+from tierra.calibration import misses
 from tierra.grid import Bins
 from tierra.lattice import Lattice
 
@@ -27,7 +28,7 @@ def heading(title):
 
 
 def print_row(label, found, truth):
-    missed_by = misses(found.lower, found.upper, found.constraint, truth)
+    missed_by = misses(found.lower, found.upper, truth, found.constraint)
     covered = missed_by <= 0
     score = np.mean(known.interval_scores(found.lower, found.upper, missed_by))
     among = f"{covered[found.accepted].mean():.2f}" if found.accepted.any() else "-"

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.io import netcdf_file
 
 import tierra
-from tierra.fitting.terms import TERMS
+from tierra import calibration
+from tierra.fitting.settings import SWITCHES
 
-BARE = {term.name: False for term in TERMS if term.default} | {"self_test": False, "model_error": 0}
+BARE = dict.fromkeys(SWITCHES, False) | {"self_test": False, "model_error": 0}
 WASP_39 = tierra.Planet(mass=0.28, radius=1.279, star_radius=0.932, temperature=1170)
 WAVELENGTH = np.geomspace(6.0, 2.0, 400)
 LOWER = np.linspace(2.5, 5.5, 41)[:-1]
@@ -46,15 +47,8 @@ def part_of(grid, kept):
     return tierra.Grid(parameters, wavelength, depth[kept])
 
 
-def misses(lower, upper, constraint, truth):
-    """Return how far each truth lies outside its interval. A limit has only one end."""
-    below = np.where(np.isin(constraint, ["measurement", "lower_limit"]), lower - truth, -np.inf)
-    above = np.where(np.isin(constraint, ["measurement", "upper_limit"]), truth - upper, -np.inf)
-    return np.maximum(below, above)
-
-
 def covers(fits, truth):
-    return misses(fits.lower, fits.upper, fits.constraint, truth) <= 0
+    return calibration.covers(fits.lower, fits.upper, truth, fits.constraint)
 
 
 def planck(kelvins, microns):

@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from tierra.commands.replay import replay
     from tierra.errors import InputError, Notice
     from tierra.fitting.detection import Detection, compare
-    from tierra.fitting.diagnostics.interval import Interval
     from tierra.fitting.forecasting import Forecast, forecast
+    from tierra.fitting.inputs.priors import Normal
     from tierra.fitting.many import ManyFits, fit_many
-    from tierra.fitting.priors import Normal
+    from tierra.fitting.posterior.interval import Interval
     from tierra.fitting.results import Comparison, Fit
-    from tierra.fitting.run import fit
     from tierra.fitting.settings import FitOptions, Settings
+    from tierra.fitting.single import fit
     from tierra.forward.petitradtrans import PetitRadtrans
     from tierra.grid import Grid
     from tierra.io.grids.reader import read_grid
@@ -46,9 +46,9 @@ _HOMES = {
     "Forecast": "fitting.forecasting",
     "Grid": "grid",
     "InputError": "errors",
-    "Interval": "fitting.diagnostics.interval",
+    "Interval": "fitting.posterior.interval",
     "ManyFits": "fitting.many",
-    "Normal": "fitting.priors",
+    "Normal": "fitting.inputs.priors",
     "Notice": "errors",
     "PetitRadtrans": "forward.petitradtrans",
     "Planet": "planet",
@@ -59,7 +59,7 @@ _HOMES = {
     "compute_grid": "commands.grid",
     "demo": "commands.demo",
     "fetch": "commands.fetch",
-    "fit": "fitting.run",
+    "fit": "fitting.single",
     "fit_many": "fitting.many",
     "forecast": "fitting.forecasting",
     "inspect": "commands.inspect",

@@ -1,16 +1,17 @@
 from typing import Any, Self, TypeAlias, final
 
 from tierra.arrays import AnyArray, FloatArray
-from tierra.fitting import forward
-from tierra.fitting.covariance import Covariance
-from tierra.fitting.priors import Parameter
-from tierra.fitting.sampling import Effort
+from tierra.fitting import steps
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.likelihood.covariance import Covariance
+from tierra.fitting.posterior.sampling import Effort, Link
 
 __all__ = [
     "MAX_THREADS",
     "Binner",
-    "Forward",
     "Model",
+    "Predictor",
+    "Tables",
     "bounded_log_prior",
     "enumerate_posterior",
     "fill_random",
@@ -39,13 +40,17 @@ class Binner:
     def apply(self, depth: AnyArray, out: FloatArray) -> None: ...
 
 @final
-class Forward:
-    def __new__(cls, forward: forward.Forward) -> Self: ...
+class Tables:
+    def __new__(cls, named: dict[str, FloatArray]) -> Self: ...
+
+@final
+class Predictor:
+    def __new__(cls, predictor: steps.Predictor) -> Self: ...
     def predict(self, points: FloatArray) -> FloatArray: ...
 
 @final
 class Model:
-    def __new__(cls, forward: Forward, covariance: Covariance) -> Self: ...
+    def __new__(cls, predictor: Predictor, covariance: Covariance) -> Self: ...
     def log_likelihood(self, observations: FloatArray, points: FloatArray) -> FloatArray: ...
     def perfect_log_likelihood(self, points: FloatArray) -> FloatArray: ...
     def parts(self, observations: FloatArray, points: FloatArray) -> dict[str, FloatArray]: ...
@@ -53,8 +58,10 @@ class Model:
         self,
         observations: FloatArray,
         free: list[Parameter],
+        links: list[Link],
         starts: FloatArray,
         effort: Effort,
+        watched: int,
         seed: int,
         streams: list[int],
     ) -> list[dict[str, Any]]: ...

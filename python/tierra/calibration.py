@@ -1,11 +1,15 @@
 """Interval radii, coverage and its uncertainty."""
 
 import math
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tierra.arrays import BoolArray, FloatArray
 from tierra.errors import InputError
+
+Constraint = Literal["measurement", "lower_limit", "upper_limit", "unconstrained"]
 
 _NORMAL_975 = 1.959963984540054
 # Lets 1.6 - 1.0 count as 0.6, and 10 * 0.7 as 7.
@@ -28,9 +32,18 @@ def score_threshold(scores: FloatArray, quantile: float) -> float:
     return float(np.sort(scores, axis=None)[math.ceil((scores.size - 1) * quantile)])
 
 
-def covers(lower: FloatArray, upper: FloatArray, truth: FloatArray) -> BoolArray:
+def misses(lower: ArrayLike, upper: ArrayLike, truth: ArrayLike, constraint: ArrayLike) -> FloatArray:
+    """Return how far each truth lies outside its interval, or less than 0. An open end bounds nothing."""
+    below = np.where(np.isin(constraint, ["measurement", "lower_limit"]), np.subtract(lower, truth), -np.inf)
+    above = np.where(np.isin(constraint, ["measurement", "upper_limit"]), np.subtract(truth, upper), -np.inf)
+    return np.asarray(np.maximum(below, above))
+
+
+def covers(
+    lower: ArrayLike, upper: ArrayLike, truth: ArrayLike, constraint: ArrayLike = "measurement"
+) -> BoolArray:
     """Return whether each interval, ends included, holds its truth."""
-    return (lower <= truth) & (truth <= upper)
+    return misses(lower, upper, truth, constraint) <= 0
 
 
 def narrow_enough(lower: FloatArray, upper: FloatArray, maximum_width: float) -> BoolArray:

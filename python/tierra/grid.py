@@ -69,6 +69,10 @@ class Storage(ABC):
         """Return what each model says of the code that made it."""
         return [None] * len(self.ids)
 
+    def coverage(self) -> FloatArray:
+        found = run_tasks(_coverage_of_part, self.parts(), "reading models", locally=self.concurrency())
+        return np.concatenate(list(found))
+
     def binned(self, bins: list[Bins], executor: Executor | None) -> FloatArray:
         out = np.empty((len(self.ids), bins[0].shifts.size, sum(item.lower.size for item in bins)))
         work = partial(_bin_part, bins)
@@ -291,6 +295,4 @@ class Grid(Shown):
     def coverage(self) -> FloatArray:
         """For each model: its shortest and longest wavelength with a finite depth, and its point count."""
         self.models.refresh(None)
-        parts = self.models.parts()
-        locally = self.models.concurrency()
-        return np.concatenate(list(run_tasks(_coverage_of_part, parts, "reading models", locally=locally)))
+        return self.models.coverage()

@@ -32,7 +32,7 @@ class Lattice:
         pairs = [np.unique(values, return_inverse=True) for values in parameters.values()]
         self.names = list(parameters)
         self.nodes: list[AnyArray] = [nodes for nodes, _ in pairs]
-        self.index: IndexArray = np.array([index for _, index in pairs], np.intp).reshape(-1, count).T
+        self.index: IndexArray = np.array([index for _, index in pairs], np.intp).reshape(len(pairs), count).T
         self.shape = tuple(len(nodes) for nodes in self.nodes)
         self.size = math.prod(self.shape)
 

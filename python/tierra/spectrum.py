@@ -1,5 +1,6 @@
 """An observed transmission spectrum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -72,6 +73,7 @@ class Spectrum(Shown):
         resolving_power: For a Gaussian line-spread function: a number, or (wavelength, value) arrays.
         throughput: Weights within the bins, as (wavelength, value) arrays.
         gaps: Where detectors that `segment` does not mark may meet. By default, the gaps in the bins.
+        masks: Ranges of microns whose bins were left out, which the methods paragraph states.
         name: What reports call it.
         reading: How `read_spectrum` understood its file.
 
@@ -99,6 +101,7 @@ class Spectrum(Shown):
         resolving_power: Curve | None = None,
         throughput: Curve | None = None,
         gaps: ArrayLike | None = None,
+        masks: Sequence[tuple[float, float]] = (),
         name: str = "spectrum",
         reading: Reading | None = None,
     ) -> None:
@@ -136,6 +139,7 @@ class Spectrum(Shown):
         self.gaps = (
             _gaps(self.lower, self.upper) if gaps is None else np.ravel(in_unit("gaps", gaps, "micron"))
         )
+        self.masks = list(masks)
         self.name = name
         self.reading = reading
 
@@ -168,12 +172,18 @@ class Spectrum(Shown):
 
     def select(self, keep: BoolArray) -> "Spectrum":
         """Return the bins where `keep` is true."""
+        is_dropped = ~np.isin(np.arange(len(self)), np.arange(len(self))[keep])
+        runs = np.flatnonzero(np.diff(is_dropped, prepend=False, append=False)).reshape(-1, 2).tolist()
+        inner = [(start, stop) for start, stop in runs if start > 0 and stop < len(self)]
+        return self._kept(keep, [(self.lower[start], self.upper[stop - 1]) for start, stop in inner])
+
+    def _kept(self, keep: BoolArray, masks: list[tuple[float, float]]) -> "Spectrum":
         if not np.any(keep):
             raise InputError(f"no bin is left of {self!r}; check the wavelength range and masks")
         covariance = self._covariance and self._covariance.of(np.arange(len(self))[keep])
         columns = {key: getattr(self, key)[keep] for key in _PER_BIN}
         # Dropping bins makes no gap between detectors.
-        return self.replace(covariance=covariance, gaps=self.gaps, **columns)
+        return self.replace(covariance=covariance, gaps=self.gaps, masks=self.masks + masks, **columns)
 
     def inside(self, low: Any = None, high: Any = None) -> BoolArray:
         """Return whether each bin lies wholly between `low` and `high`."""
@@ -182,12 +192,14 @@ class Spectrum(Shown):
 
     def between(self, low: Any = None, high: Any = None) -> "Spectrum":
         """Return the bins wholly between `low` and `high` microns; either may be None."""
-        return self.select(self.inside(low, high))
+        return self._kept(self.inside(low, high), [])
 
     def mask(self, low: Any = None, high: Any = None) -> "Spectrum":
         """Return the spectrum without the bins that overlap `low` to `high` microns."""
         start, end = _limits(low, high)
-        return self.select((self.upper <= start + _EDGE_ROUNDING) | (self.lower >= end - _EDGE_ROUNDING))
+        keep = (self.upper <= start + _EDGE_ROUNDING) | (self.lower >= end - _EDGE_ROUNDING)
+        mask = (max(start, self.lower.min()), min(end, self.upper.max()))
+        return self._kept(keep, [] if keep.all() else [mask])
 
 
 def _gaps(lower: FloatArray, upper: FloatArray) -> FloatArray:

@@ -10,7 +10,7 @@ import pytest
 from helpers import blackbody_star, edit_json
 from tierra import example
 from tierra.cli.flags import with_flags
-from tierra.fitting.terms import TERMS
+from tierra.fitting.settings import SWITCHES
 
 FIT = ("fit", "--grid", example.EQUILIBRIUM, "--spectrum", example.SPECTRUM, "--no-self-test", "--no-figures")
 
@@ -57,7 +57,7 @@ def test_options_reach_the_settings_file_and_replay_checks_it(tmp_path, command,
 
 
 def test_each_term_has_a_flag_that_switches_it_off(tmp_path, command):
-    names = [term.name for term in TERMS if term.default is True]
+    names = list(SWITCHES)
     flags = [f"--no-{name.replace('_', '-')}" for name in names]
     assert command(*FIT, *flags, "--output", tmp_path / "out")[0] == 0
     result = json.loads((tmp_path / "out/result.json").read_text())

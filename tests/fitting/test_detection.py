@@ -1,13 +1,26 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
 import tierra
-from helpers import LOWER, UPPER, WAVELENGTH, observe, toy_depth, toy_grid, with_band
+from helpers import (
+    LOWER,
+    UPPER,
+    WASP_39,
+    WAVELENGTH,
+    in_memory,
+    observe,
+    part_of,
+    toy_depth,
+    toy_grid,
+    with_band,
+)
 from reference import kernels as oracle
-from tierra.fitting.terms import TERMS
+from tierra.fitting.settings import SWITCHES
 
-NOTHING = {term.name: False for term in TERMS if term.default}
+NOTHING = dict.fromkeys(SWITCHES, False)
 BAND = 4e-4 * np.exp(-0.5 * (np.log(WAVELENGTH / 3.9) / 0.012) ** 2)
 
 
@@ -62,3 +75,48 @@ def test_wasp_39_b_has_carbon_dioxide_and_no_methane(reference_data):
     ).between(3.02, 5.3)
     assert tierra.compare(model(""), model("_noCO2"), spectrum).log_bayes_factor > 10
     assert abs(tierra.compare(model(""), model("_noCH4"), spectrum).log_bayes_factor) < 2
+
+
+def test_a_narrower_side_gains_nothing_by_it():
+    wide = toy_grid(np.linspace(-1, 9, 41), np.linspace(0, 10, 21))
+    z, other = wide.parameters.values()
+    narrow = with_band(part_of(wide, (abs(z - 0.5) < 0.3) & (abs(other - 1) < 0.6)), 3.9, (0, 1e-5, 2e-5))
+    sliced = with_band(part_of(wide, (z == 0.5) & (other == 1)), 3.9, (0, 1e-5, 2e-5))
+    for with_it in (narrow, sliced):
+        found = tierra.compare(with_it, wide, observe(toy_depth(0.5, 1)))
+        assert abs(found.log_bayes_factor) < 0.6
+        assert [difference.name for difference in found.differences] == ["height"]
+
+
+def test_an_axis_that_alone_sets_the_sides_apart_is_what_is_tested():
+    grid = toy_grid()
+    found = tierra.compare(grid, part_of(grid, grid.parameters["other"] == 0), observe(toy_depth(0.5, 2)))
+    assert found.log_bayes_factor > 3
+    assert "Tested: other (uniform 0 to 2 with it, fixed at 0 without)" in str(found)
+
+
+def test_sides_for_other_planets_or_ranges_are_refused():
+    def for_planet(planet):
+        return tierra.Grid(toy_grid().parameters, *in_memory(toy_grid()), planet=planet)
+
+    data = observe(toy_depth(0.5, 1))
+    with pytest.raises(tierra.InputError, match="different planets, with a mass of 0.28 and of 0.56"):
+        tierra.compare(for_planet(WASP_39), for_planet(replace(WASP_39, mass=0.56)), data)
+    with pytest.raises(tierra.InputError, match="share no range of log_metallicity"):
+        tierra.compare(toy_grid((-1, 0)), toy_grid((1, 2)), data)
+
+
+def test_it_says_why_the_loser_fails():
+    heavier = toy_grid(depth=lambda z, other: 0.02 + (toy_depth(z, other) - 0.02) / 2.5)
+    found = tierra.compare(toy_grid(), heavier, observe(toy_depth(0.5, 1)))
+    assert "feature_size_far_from_grid" in found.faults_of_loser
+    assert "wrong mass" in str(found)
+
+
+def test_it_shows_a_rejection_that_the_cloud_would_hide():
+    flat = np.full(WAVELENGTH.size, 0.02)
+    found = tierra.compare(single(toy_depth(0.5, 1)), single(flat), observe(flat))
+    assert abs(found.log_bayes_factor) < 5
+    assert found.chi2_as_given[0] > 1000 > 60 > found.chi2_as_given[1]
+    assert "does not test the models as they stand" in str(found)
+    assert "free absorption band" in str(found)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tierra.fitting.diagnostics.leave_one_out import smoothed_weights
-from tierra.fitting.sampling import mixing_of
+from tierra.fitting.posterior.leave_one_out import smoothed_weights
+from tierra.fitting.posterior.sampling import mixing_of
 
 
 def test_pareto_smoothing_matches_arviz():

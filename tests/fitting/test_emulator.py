@@ -7,7 +7,7 @@ import pytest
 
 import tierra
 from helpers import BARE, WAVELENGTH, binned, covers, observe, toy_depth, toy_grid
-from tierra.fitting.emulator.axes import numeric_axis
+from tierra.fitting.sources.emulator.axes import numeric_axis
 
 
 @pytest.mark.parametrize("scale", [1, 0.05])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import tierra
+from helpers import part_of
 
 TRUTH = {"log_metallicity": 0.8}
 
@@ -35,3 +36,14 @@ def test_without_nuisances_the_width_falls_as_the_root_of_the_transits(grid, spe
 def test_refusals(grid, spectrum, arguments, cause):
     with pytest.raises(tierra.InputError, match=cause):
         tierra.forecast(grid, spectrum, **arguments)
+
+
+def test_the_manual_s_truth_serves_a_fit_with_a_fixed_axis(grid, spectrum):
+    sliced = part_of(grid, grid.parameters["heat_redistribution"] == 0.5)
+    options = {"priors": {"tint": 200}, "self_test": False}
+    result = tierra.fit(sliced, spectrum, **options)
+    truth = {name: result.summaries[name]["median"] for name in sliced.parameters if name in result.summaries}
+    found = tierra.forecast(sliced, spectrum, truth | sliced.fixed, [1], trials=20, **options)
+    assert found.width[0] == pytest.approx(result.upper - result.lower, rel=0.6)
+    with pytest.raises(tierra.InputError, match="holds heat_redistribution at 0.5"):
+        tierra.forecast(sliced, spectrum, {"heat_redistribution": 0.4})

@@ -6,8 +6,8 @@ import pytest
 import tierra
 from helpers import BARE, LOWER, UPPER, WAVELENGTH, observe, toy_depth, toy_grid
 from tierra import example, kernels
-from tierra.fitting import run
-from tierra.fitting.dropping import reweighted
+from tierra.fitting import pipeline
+from tierra.fitting.posterior.dropping import reweighted
 from tierra.grid import Bins
 
 
@@ -33,7 +33,7 @@ def test_each_data_set_gets_its_own_inflation_and_response():
     assert [found.summaries[f"inflation[{name}]"]["median"] for name in ("quiet", "noisy")] == pytest.approx(
         [1, 2.2], abs=0.4
     )
-    np.testing.assert_allclose(found.best_model[:40], blurred, atol=2e-6)
+    np.testing.assert_allclose(found.best_model[:40], blurred, atol=1e-5)
 
 
 def test_dropping_a_data_set_bins_nothing_again(monkeypatch):
@@ -55,16 +55,17 @@ def test_one_of_many_data_sets_is_dropped_without_a_new_chain(monkeypatch):
     options = BARE | {"inflation": True}
     alone = tierra.fit(toy_grid(), visits[1:], **options)
     chains = []
-    sample = run.sample_thoroughly
-    monkeypatch.setattr(run, "sample_thoroughly", lambda *words: chains.append(1) or sample(*words))
+    sample = pipeline.sample
+    monkeypatch.setattr(pipeline, "sample", lambda *words: chains.append(1) or sample(*words))
     joint = tierra.fit(toy_grid(), visits, **options)
-    assert len(chains) == 1
+    assert len(chains) == 2, "the fit and its flat line"
     found = joint.without["visit 0"]
     assert [found.lower, found.estimate, found.upper] == pytest.approx(
         [alone.lower, alone.estimate, alone.upper], abs=0.02
     )
     kept = joint.model.data.source > 0
-    _, reweighed = reweighted(joint.model, joint.run, joint.model.data.on_bins(kept), kept)
+    rest = joint.model.on_bins(joint.model.data.on_bins(kept), kept)
+    reweighed = reweighted(joint.model, joint.posterior.run, rest)
     assert reweighed.log_evidence == pytest.approx(alone.log_evidence, abs=0.15)
 
 

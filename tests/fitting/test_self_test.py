@@ -5,9 +5,9 @@ import pytest
 
 import tierra
 from helpers import BARE, observe, toy_depth, toy_grid
-from tierra.fitting.chooser import ROUGH, space_for
-from tierra.fitting.diagnostics import self_test
-from tierra.fitting.run import prepare, set_up
+from tierra.fitting.inputs.problem import set_up
+from tierra.fitting.likelihood.building import ROUGH, projection_of
+from tierra.fitting.trust import self_test
 
 
 def test_a_grid_that_cannot_be_interpolated_fails():
@@ -27,9 +27,9 @@ def test_a_target_with_two_values_cannot_be_tested():
 def fit_whose_test_needs(weight, monkeypatch):
     """Fit a grid with one node off its line, in a self-test whose trials cover only from `weight` up."""
 
-    def recover(problem, space, held, count, error_weight, stream):
-        truth = 0.0 if error_weight >= weight else 10.0
-        return [(truth, tierra.Interval(0.0, -1.0, 1.0, (False, False)))] * count
+    def recover(problem, projection, fold, axis, stream):
+        centre = 0.0 if problem.error_weight >= weight else 100.0
+        return [tierra.Interval(centre, centre - 10, centre + 10, (False, False))] * len(fold.truths)
 
     monkeypatch.setattr(self_test, "_recover", recover)
     grid = toy_grid(range(-1, 4), depth=lambda z, other: toy_depth(z + 0.2 * (z == 1), other))
@@ -50,7 +50,8 @@ def test_each_attempt_has_fresh_trials():
     grid = toy_grid(range(-1, 4), depth=lambda z, other: toy_depth(z + 0.1 * (z == 1), other))
     data = observe(toy_depth(1.5, 1), 2e-5)
     [problem] = set_up([grid], data, tierra.Settings(**BARE), None)
-    prepared = prepare(problem)
-    space = space_for(problem, prepared.emulator, prepared.parameters, ROUGH)
-    first, second = (self_test._attempt(problem, space, attempt) for attempt in (0, 1))
+    projection = projection_of(problem, ROUGH)
+    first, second = (
+        self_test._attempt(problem, projection, "log_metallicity", attempt) for attempt in (0, 1)
+    )
     assert not np.isin(first.estimate, second.estimate).any()

@@ -1,7 +1,5 @@
 """Each term of the model against its formula, and on truths that have it."""
 
-from typing import get_args
-
 import numpy as np
 import pytest
 
@@ -19,7 +17,8 @@ from helpers import (
     toy_grid,
 )
 from tierra import kernels
-from tierra.fitting.terms import TERMS, Switches
+from tierra.fitting.settings import SWITCHES
+from tierra.fitting.terms import TERMS, TermOptions
 
 CENTRES = (LOWER + UPPER) / 2
 CLEAR = binned(toy_depth(0.7, 0.9))
@@ -41,10 +40,8 @@ def with_cloud(depth, wavelength, level, softness=1.0, slope=0.0):
 
 
 def test_each_option_has_its_term_s_name():
-    assert [term.name for term in TERMS] == list(Switches.__annotations__)
-    assert all(term.help for term in TERMS)
-    switches = [name for name, hint in Switches.__annotations__.items() if get_args(hint)[0] is bool]
-    assert switches == [term.name for term in TERMS if term.default is True]
+    assert [term.name for term in TERMS] == list(TermOptions.__annotations__)
+    assert all(SWITCHES.values())
 
 
 def test_the_shift():

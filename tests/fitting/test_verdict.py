@@ -9,9 +9,10 @@ import pytest
 import tierra
 from helpers import BARE, LOWER, UPPER, WAVELENGTH, binned, covers, observe, part_of, toy_depth, toy_grid
 from tierra import InputError, kernels
-from tierra.fitting.diagnostics import verdict
+from tierra.fitting.trust import verdict
+from tierra.fitting.trust.estimates import Estimate
 from tierra.grid import Bins
-from tierra.report import words
+from tierra.report import fit_words
 
 
 @pytest.mark.parametrize(("truth", "constraint"), [(2.6, "lower_limit"), (-1.3, "upper_limit")])
@@ -24,8 +25,8 @@ def test_a_truth_beyond_the_grid_gives_a_limit_that_is_true(truth, constraint, t
     assert end == pytest.approx(np.quantile(found.samples["log_metallicity"], 0.1 if is_lower else 0.9))
     assert (end < truth) == is_lower
 
-    record = tierra.write_fit(found, tmp_path / "out", figures=False)
-    assert words.headline(record).startswith(f"log_metallicity {'>' if is_lower else '<'} ")
+    tierra.write_fit(found, tmp_path / "out", figures=False)
+    assert fit_words.headline(found).startswith(f"log_metallicity {'>' if is_lower else '<'} ")
     row = next(csv.DictReader((tmp_path / "out/summary.csv").read_text().splitlines()))
     assert [row["median"], row["upper" if is_lower else "lower"]] == ["", ""]
 
@@ -116,11 +117,11 @@ def test_one_bad_data_set_spoils_a_joint_fit():
         tierra.fit(toy_grid(), [good, good])
 
 
-def test_chains_that_disagree_are_a_reason(example_fit, spectrum):
+def test_chains_that_disagree_are_a_reason(example_fit):
     samples = example_fit.chains.copy()
     samples[:, :8, 0] -= 0.2
-    run = replace(example_fit.run, samples=samples)
-    judgement = verdict.Rule(tierra.Settings(), 3e-4, True).judge(example_fit.model, spectrum.depth, run, 0)
+    posterior = replace(example_fit.posterior, run=replace(example_fit.posterior.run, samples=samples))
+    judgement = verdict.Judgement(Estimate(posterior, example_fit.target), 0, self_test_passed=True)
     assert judgement.reasons == ["chains_disagree"]
 
 

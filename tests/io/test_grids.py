@@ -14,6 +14,7 @@ from helpers import LOWER, UPPER, WAVELENGTH, archive_name, toy_depth, write_pic
 from reference import kernels as oracle
 from tierra import InputError, example, read_grid
 from tierra.grid import Bins
+from tierra.io.grids import model_files
 from tierra.io.grids.members import Members
 
 BINS = Bins(LOWER, UPPER)
@@ -220,3 +221,13 @@ def test_published_picaso_files(reference_data):
     assert (parameters["log_metallicity"][0], parameters["carbon_to_oxygen"][0]) == (2, 0.916)
     with pytest.raises(InputError, match="no transit depth.*'fsed': 3"):
         read_grid(transit.with_name("model_storage_basecase.nc"))
+
+
+def test_inspect_parses_each_text_model_once(tmp_path, monkeypatch):
+    for z in range(4):
+        np.savetxt(tmp_path / f"m_{z}.txt", np.column_stack([WAVELENGTH, toy_depth(z)]))
+    calls = []
+    parse = model_files.read_text_model
+    monkeypatch.setattr(model_files, "read_text_model", lambda *given: calls.append(1) or parse(*given))
+    assert tierra.inspect(tmp_path, pattern="m_{log_metallicity}.txt")["points"] == [400, 400]
+    assert len(calls) == 4

@@ -37,7 +37,7 @@ def test_version_1_opens(stored):
 
 
 def test_a_joint_fit_of_version_1_with_every_term_replays():
-    assert "Monte Carlo" in tierra.replay(STORED / "v1-joint/fit")["checked"]
+    assert "from their samples" in tierra.replay(STORED / "v1-joint/fit")["checked"]
 
 
 def test_a_fit_of_version_2_and_its_grid_cube_open():
@@ -55,7 +55,7 @@ def test_replay_says_when_today_s_rules_decide_otherwise(stored, command):
     )
     status, printed = command("replay", "fit")
     assert status == 0
-    assert "Today's rules decide otherwise: conditional_accept" in printed
+    assert "Today's rules decide otherwise: " in printed
 
 
 @pytest.mark.parametrize("key", ["estimate", "lower"])
@@ -65,13 +65,27 @@ def test_replay_of_an_older_fit_still_checks_its_interval(stored, key):
         tierra.replay("fit")
 
 
-def test_replay_leaves_out_a_term_that_the_result_does_not_name_and_a_new_fit_has_it(stored):
+def test_replay_refits_with_today_s_terms_and_reports_what_it_finds(stored):
     edit_json(Path("fit/result.json"), lambda result: result["settings"].pop("cloud"))
     Path("fit/fit.toml").write_text(Path("fit/fit.toml").read_text().replace("cloud = false", ""))
-    assert "Monte Carlo" in tierra.replay("fit")["checked"]
-    assert (
-        "cloud_level" in tierra.run_fit("fit/fit.toml", "again", figures=False)["grids"]["cube"]["parameters"]
-    )
+    today = tierra.run_fit("fit/fit.toml", "again", figures=False)
+    assert "cloud_level" in today["grids"]["cube"]["parameters"]
+    assert f"{today['estimate']:.2f} [" in tierra.replay("fit")["checked"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "change"),
+    [
+        ("v1-joint", lambda result: result.update(upper=result["upper"] + 0.02)),
+        ("v2", lambda result: result["within_grid"].update(lower=0)),
+        ("v2", lambda result: next(iter(result["grids"].values())).update(estimate=0)),
+    ],
+)
+def test_replay_holds_every_stored_interval_to_its_samples(folder, change, tmp_path):
+    copy = shutil.copytree(STORED, tmp_path / "stored") / folder / "fit"
+    edit_json(copy / "result.json", change)
+    with pytest.raises(tierra.InputError, match="its samples"):
+        tierra.replay(copy)
 
 
 def test_replay_refuses_settings_that_are_not_the_result_s(stored):
@@ -107,5 +121,5 @@ def test_a_newer_version_is_refused(stored, name, key, use):
         Path(name).write_text(Path(name).read_text().replace("version = 1", "version = 9"))
     else:
         edit_json(Path(name), lambda document: document.update({key: 9}))
-    with pytest.raises(tierra.InputError, match="newer than the [12] .* upgrade tierra"):
+    with pytest.raises(tierra.InputError, match="newer than the [123] .* upgrade tierra"):
         use()

@@ -209,7 +209,7 @@ def fit_case(name, **options):
 
 def test_models_on_the_bins_are_used_as_they_are():
     found = fit_case("prebinned", model_error=0, feature_scale=False, cloud=False)
-    assert found.problem.grid.is_prebinned
+    assert found.is_prebinned
     assert len(found.model.data) == 20
     assert found.estimate == pytest.approx(0.5, abs=0.1)
     assert found.smooth_model[1].max() == pytest.approx(found.best_model.max(), abs=2e-6)

@@ -9,7 +9,7 @@ import pytest
 import tierra
 from helpers import LOWER, WAVELENGTH, observe, toy_depth, toy_grid
 from tierra.audit import decision
-from tierra.fitting.diagnostics import verdict
+from tierra.fitting.trust import verdict
 from tierra.report import words
 
 PAGE_TAGS = {
@@ -35,11 +35,15 @@ PAGE_TAGS = {
 
 
 def test_every_reason_has_its_words():
-    assert words.REASONS.keys() == {*verdict.REASONS, *decision.REASONS}
+    constants = [value for name, value in vars(verdict).items() if name.isupper() and name != "METALLICITY"]
+    of_fits = [value for value in constants if isinstance(value, str)]
+    assert words.REASONS.keys() == {*of_fits, *decision.REASONS}
 
 
 def test_flat_axes_are_reported(example_fit, tmp_path):
-    found = replace(example_fit, run=replace(example_fit.run, flat_axes=[1]))
+    posterior = replace(example_fit.posterior, run=replace(example_fit.posterior.run, flat_axes=[1]))
+    target = replace(example_fit.judgement.target, posterior=posterior)
+    found = replace(example_fit, judgement=replace(example_fit.judgement, target=target))
     record = tierra.write_fit(found, tmp_path / "out", figures=False)
     assert record["grids"]["equilibrium"]["whitening"]["flat_axes"] == ["tint"]
     assert "flat along tint" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
@@ -51,8 +55,8 @@ def test_the_files_agree_with_one_another(demo):
     result = json.loads((folder / "result.json").read_text())
     samples = arviz.from_netcdf(folder / "samples.nc")
     assert float(samples.posterior["log_metallicity"].quantile(0.95)) == pytest.approx(result["upper"])
-    assert float(arviz.ess(samples)["log_metallicity"]) == pytest.approx(
-        result["grids"]["equilibrium"]["effective_samples"], rel=0.2
+    assert float(arviz.ess(samples.within_grid)["log_metallicity"]) == pytest.approx(
+        result["grids"]["equilibrium"]["effective_samples"], rel=0.05
     )
     assert float(
         next(csv.DictReader((folder / "summary.csv").read_text().splitlines()))["median"]

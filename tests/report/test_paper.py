@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import tierra
-from helpers import LOWER, UPPER, WAVELENGTH, observe, toy_depth, toy_grid
+from helpers import LOWER, UPPER, WAVELENGTH, in_memory, observe, toy_depth, toy_grid
 from reference import kernels as oracle
-from tierra.fitting.diagnostics.interval import Interval
+from tierra.fitting.posterior.interval import Interval
 from tierra.report import latex, methods
 from tierra.report.drawing import COLOURS
 from tierra.report.quantities import quoted
@@ -30,9 +30,17 @@ def toy_fit():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-def test_the_table_and_the_paragraph_compile_with_their_references(joint, tmp_path):
+@pytest.mark.parametrize("name", [AWKWARD, "Mollière’s α Čen, Łódź ≥ 2µm² 木星 Спектр\N{NO-BREAK SPACE}\x07"])
+def test_the_table_and_the_paragraph_compile_with_their_references(name, tmp_path):
     folder = tmp_path / "out"
-    tierra.write_fit(joint, folder, figures=False)
+    tables = {"H2O": {"doi": ["10.1093/mnras/a_b(1)"]}}
+    provenance = {"codes": {"petitRADTRANS": name, "tierra": "0"}, "opacities": tables}
+    parameters = dict(zip(("log_metallicity", name), toy_grid().parameters.values(), strict=True))
+    grid = tierra.Grid(
+        parameters, *in_memory(toy_grid()), name=name, units={name: name}, provenance=provenance
+    )
+    data = observe(toy_depth(0.5, 1), name=name, segment=np.where(LOWER > 4, name, "b"))
+    tierra.write_fit(tierra.fit([grid, toy_grid()], data, self_test=False), folder, figures=False)
     (folder / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{natbib}\begin{document}\input{methods}\par\input{summary}"
         r"\bibliographystyle{plainnat}\bibliography{references}\end{document}"
@@ -69,7 +77,7 @@ def test_digits(interval, finest, expected):
 def test_the_paragraph_says_what_was_used_and_no_more(joint, toy_fit):
     full, bare = (" ".join(methods.paragraph(result).split()) for result in (joint, toy_fit))
     assert "grey cloud" in full
-    assert "tint uniform 120 to 250" in full
+    assert "T_\\mathrm{int}$: uniform 120 to 250" in full
     assert "2 independent depth offsets" in full
     assert "grey cloud" not in bare
     assert "held out" not in bare

@@ -27,20 +27,51 @@ def _dask_executor(address: str, stack: ExitStack) -> Executor:
     return executor
 
 
+def _fit(call: Invocation, options: Json) -> list[str]:
+    from tierra.cli.fit_options import describe_fit
+    from tierra.commands.fit import fit_files
+    from tierra.report.fit_words import fit_lines
+
+    description = describe_fit([(key, value) for key, value in call.given if key in options])
+    output = options["output"]
+    result, record = fit_files(description, output, "no_figures" not in options, options.get("executor"))
+    return [
+        *terminal.input_lines(record["inputs"]),
+        *fit_lines(result),
+        f"Report: {Path(output, 'report.html')}",
+    ]
+
+
+def _demo(output: str) -> list[str]:
+    from tierra.commands.demo import run_demo
+    from tierra.report.fit_words import fit_lines
+
+    result, reports = run_demo(output)
+    ending = f"\nWrote {output}; start with {Path(output, 'fit', 'report.html')}"
+    return [*terminal.demo_lines(reports, fit_lines(result)), ending]
+
+
+def _replay(call: Invocation, options: Json) -> list[str]:
+    outcome = tierra.replay(call.argument, **options)
+    report = outcome["report"]
+    if outcome["kind"] == "fit":
+        from tierra.io.stored.fit_record import interval_from
+        from tierra.report.fit_words import statement
+
+        stored = statement(report["target"], interval_from(report), report["level"])
+        lines = [stored, " ".join([f"Decision: {report['decision']}", *report["reasons"]])]
+    else:
+        lines = (
+            terminal.audit_lines(report) if outcome["kind"] == "audit" else terminal.protocol_lines(report)
+        )
+    return [*lines, f"Replay agrees: {outcome['checked']}"]
+
+
 def _act(name: str, call: Invocation, options: Json) -> list[str]:
     written = [f"Wrote {options['output']}"] if "output" in options else []
     match name:
         case "fit":
-            from tierra.cli.fit_options import describe_fit
-
-            description = describe_fit([(key, value) for key, value in call.given if key in options])
-            record = tierra.run_fit(
-                description,
-                options["output"],
-                figures="no_figures" not in options,
-                executor=options.get("executor"),
-            )
-            return [*terminal.fit_lines(record), f"Report: {Path(options['output'], 'report.html')}"]
+            return _fit(call, options)
         case "grid":
             from tierra.cli.grid_options import make_grid
 
@@ -50,10 +81,7 @@ def _act(name: str, call: Invocation, options: Json) -> list[str]:
                 options["resolving_power"] = number_or_text(options["resolving_power"])
             return terminal.inspection_lines(tierra.inspect(call.argument, **options))
         case "demo":
-            return [
-                *terminal.demo_lines(tierra.demo(**options)),
-                f"\n{written[0]}; start with {Path(options['output'], 'fit', 'report.html')}",
-            ]
+            return _demo(options["output"])
         case "audit":
             paths = [
                 options.pop(key) for key in ("support", "calibration", "validation", "observation", "output")
@@ -76,11 +104,7 @@ def _act(name: str, call: Invocation, options: Json) -> list[str]:
             ]
         case "protocol":
             return terminal.protocol_lines(tierra.run_protocol(**options)) + written
-    outcome = tierra.replay(call.argument, **options)
-    return [
-        *terminal.REPORT_LINES[outcome["kind"]](outcome["report"]),
-        f"Replay agrees: {outcome['checked']}",
-    ]
+    return _replay(call, options)
 
 
 def run(name: str, call: Invocation) -> list[str]:

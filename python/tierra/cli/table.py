@@ -96,7 +96,7 @@ COMMANDS = {
             ),
             *_grouped(
                 "what to estimate",
-                Option("target", "AXIS", "the parameter to estimate (default log_metallicity)"),
+                Option("target", "NAME", "the axis or nuisance to estimate (default log_metallicity)"),
                 Option("level", "P", "the interval's probability (default 0.9)"),
                 Option(
                     "prior", "NAME=PRIOR", "LOW:HIGH, MEAN+-SD or a fixed value; repeatable", repeats=True
@@ -237,10 +237,8 @@ def options_of(command: Command) -> list[Option]:
     """Return all of a command's options. The terms load NumPy, so only a command that has them asks."""
     switches = []
     if command.switches_terms:
-        from tierra.fitting.terms import TERMS
+        from tierra.fitting.settings import SWITCHES
 
-        on_by_default = [term for term in TERMS if term.default is True]
-        switches = [
-            Option(f"no-{term.name.replace('_', '-')}", "", term.help, group=_MODEL) for term in on_by_default
-        ]
+        for name, effect in SWITCHES.items():
+            switches.append(Option(f"no-{name.replace('_', '-')}", "", effect, group=_MODEL))
     return [*command.options, *switches, *COMMON]

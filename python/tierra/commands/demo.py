@@ -6,10 +6,11 @@ from pathlib import Path
 from tierra import example, kernels
 from tierra.arrays import FloatArray, Json, PathLike
 from tierra.commands.audit import run_audit, write_grid_bundles
-from tierra.commands.fit import run_fit
+from tierra.commands.fit import fit_files
 from tierra.commands.prepare import prepare
 from tierra.commands.protocol import run_protocol
 from tierra.errors import InputError
+from tierra.fitting.results import Verdict
 from tierra.io.documents import write_json
 from tierra.io.outputs import new_directory
 from tierra.io.spectra.reader import read_spectrum
@@ -116,11 +117,16 @@ def demo(output: PathLike) -> Json:
     Raises:
         InputError: If `output` exists or cannot be written.
     """
+    return run_demo(output)[1]
+
+
+def run_demo(output: PathLike) -> tuple[Verdict, Json]:
     with new_directory(output) as folder:
         (folder / "example").mkdir()
         for path in example.FOLDER.glob("[!_]*"):
             shutil.copyfile(path, folder / "example" / path.name)
-        fitted = run_fit({"grid": example.EQUILIBRIUM, "spectrum": example.SPECTRUM}, folder / "fit")
+        files = {"grid": example.EQUILIBRIUM, "spectrum": example.SPECTRUM}
+        result, fitted = fit_files(files, folder / "fit", True, None)
         prepared = [folder / "prepared" / grid.stem for grid in (example.EQUILIBRIUM, example.DISEQUILIBRIUM)]
         for path in prepared:
             prepare(example.FOLDER / f"{path.name}.nc", example.SPECTRUM, path, family="custom")
@@ -128,4 +134,4 @@ def demo(output: PathLike) -> Json:
         draw_summary(report, folder / "protocol.png")
         audits = _audit_cases(folder / "audit", *prepared)
         write_json(folder / "demo-design.json", _design(audits))
-    return {"fit": fitted, "truth": example.TRUTH, "protocol": report, "audits": audits}
+    return result, {"fit": fitted, "truth": example.TRUTH, "protocol": report, "audits": audits}

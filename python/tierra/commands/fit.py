@@ -8,17 +8,17 @@ from typing import Any, cast
 
 from tierra.arrays import PathLike
 from tierra.errors import InputError
-from tierra.fitting.record import FitRecord, InputRecord, Inputs, result_record, spectrum_record
-from tierra.fitting.request import FitRequest
-from tierra.fitting.results import Comparison, Fit, fits_of
-from tierra.fitting.run import Precedent, fit_with
+from tierra.fitting.results import Verdict
 from tierra.fitting.settings import Settings
+from tierra.fitting.single import fit
 from tierra.grid import Grid
 from tierra.io.grids.reader import read_grid
 from tierra.io.outputs import new_directory
 from tierra.io.spectra.curves import read_star
 from tierra.io.spectra.reader import read_spectrum
 from tierra.io.stored import fit_settings, fits
+from tierra.io.stored.fit_record import FitRecord, InputRecord, Inputs, result_record, spectrum_record
+from tierra.io.stored.fit_request import FitRequest
 from tierra.provenance import hash_file
 from tierra.spectrum import Spectrum
 
@@ -32,9 +32,9 @@ class Loaded:
     settings: Settings
     inputs: Inputs
 
-    def fit(self, executor: Executor | None, precedent: Precedent) -> Fit | Comparison:
+    def fit(self, executor: Executor | None) -> Verdict:
         grids = self.grids if len(self.grids) > 1 else self.grids[0]
-        return fit_with(grids, self.spectra, self.settings, executor, precedent)
+        return fit(grids, self.spectra, executor=executor, **self.settings.options)
 
 
 def _read_spectra(request: FitRequest) -> list[Spectrum]:
@@ -84,7 +84,7 @@ def load(request: FitRequest, executor: Executor | None) -> Loaded:
     return Loaded(grids, spectra, settings, inputs)
 
 
-def _write(folder: Path, result: Fit | Comparison, inputs: Inputs, figures: bool) -> FitRecord:
+def _write(folder: Path, result: Verdict, inputs: Inputs, figures: bool) -> FitRecord:
     from tierra.report import fit_page, fit_tables, latex, methods
 
     record = result_record(result, inputs)
@@ -95,17 +95,17 @@ def _write(folder: Path, result: Fit | Comparison, inputs: Inputs, figures: bool
         drawn = draw_all(result, folder)
     paragraph = methods.paragraph(result)
     texts = {
-        "summary.csv": fit_tables.summary_csv(record),
+        "summary.csv": fit_tables.summary_csv(result),
         "summary.tex": latex.table(result),
         "methods.tex": paragraph,
         "references.bib": methods.bibliography(paragraph),
-        "spectrum.csv": fit_tables.spectrum_csv(fits_of(result)[0]),
-        "report.html": fit_page.page(record, result, drawn),
+        "spectrum.csv": fit_tables.spectrum_csv(result.ranked[0]),
+        "report.html": fit_page.page(result, drawn, inputs, record["settings"] | record["versions"]),
     }
     return fits.write_result(folder, record, result, texts)
 
 
-def write_fit(result: Fit | Comparison, output: PathLike, *, figures: bool = True) -> FitRecord:
+def write_fit(result: Verdict, output: PathLike, *, figures: bool = True) -> FitRecord:
     """Write the report, tables and samples of a fit made in Python. Only `run_fit` results can be replayed.
 
     Args:
@@ -119,9 +119,23 @@ def write_fit(result: Fit | Comparison, output: PathLike, *, figures: bool = Tru
     Raises:
         InputError: If `output` exists or cannot be written.
     """
-    spectra = fits_of(result)[0].model.data.spectra
+    spectra = result.ranked[0].model.data.spectra
     with new_directory(output) as folder:
         return _write(folder, result, {"spectra": [spectrum_record(item) for item in spectra]}, figures)
+
+
+def fit_files(
+    settings: PathLike | Mapping[str, Any], output: PathLike, figures: bool, executor: Executor | None
+) -> tuple[Verdict, FitRecord]:
+    with new_directory(output) as folder:
+        if isinstance(settings, Mapping):
+            request = fit_settings.request_of(settings, Path())
+        else:
+            request = fit_settings.read_request(settings)
+        loaded = load(request, executor)
+        result = loaded.fit(executor)
+        fit_settings.write_request(folder / fits.SETTINGS_FILE, replace(request, settings=result.settings))
+        return result, _write(folder, result, loaded.inputs, figures)
 
 
 def run_fit(
@@ -145,12 +159,4 @@ def run_fit(
     Raises:
         InputError: If a setting or a file cannot be used, or `output` exists. Nothing is then written.
     """
-    with new_directory(output) as folder:
-        if isinstance(settings, Mapping):
-            request = fit_settings.request_of(settings, Path())
-        else:
-            request = fit_settings.read_request(settings)
-        loaded = load(request, executor)
-        result = loaded.fit(executor, Precedent())
-        fit_settings.write_request(folder / fits.SETTINGS_FILE, replace(request, settings=result.settings))
-        return _write(folder, result, loaded.inputs, figures)
+    return fit_files(settings, output, figures, executor)[1]

@@ -73,8 +73,8 @@ def replay(
 ) -> Replay:
     """Check a stored result's hashes, and compute it again.
 
-    A fit is made again with the terms that it recorded. If today's rules then decide otherwise than the
-    stored ones did, `checked` says so.
+    A fit's intervals are checked against its samples, and it is made again. With the same source and machine,
+    every value must agree. Otherwise `checked` says what today's rules give.
 
     Args:
         path: The directory of a protocol run or of a fit, or an audit's report.

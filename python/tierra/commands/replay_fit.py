@@ -1,17 +1,14 @@
-"""Checking a stored fit by fitting again, with the terms that it recorded."""
+"""Checking a stored fit: its hashes, its intervals against its samples, and a new fit."""
 
 from pathlib import Path
 
 from tierra.commands.fit import load
 from tierra.errors import InputError, about, reading
-from tierra.fitting.model_error import ModelError
-from tierra.fitting.record import FitRecord, Inputs, IntervalRecord, result_record
 from tierra.io.documents import first_difference
+from tierra.io.stored.fit_record import FitRecord, Inputs, VerdictRecord, interval_from, result_record
 from tierra.io.stored.fits import RESULT_FILE, SETTINGS_FILE, read_fit
-from tierra.report import words
-
-# Another machine's rounding gives other chains, whose quantiles differ by less than this share of the width.
-_MONTE_CARLO_TOLERANCE = 0.15
+from tierra.io.stored.stored_intervals import check_against_samples
+from tierra.report.quantities import quoted
 
 
 def _check_inputs(stored: Inputs, found: Inputs) -> None:
@@ -29,71 +26,34 @@ def _has_same_environment(stored: FitRecord, fresh: FitRecord) -> bool:
     return all(stored[key] == fresh[key] for key in ("version", "model_sha256", "versions", "source"))
 
 
-def _check_every_value(stored: FitRecord, fresh: FitRecord) -> None:
-    # The inputs may have moved, and the fresh result has no files.
-    expected = {**fresh, "inputs": stored["inputs"], "files": stored["files"]}
-    if difference := first_difference(stored, expected):
-        raise InputError(difference)
-
-
-def _check_near(place: str, stored: float, fresh: float, width: float) -> None:
-    if not abs(stored - fresh) <= _MONTE_CARLO_TOLERANCE * width:
-        raise InputError(f"{place} is {stored!r} in the file, but recomputes to {fresh!r}")
-
-
-def _check_interval(stored: IntervalRecord, fresh: IntervalRecord, place: str = "") -> None:
-    width = fresh["upper"] - fresh["lower"]
-    _check_near(f"{place}estimate", stored["estimate"], fresh["estimate"], width)
-    # The ends of a limit and those of a central interval are different quantiles.
-    if stored["constraint"] == fresh["constraint"]:
-        for end in ("lower", "upper"):
-            _check_near(place + end, stored[end], fresh[end], width)
-
-
-def _check_intervals(stored: FitRecord, fresh: FitRecord) -> None:
-    """Compare what is alike: a later rule may size the model error, or share out the headline, otherwise."""
-    _check_interval(stored["within_grid"], fresh["within_grid"], "within_grid.")
-    for name, grid in fresh["grids"].items():
-        _check_interval(
-            stored["grids"][name]["within_grid"], grid["within_grid"], f"grids.{name}.within_grid."
-        )
-    if _widens_alike(stored, fresh):
-        _check_interval(stored, fresh)
-
-
-def _widens_alike(stored: FitRecord, fresh: FitRecord) -> bool:
-    slack = _MONTE_CARLO_TOLERANCE * (fresh["upper"] - fresh["lower"]) / 4
-    for name, new in fresh["grids"].items():
-        old = stored["grids"][name]
-        sizes = [ModelError(grid["model_error"]).size for grid in (old, new)]
-        if abs(sizes[0] - sizes[1]) > slack or bool(old["reasons"]) != bool(new["reasons"]):
-            return False
-    return True
-
-
-def _verdict_text(record: FitRecord) -> str:
-    return f"{record['decision']} ({', '.join(record['reasons']) or record['constraint']})"
+def _verdict_text(record: VerdictRecord) -> str:
+    reasons = f" ({', '.join(record['reasons'])})" if record["reasons"] else ""
+    return f"{quoted(interval_from(record)).text}, {record['decision']}{reasons}"
 
 
 def replay_fit(folder: Path) -> tuple[FitRecord, str]:
     """Return the stored record, and what was checked."""
-    stored = read_fit(folder)
-    loaded = load(stored.request, None)
+    stored, request = read_fit(folder)
+    loaded = load(request, None)
     with about(folder / RESULT_FILE), reading("a fit's result"):
-        _check_inputs(stored.record["inputs"], loaded.inputs)
-    fresh = result_record(loaded.fit(None, stored.precedent), loaded.inputs)
-    with about(folder / RESULT_FILE), reading("a fit's result"):
-        if _has_same_environment(stored.record, fresh):
-            _check_every_value(stored.record, fresh)
-            return stored.record, "file and input hashes, and every value"
-        _check_intervals(stored.record, fresh)
-        old_verdict = _verdict_text(stored.record)
-    checked = "file and input hashes, and the interval to Monte Carlo error (the machine or version differs)"
-    if not _widens_alike(stored.record, fresh) and fresh["settings"].get("model_error") != 0:
-        checked += f". Today's model error gives {words.interval_text(fresh)}"
-    if _verdict_text(fresh) == old_verdict:
-        return stored.record, f"{checked}; the decision is the same"
-    return stored.record, (
-        f"{checked}. Today's rules decide otherwise: {_verdict_text(fresh)}, where the stored result has "
-        f"{old_verdict}"
+        _check_inputs(stored["inputs"], loaded.inputs)
+        check_against_samples(folder, stored)
+        was = _verdict_text(stored)
+    checked = (
+        "file and input hashes, and the intervals from their samples. The machine or the version differs"
     )
+    try:
+        fresh = result_record(loaded.fit(None), loaded.inputs)
+    except InputError as error:
+        return stored, f"{checked}, and today's rules refuse these settings: {error}"
+    if not _has_same_environment(stored, fresh):
+        alike = "alike" if fresh["decision"] == stored["decision"] else "otherwise"
+        return (
+            stored,
+            f"{checked}. Today's rules decide {alike}: {_verdict_text(fresh)}, where the result has {was}",
+        )
+    # The inputs may have moved, and the fresh result has no files.
+    expected = {**fresh, "inputs": stored["inputs"], "files": stored["files"]}
+    if difference := first_difference(stored, expected):
+        raise InputError(f"{folder / RESULT_FILE}: {difference}")
+    return stored, "file and input hashes, and every value"

@@ -8,14 +8,23 @@ from typing import Unpack
 import numpy as np
 
 from tierra.arrays import FloatArray
-from tierra.fitting.binned import BinnedGrid, bin_grids, named
-from tierra.fitting.data import Data, Spectra
-from tierra.fitting.diagnostics.verdict import NO_FEATURES, NO_FIT, OTHER_PLANET, UNEXPLAINED
-from tierra.fitting.problem import check_names, problems_of, segmented
+from tierra.fitting.inputs.data import Data, Spectra
+from tierra.fitting.inputs.problem import Problem, check_names, problems_of, segmented
+from tierra.fitting.inputs.sides import Difference, aligned
+from tierra.fitting.likelihood.building import FINE, projection_of
+from tierra.fitting.posterior.best_model import best_model
 from tierra.fitting.results import Fit
-from tierra.fitting.run import fit_grid, prepare
 from tierra.fitting.settings import FitOptions, Settings
-from tierra.grid import Grid
+from tierra.fitting.single import fit_problem
+from tierra.fitting.sources.making import Models, sources_of
+from tierra.fitting.trust.verdict import (
+    NO_FEATURES,
+    NO_FIT,
+    OTHER_PLANET,
+    TOO_COARSE,
+    UNEXPLAINED,
+    WRONG_SIZE,
+)
 from tierra.shown import Shown
 from tierra.tasks import single_threaded_blas
 
@@ -24,7 +33,7 @@ _WINDOW = 0.06
 # A range is listed if it gives this share of what the strongest does.
 _LISTED_SHARE = 0.25
 _MOST_RANGES = 4
-_CAUTIONS = (OTHER_PLANET, NO_FIT, UNEXPLAINED, NO_FEATURES)
+_CAUTIONS = (TOO_COARSE, OTHER_PLANET, WRONG_SIZE, NO_FIT, UNEXPLAINED, NO_FEATURES)
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,11 +55,17 @@ class Detection(Shown):
     """The microns that favour the winner most, the strongest first."""
     cautions: list[str]
     """Reasons, as a fit gives them, to doubt that even the winner describes the data."""
+    faults_of_loser: list[str]
+    """The same for the other side. Unless the difference tested explains them, ln B credits it wrongly."""
+    differences: list[Difference]
+    """What is tested: each parameter in which the sides differ, as far as they state it."""
+    chi2_as_given: tuple[float, float]
+    """Each side's least chi-square with no cloud, feature scale or dilution: this can reject a model."""
     fits: tuple[Fit, Fit]
     """With it and without it. Each one's target is its first free axis."""
 
     def __repr__(self) -> str:
-        return f"<ln B = {self.log_bayes_factor:.1f} +- {self.log_bayes_factor_error:.2f}>"
+        return f"<ln B = {self.log_bayes_factor:z.1f} +- {self.log_bayes_factor_error:.2f}>"
 
     def __str__(self) -> str:
         from tierra.report.notebook import detection_lines
@@ -58,32 +73,21 @@ class Detection(Shown):
         return "\n".join(detection_lines(self))
 
 
-def _with_free_first_axis(grid: BinnedGrid, settings: Settings) -> BinnedGrid:
-    """The sampler needs an axis to follow. One along which nothing changes leaves the evidence as it is."""
-    numeric = [name for name, values in grid.axes.items() if values.dtype.kind == "f"]
-    free = [name for name in numeric if not isinstance(settings.priors.get(name), float)]
-    if free:
-        first = settings.target if settings.target in free else free[0]
-        return replace(grid, axes={first: grid.axes[first]} | grid.axes)
-    axes = {name: np.tile(values, 2) for name, values in grid.axes.items()}
-    return replace(
-        grid,
-        axes={"unused": np.repeat([0.0, 1.0], len(grid.shifted))} | axes,
-        shifted=np.tile(grid.shifted, (2, 1, 1)),
-        indices=np.tile(grid.indices, 2),
-    )
+def _fit_side(problem: Problem) -> Fit:
+    """The target changes no other number, so any will do."""
+    quantities = [*problem.parameters[: len(problem.source.parameters)], *problem.source.derived]
+    usable = [
+        item for item in quantities if item in problem.source.derived or (item.is_main and item.is_free)
+    ]
+    names = [item.name for item in usable if not item.categories]
+    target = problem.settings.target if problem.settings.target in names else names[0]
+    return fit_problem(replace(problem, settings=problem.settings.replace(target=target, self_test=False)))
 
 
-def _fit_both(grids: list[BinnedGrid], data: Data, settings: Settings, *, checks: bool) -> tuple[Fit, Fit]:
-    """The sides share their nuisances' priors, so that those favour neither."""
-    problems = problems_of(grids, data, settings)
-    if checks:
-        check_names(problems)
-    fits = []
-    for problem in problems:
-        own = settings.replace(target=next(iter(problem.grid.axes)), self_test=False)
-        fits.append(fit_grid(prepare(replace(problem, settings=own)), settles_close_calls=False))
-    return fits[0], fits[1]
+def _chi2_as_given(problem: Problem) -> float:
+    """Without the terms that stretch or flatten the source's spectra."""
+    rigid = replace(problem, terms=[term for term in problem.terms if term.suits_every_source and term.step])
+    return best_model(rigid, projection_of(rigid, FINE).reduction, rigid.starts).chi2
 
 
 def _log_factor(with_it: Fit, without_it: Fit) -> tuple[float, float]:
@@ -112,8 +116,8 @@ def _driving_ranges(data: Data, gains: FloatArray) -> list[tuple[float, float]]:
 
 
 def compare(
-    with_it: Grid,
-    without_it: Grid,
+    with_it: Models,
+    without_it: Models,
     spectrum: Spectra,
     *,
     executor: Executor | None = None,
@@ -123,7 +127,7 @@ def compare(
 
     Args:
         with_it: Models that have it. Either side may be one model, as `Grid({}, wavelength, depth)`.
-        without_it: Models that lack it. The two need no axis in common.
+        without_it: Models that lack it. Axes that the two share are cut to the range that they share.
         spectrum: The observed spectrum, or a list of independent data sets.
         executor: Bins the models, in place of this machine's cores.
         **options: As for `fit`, and for both sides. There is no self-test.
@@ -132,20 +136,23 @@ def compare(
         The log Bayes factor with and without the discrepancy, and the wavelengths that drive it.
 
     Raises:
-        InputError: If an option is wrong, or the bins reach beyond the models.
+        InputError: If an option is wrong, the bins reach beyond the models, or the sides are for different
+            planets or share no range of an axis.
     """
     with single_threaded_blas():
         data, settings = segmented(spectrum, Settings(**options))
-        binned = bin_grids(named([with_it, without_it]), data, settings, executor, needs_target=False)
-        grids = [_with_free_first_axis(grid, settings) for grid in binned]
-        fits = _fit_both(grids, data, settings, checks=True)
-        exact = fits
+        sources, differences = aligned(*sources_of([with_it, without_it], data, settings, executor))
+        problems = problems_of(sources, settings)
+        check_names(problems)
+        fits = exact = (_fit_side(problems[0]), _fit_side(problems[1]))
         if settings.discrepancy:
-            exact = _fit_both(grids, data, settings.replace(discrepancy=False), checks=False)
+            first, second = problems_of(sources, settings.replace(discrepancy=False))
+            exact = (_fit_side(first), _fit_side(second))
+        chi2_as_given = (_chi2_as_given(problems[0]), _chi2_as_given(problems[1]))
     log_factor, error = _log_factor(*fits)
-    squares = [data.whiten(data.depth - fit.best_model) ** 2 for fit in exact]
+    squares = [data.whiten(data.depth - fit.best_model) ** 2 for fit in fits]
     contributions = (squares[1] - squares[0]) / 2
-    winner = fits[0] if log_factor > 0 else fits[1]
+    winner, loser = fits if log_factor > 0 else fits[::-1]
     return Detection(
         log_factor,
         error,
@@ -154,5 +161,8 @@ def compare(
         contributions=contributions,
         driving_ranges=_driving_ranges(data, np.sign(log_factor) * contributions),
         cautions=[reason for reason in winner.reasons if reason in _CAUTIONS],
+        faults_of_loser=[reason for reason in loser.reasons if reason in _CAUTIONS],
+        differences=differences,
+        chi2_as_given=chi2_as_given,
         fits=fits,
     )

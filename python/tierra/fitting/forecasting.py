@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -10,19 +10,15 @@ from numpy.typing import ArrayLike
 
 from tierra import kernels
 from tierra.arrays import FloatArray, as_floats, as_integer
+from tierra.calibration import covers
 from tierra.errors import InputError, about
-from tierra.fitting.chooser import array_of, default_parameters
-from tierra.fitting.data import Data, Spectra
-from tierra.fitting.emulator.interpolation import emulate
-from tierra.fitting.forward import forward_of
-from tierra.fitting.many import ManyFits, fit_rows
-from tierra.fitting.model_error import COEFFICIENTS, unit_errors
-from tierra.fitting.priors import Prior, checked_prior, with_priors
-from tierra.fitting.problem import Problem, problems_of
-from tierra.fitting.reduction import prior_draws
-from tierra.fitting.run import set_up
+from tierra.fitting.inputs.data import Spectra
+from tierra.fitting.inputs.priors import Prior, checked_prior, prior_draws, with_priors
+from tierra.fitting.inputs.problem import Problem, set_up
+from tierra.fitting.many import fit_rows
+from tierra.fitting.model_error import coefficients_of, unit_errors
 from tierra.fitting.settings import FitOptions, Settings
-from tierra.grid import Grid
+from tierra.fitting.sources.making import Models
 from tierra.shown import Shown
 from tierra.spectrum import Spectrum
 from tierra.tasks import single_threaded_blas
@@ -68,38 +64,39 @@ class Forecast(Shown):
         return f"<Forecast of {self.target}'s width: {widths} transits; floor {self.floor:.2f}>"
 
 
-def _codes_error(settings: Settings) -> float:
-    if settings.model_error is not None:
-        return settings.model_error
-    return COEFFICIENTS.get(settings.target, {}).get("codes", 0.0)
+def _check_truth(problem: Problem, truth: dict[str, Prior]) -> None:
+    """What follows from the axes needs no value, and what the grid holds fixed may only have its own."""
+    names = [parameter.name for parameter in problem.defaults]
+    families = [parameter.family for parameter in problem.defaults]
+    for name in truth.keys() - {*names, *families, *problem.source.notes.followers}:
+        if name not in problem.source.stated:
+            raise InputError(f"there is no parameter {name!r}; they are {names}")
+        if truth[name] != problem.source.stated[name]:
+            raise InputError(f"the grid holds {name} at {problem.source.stated[name]}")
 
 
 def _planets(problem: Problem, truth: dict[str, Prior], count: int) -> tuple[FloatArray, FloatArray]:
     """Return each simulated planet's true target, and its spectrum without noise."""
     settings = problem.settings
-    models = np.arange(len(problem.grid.spectra))
-    defaults = default_parameters(problem, models)
-    names = [parameter.name for parameter in defaults]
-    if unknown := truth.keys() - {*names, *(parameter.family for parameter in defaults)}:
-        raise InputError(f"there is no parameter {min(unknown)!r}; they are {names}")
-    parameters = with_priors(defaults, _CLOUDS | settings.priors | truth)
-    wanted = parameters[0]
-    truths = wanted.natural(prior_draws([wanted], count, settings.seed, _STREAM)[:, 0])
+    drawn_from = with_priors(problem.defaults, _CLOUDS | settings.priors | truth)
+    points = prior_draws(drawn_from, count, settings.seed, _STREAM)
+    values = {item.name: item.natural(column) for item, column in zip(drawn_from, points.T, strict=True)}
+    target = problem.target
+    truths = values[target.name] if target.name in values else problem.source.derive(target.name, values)
 
-    # Another code's spectrum looks like this grid's at a slightly different value of the target.
-    target = parameters[0] = defaults[0]
-    apparent = truths + _codes_error(settings) * unit_errors(count, settings.seed, _STREAM)
-    free = [parameter for parameter in parameters if parameter.is_free]
-    points = prior_draws(free, count, settings.seed, _STREAM + 2)
-    points[:, 0] = [target.internal(value) for value in np.clip(apparent, target.low, target.high)]
-    surface = emulate(problem.grid.coordinates, problem.compressed, models).surface
-    spectra = forward_of(surface, problem.compressed.basis, problem.terms, parameters).predict(points)
+    # Another code's spectrum looks like this source's at a slightly different value of the target.
+    coefficients = coefficients_of(target, settings)
+    if target.name in values and (size := coefficients.get("given", coefficients.get("codes"))):
+        apparent = truths + size * unit_errors(count, settings.seed, _STREAM)
+        points[:, list(values).index(target.name)] = target.internal(np.clip(apparent, *target.limits))
+    widest = [replace(item, low=item.limits[0], high=item.limits[1]) for item in drawn_from]
+    predictor = replace(problem.predictor, parameters=widest)
+    spectra = predictor.predict(points[:, [item.is_free for item in widest]])
 
-    for size in (parameter for parameter in parameters if parameter.name == "discrepancy"):
-        amplitudes = points[:, [free.index(size)]] if size.is_free else size.low
-        shapes = array_of(problem, "discrepancy", "shapes", spectra[:0])
+    if problem.noise.amplitude:
+        shapes = problem.noise.correlated
         heights = kernels.standard_normal((count, len(shapes)), seed=settings.seed, stream=_STREAM + 4)
-        spectra += amplitudes * heights @ shapes
+        spectra += values[problem.noise.amplitude][:, None] * heights @ shapes
     return truths, spectra
 
 
@@ -109,15 +106,8 @@ def _stacked(spectrum: Spectrum, transits: float) -> Spectrum:
     return spectrum.replace(covariance=spectrum.covariance / transits)
 
 
-def _covers(fits: ManyFits, truths: FloatArray) -> FloatArray:
-    """The open end of a limit bounds nothing."""
-    is_above = (fits.lower <= truths) | (fits.constraint == "upper_limit")
-    is_below = (truths <= fits.upper) | (fits.constraint == "lower_limit")
-    return np.asarray(is_above & is_below)
-
-
 def forecast(
-    grid: Grid,
+    grid: Models,
     spectrum: Spectra,
     truth: Mapping[str, Prior] | None = None,
     transits: ArrayLike = (1, 2, 4),
@@ -157,13 +147,14 @@ def forecast(
         [problem] = set_up([grid], spectrum, Settings(**options), executor)
         settings = problem.settings
         with about("truth"):
+            _check_truth(problem, known)
             truths, planets = _planets(problem, known, trials)
         noise = kernels.standard_normal(planets.shape, seed=settings.seed, stream=_STREAM + 5)
         by_count = {}
         for count in {*counts.tolist(), *_MANY_TRANSITS}:
-            data = Data([_stacked(item, count) for item in problem.data.spectra], problem.data.layout)
-            [stacked] = problems_of([problem.grid], data, settings)
-            by_count[count] = fit_rows(stacked, planets + data.colour(noise), executor)
+            spectra = [_stacked(item, count) for item in problem.data.spectra]
+            [stacked] = set_up([grid], spectra, settings, executor)
+            by_count[count] = fit_rows(stacked, planets + stacked.data.colour(noise), executor)
     found = [by_count[count] for count in counts.tolist()]
     widths = np.array([fits.upper - fits.lower for fits in found])
     return Forecast(
@@ -173,6 +164,6 @@ def forecast(
         width=np.median(widths, axis=1),
         width_range=np.quantile(widths, [0.16, 0.84], axis=1),
         accepted=np.array([fits.accepted.mean() for fits in found]),
-        coverage=np.array([_covers(fits, truths).mean() for fits in found]),
+        coverage=np.array([covers(fits.lower, fits.upper, truths, fits.constraint).mean() for fits in found]),
         floor=min(float(np.median(fits.upper - fits.lower)) for fits in by_count.values()),
     )

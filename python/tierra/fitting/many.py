@@ -1,30 +1,31 @@
 """`fit_many`: one set-up for many spectra."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import Unpack
+from typing import NamedTuple, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tierra.arrays import AnyArray, BoolArray, FloatArray, in_unit
 from tierra.errors import InputError
-from tierra.fitting.chooser import Batch, flat_model
-from tierra.fitting.data import Spectra
-from tierra.fitting.diagnostics.interval import Interval
-from tierra.fitting.diagnostics.self_test import SelfTest
-from tierra.fitting.diagnostics.verdict import Estimate, Rule, chains_disagree
-from tierra.fitting.model import Model
-from tierra.fitting.problem import Problem
-from tierra.fitting.run import prepare, set_up
-from tierra.fitting.sampling import EVIDENCE_ONLY, sample, sample_quickly
+from tierra.fitting.inputs.data import Spectra
+from tierra.fitting.inputs.problem import Problem, set_up
+from tierra.fitting.pipeline import Pipeline
+from tierra.fitting.posterior.interval import Interval
+from tierra.fitting.posterior.sampling import QUICK
 from tierra.fitting.settings import FitOptions, Settings
-from tierra.grid import Grid
+from tierra.fitting.sources.making import Models
+from tierra.fitting.trust.self_test import SelfTest, self_tested
+from tierra.fitting.trust.verdict import Judgement
 from tierra.shown import Shown
 from tierra.tasks import run_tasks, single_threaded_blas
 
 _SPECTRA_PER_TASK = 32
+
+Read = TypeVar("Read")
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,26 +48,41 @@ class ManyFits(Shown):
         return f"<{self.accepted.size} fits, of which {self.accepted.sum()} are accepted>"
 
 
-def _fit_batch(rule: Rule, flat: Model, task: tuple[Batch, FloatArray]) -> dict[int, Estimate]:
+class _Row(NamedTuple):
+    interval: Interval
+    within_grid: Interval
+    model_error: float
+    log_evidence: float
+    reasons: list[str]
+
+
+def _row_of(judgement: Judgement) -> _Row:
+    target = judgement.target
+    level = target.posterior.problem.settings.level
+    intervals = (target.headline.interval(level), target.within_grid.interval(level))
+    return _Row(*intervals, target.error.size, target.posterior.run.log_evidence, judgement.reasons)
+
+
+def _judge_part(
+    pipeline: Pipeline, passed: bool, read: Callable[[Judgement], Read], task: tuple[int, FloatArray]
+) -> list[Read]:
     """Each row's number is its random stream."""
-    batch, depths = task
-    seed = rule.settings.seed
-    rows = batch.rows.tolist()
+    first, depths = task
     # On another's executor too, the sums must not depend on the number of cores.
     with single_threaded_blas():
-        runs = sample_quickly(batch.model, batch.observations, seed, rows, chains_disagree)
-        flat_runs = sample(flat, flat.observe(depths), EVIDENCE_ONLY, seed, rows)
-        return {
-            row: rule.judge(batch.model, depth, run, flat_run.log_evidence)
-            for row, depth, run, flat_run in zip(rows, depths, runs, flat_runs, strict=True)
-        }
+        streams = range(first, first + len(depths))
+        return list(map(read, pipeline.judge(depths, QUICK, streams, self_test_passed=passed)))
 
 
-def _pieces(batch: Batch) -> list[Batch]:
-    parts = [
-        slice(start, start + _SPECTRA_PER_TASK) for start in range(0, batch.rows.size, _SPECTRA_PER_TASK)
-    ]
-    return [Batch(batch.model, batch.rows[part], batch.observations[part]) for part in parts]
+def judge_rows(
+    problem: Problem, depths: FloatArray, read: Callable[[Judgement], Read], executor: Executor | None
+) -> tuple[list[Read], SelfTest | None]:
+    """Return what `read` takes from each row's judgement, whose samples are then let go."""
+    problem, test = self_tested(problem)
+    work = partial(_judge_part, Pipeline(problem), test is None or test.passed, read)
+    starts = range(0, len(depths), _SPECTRA_PER_TASK)
+    tasks = [(first, depths[first : first + _SPECTRA_PER_TASK]) for first in starts]
+    return [row for part in run_tasks(work, tasks, "fitting spectra", executor) for row in part], test
 
 
 def _checked_depths(depths: ArrayLike, bins: int) -> FloatArray:
@@ -80,15 +96,7 @@ def _checked_depths(depths: ArrayLike, bins: int) -> FloatArray:
 
 
 def fit_rows(problem: Problem, depths: FloatArray, executor: Executor | None) -> ManyFits:
-    prepared = prepare(problem)
-    work = partial(_fit_batch, prepared.rule, flat_model(problem))
-    pieces = [piece for batch in prepared.chooser().batches(depths) for piece in _pieces(batch)]
-    by_row: dict[int, Estimate] = {}
-    for estimates in run_tasks(
-        work, [(piece, depths[piece.rows]) for piece in pieces], "fitting spectra", executor
-    ):
-        by_row |= estimates
-    found = [by_row[row] for row in range(len(depths))]
+    found, test = judge_rows(problem, depths, _row_of, executor)
     return ManyFits(
         estimate=np.array([one.interval.estimate for one in found]),
         lower=np.array([one.interval.lower for one in found]),
@@ -96,16 +104,16 @@ def fit_rows(problem: Problem, depths: FloatArray, executor: Executor | None) ->
         accepted=np.array([not one.reasons for one in found], dtype=bool),
         constraint=np.array([one.interval.constraint for one in found], dtype=str),
         within_grid=[one.within_grid for one in found],
-        model_error=np.array([one.model_error.size for one in found]),
-        outliers=problem.grid.outliers,
+        model_error=np.array([one.model_error for one in found]),
+        outliers=problem.source.notes.outliers,
         log_evidence=np.array([one.log_evidence for one in found]),
         reasons=[one.reasons for one in found],
-        self_test=prepared.self_test,
+        self_test=test,
     )
 
 
 def fit_many(
-    grid: Grid,
+    grid: Models,
     spectrum: Spectra,
     depths: ArrayLike,
     *,

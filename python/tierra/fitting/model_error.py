@@ -5,7 +5,6 @@ It is added to the posterior's samples, as a heavy-tailed error whose size follo
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,8 +12,8 @@ import numpy as np
 
 from tierra import kernels
 from tierra.arrays import FloatArray
-from tierra.fitting.diagnostics.symptoms import Symptoms
-from tierra.fitting.priors import Parameter
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.settings import Settings
 
 COEFFICIENTS = {
     "log_metallicity": {
@@ -39,9 +38,8 @@ _LARGE_DISCREPANCY = 0.25
 # A fit that is pulled further than this abstains, unless it fits well.
 _LARGEST_PULL = 0.3
 _STREAM = 1 << 60
-_LOWEST = {"carbon_to_oxygen": 0.0}
 # Student's t with four degrees of freedom, scaled to the 90% interval of a standard normal.
-_T_SCALE = 1.6449 / 2.1318
+T_SCALE = 1.6449 / 2.1318
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,24 @@ class ModelError:
     @property
     def size(self) -> float:
         return math.hypot(*self.parts.values())
+
+
+@dataclass(frozen=True)
+class Symptoms:
+    """For one parameter. The discrepancy and the noise are shares of the fitted features' size."""
+
+    median: float
+    discrepancy: float
+    least_discrepancy: float
+    """The 10th percentile: what the data demand."""
+    noise: float
+    """Over one correlation length of the discrepancy."""
+    edge_pulls: dict[str, float]
+    """For each other axis that is pressed against its edge, how far a truth beyond could move this one."""
+    lacks_carbon_to_oxygen: bool
+    lacks_a_band: bool
+    chi2: float
+    """The least of a few samples, with the errors as given."""
 
 
 def drivers(symptoms: Symptoms) -> dict[str, float]:
@@ -70,8 +86,17 @@ def drivers(symptoms: Symptoms) -> dict[str, float]:
     }
 
 
-def calibrated(coefficients: Mapping[str, float], symptoms: Symptoms) -> ModelError:
-    found = drivers(symptoms)
+def coefficients_of(quantity: Parameter, settings: Settings) -> dict[str, float]:
+    """A number from the user is the target's whole error, and 0 is everyone's."""
+    if settings.model_error == 0 or quantity.categories:
+        return {}
+    if settings.model_error is not None and settings.target in (quantity.name, quantity.meaning):
+        return {"given": settings.model_error}
+    return COEFFICIENTS.get(quantity.meaning, {})
+
+
+def sized(coefficients: dict[str, float], symptoms: Symptoms) -> ModelError:
+    found = drivers(symptoms) | {"given": 1.0}
     return ModelError({part: size * found[part] for part, size in coefficients.items() if found[part]})
 
 
@@ -82,14 +107,9 @@ def unit_errors(count: int, seed: int, stream: int) -> FloatArray:
     root = np.sqrt(4 * shares * (1 - shares))
     quantiles = 2 * np.sqrt(np.maximum(np.cos(np.arccos(root) / 3) / root - 1, 0)) * np.sign(shares - 0.5)
     order = np.argsort(kernels.standard_uniform(count, seed=seed, stream=_STREAM + stream))
-    return np.asarray(_T_SCALE * quantiles[order])
+    return np.asarray(T_SCALE * quantiles[order])
 
 
-def with_error(parameter: Parameter, values: FloatArray, errors: FloatArray) -> FloatArray:
-    """Add errors to natural values, which may leave the grid but reflect at a user's or a physical limit."""
-    low = parameter.low if parameter.low > parameter.limits[0] else _LOWEST.get(parameter.name, -math.inf)
-    high = parameter.high if parameter.high < parameter.limits[1] else math.inf
-    moved = values + errors
-    moved = np.where(moved < low, 2 * low - moved, moved)
-    moved = np.where(moved > high, 2 * high - moved, moved)
-    return np.clip(moved, low, high)
+def reflected(values: FloatArray, low: float, high: float) -> FloatArray:
+    """Fold values into a prior's range. An error that is so reflected leaves a uniform prior uniform."""
+    return np.asarray(high - np.abs((values - low) % (2 * (high - low)) - (high - low)))

@@ -1,66 +1,139 @@
 """What fits return."""
 
-from dataclasses import astuple, dataclass
+import itertools
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tierra.arrays import AnyArray, FloatArray, IndexArray, as_number
+from tierra.arrays import AnyArray, FloatArray
+from tierra.calibration import Constraint
 from tierra.errors import InputError
 from tierra.fitting.algebra import spread_sample
-from tierra.fitting.density import LogDensity
-from tierra.fitting.diagnostics.interval import Constraint, Interval
-from tierra.fitting.diagnostics.leave_one_out import LeaveOneOut, leave_one_out
-from tierra.fitting.diagnostics.self_test import SelfTest
-from tierra.fitting.diagnostics.symptoms import symptoms_of
-from tierra.fitting.diagnostics.verdict import error_of, headline_draws, headline_interval
-from tierra.fitting.model import Model
-from tierra.fitting.model_error import COEFFICIENTS, ModelError
-from tierra.fitting.offsets import Offset, offsets_of
-from tierra.fitting.pointwise import Pointwise
-from tierra.fitting.priors import Parameter, checked_prior
-from tierra.fitting.problem import Problem
-from tierra.fitting.sampling import Run
+from tierra.fitting.inputs.priors import Parameter, checked_prior
+from tierra.fitting.likelihood.model import Model
+from tierra.fitting.likelihood.precision import Precision
+from tierra.fitting.model_error import ModelError
+from tierra.fitting.posterior.best_model import BestModel, best_model
+from tierra.fitting.posterior.density import LogDensity
+from tierra.fitting.posterior.interval import Interval, Marginal, Mode
+from tierra.fitting.posterior.leave_one_out import LeaveOneOut
+from tierra.fitting.posterior.offsets import Offset, offsets_of, sampled_offsets
+from tierra.fitting.posterior.pointwise import Pointwise
+from tierra.fitting.posterior.samples import Posterior
+from tierra.fitting.posterior.summaries import Summary, summarise
 from tierra.fitting.settings import Settings
-from tierra.fitting.smooth import smooth_spectra
-from tierra.fitting.summaries import Summary, summarise
-from tierra.fitting.terms.base import PPM
+from tierra.fitting.trust import misfit, rivals, verdict
+from tierra.fitting.trust.estimates import Estimate
+from tierra.fitting.trust.self_test import SelfTest
 from tierra.shown import Shown
 from tierra.spectrum import Spectrum
-from tierra.tasks import run_tasks, single_threaded_blas
+from tierra.tasks import single_threaded_blas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _POINTWISE_SAMPLES = 1000
-_SMOOTH_SAMPLES = 200
+_DRAWN_SAMPLES = 200
+# A smaller pull, as a share of the target's range, is not worth a remark.
+_NOTABLE_PULL = 0.03
+# A rival with less of the posterior than this has no say in the verdict.
+_SIGNIFICANT_WEIGHT = 0.1
 
 
-def _internal_value(parameter: Parameter, value: float | str) -> float:
-    if parameter.categories:
-        return parameter.with_prior(checked_prior(parameter.name, value)).floor
-    label = f"{parameter.name}, within this fit's prior,"
-    return parameter.internal(as_number(label, value, parameter.low, parameter.high))
-
-
-@dataclass(frozen=True, repr=False)
-class Verdict(Shown):
+@dataclass(frozen=True, repr=False, eq=False)
+class Verdict(Shown, ABC):
     """The target's median and interval, and whether to trust them."""
 
-    settings: Settings
-    interval: Interval
-    """The headline, with the model error in it."""
-    within_grid: Interval
-    """Without the model error: what would hold if the grid's own code had made the planet."""
-    reasons: list[str]
-    """Why the fit abstains; empty if it does not."""
-    marginal: list[str]
-    """The reasons and constraints that were too close to call, so that another seed could change them."""
-    flat_log_evidence: float
-    """The log evidence of a flat line with the same noise terms."""
-    without: dict[str, Interval]
+    without: dict[str, Interval] = field(default_factory=dict, kw_only=True)
     """In a joint fit, the interval when each data set is dropped."""
+
+    @property
+    @abstractmethod
+    def ranked(self) -> list["Fit"]:
+        """Each grid's fit, the most probable first."""
+
+    @property
+    @abstractmethod
+    def marginals(self) -> tuple[Marginal, Marginal]:
+        """The target's posterior, with the model error and without."""
+
+    @property
+    @abstractmethod
+    def reasons(self) -> list[str]:
+        """Why the fit abstains; empty if it does not."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.ranked[0].posterior.problem.settings
+
+    @property
+    def target(self) -> Parameter:
+        return self.ranked[0].judgement.target.quantity
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """Each grid's posterior probability."""
+        return {self.ranked[0].name: 1.0}
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        """Each grid's share of the headline, in which any grid that passes its own checks counts."""
+        return self.weights
+
+    @property
+    def _leading(self) -> list["Fit"]:
+        least = min(_SIGNIFICANT_WEIGHT, max(self.weights.values()))
+        return [fit for fit in self.ranked if self.weights[fit.name] >= least]
+
+    @cached_property
+    def interval(self) -> Interval:
+        """The headline, with the model error in it."""
+        return self.marginals[0].interval(self.settings.level)
+
+    @cached_property
+    def within_grid(self) -> Interval:
+        """Without the model error: what would hold if the grid's own code had made the planet."""
+        return self.marginals[1].interval(self.settings.level)
+
+    @cached_property
+    def modes(self) -> list[Mode]:
+        """The target's separate solutions within the grid, if it has several."""
+        return self.marginals[1].modes()
+
+    @cached_property
+    def marginal(self) -> list[str]:
+        """The reasons and constraints that were too close to call, so that another seed could change them."""
+        with single_threaded_blas():
+            return sorted({check for fit in self._leading for check in fit.judgement.close_calls()})
+
+    @property
+    def cautions(self) -> list[str]:
+        """What is amiss, though no reason to abstain: `several_modes`, `large_chi2`, `errors_too_large`."""
+        fit = self.ranked[0]
+        found = {
+            "several_modes": bool(self.modes),
+            "large_chi2": misfit.is_large(fit.chi2, fit.model.data),
+            "errors_too_large": misfit.is_small(fit.chi2, fit.freedom),
+        }
+        return [caution for caution, holds in found.items() if holds]
+
+    @property
+    def disagreements(self) -> list[tuple[str, str]]:
+        """Pairs of grids in which each one's estimate lies outside the other's interval."""
+        in_order = sorted(self.ranked, key=lambda fit: list(self.weights).index(fit.name))
+        return [
+            (a.name, b.name)
+            for a, b in itertools.combinations(in_order, 2)
+            if not (a.lower <= b.estimate <= a.upper or b.lower <= a.estimate <= b.upper)
+        ]
+
+    @property
+    def flat_log_evidence(self) -> float:
+        """The log evidence of a flat line with the same noise terms."""
+        return self.ranked[0].judgement.flat_log_evidence
 
     @property
     def estimate(self) -> float:
@@ -87,27 +160,33 @@ class Verdict(Shown):
         """`conditional_accept`, or `abstain` if there are `reasons`."""
         return "abstain" if self.reasons else "conditional_accept"
 
-    @property
-    def _whole(self) -> "Fit | Comparison":
-        return cast("Fit | Comparison", self)
+    @cached_property
+    def samples(self) -> dict[str, AnyArray]:
+        """Equally weighted draws by name, with their model error. A comparison has only the target's."""
+        return {self.target.name: self.marginals[0].draws.ravel()}
+
+    @cached_property
+    def within_grid_samples(self) -> dict[str, AnyArray]:
+        """The same without the model error, and with rivals weighted by their evidence alone."""
+        return {self.target.name: self.marginals[1].draws.ravel()}
 
     def plot(self) -> "Figure":
         """Return a Matplotlib figure of the data, the model and the residuals."""
         from tierra.report.spectrum_figure import spectrum_figure
 
-        return spectrum_figure(self._whole)
+        return spectrum_figure(self)
 
     def corner(self) -> "Figure":
         """Return a Matplotlib figure of the posterior of the axes and the main nuisances."""
         from tierra.report.posterior_figures import corner_figure
 
-        return corner_figure(self._whole)
+        return corner_figure(self)
 
     def to_arviz(self) -> Any:
         """Return the groups of `samples.nc`: an `InferenceData` in ArviZ 0.x, and a `DataTree` in 1.x."""
         from tierra.io.stored.samples import as_arviz
 
-        return as_arviz(self._whole)
+        return as_arviz(self)
 
     def model_at(self, **parameters: float | str) -> Spectrum:
         """Return the model on the data's bins, with their errors and the best model's offsets.
@@ -121,147 +200,194 @@ class Verdict(Shown):
         Raises:
             InputError: If a name is no free parameter, or a value lies outside its prior.
         """
-        fit = fits_of(self._whole)[0]
+        fit = self.ranked[0]
         data = fit.model.data
-        names = [parameter.name for parameter in fit.model.free]
-        point = fit.run.best_point.copy()
+        columns = fit.model.predictor.columns
+        point = fit.best.point.copy()
         for name, value in parameters.items():
-            if name not in names:
-                raise InputError(f"{name!r} is not a free parameter of this fit; they are {names}")
-            point[names.index(name)] = _internal_value(fit.model.free[names.index(name)], value)
-        moved, best = fit.model.predict(np.array([point, fit.run.best_point]))
+            if name not in columns:
+                raise InputError(f"{name!r} is not a free parameter of this fit; they are {list(columns)}")
+            point[columns[name]] = fit.model.free[columns[name]].position_of(checked_prior(name, value))
+        depth = fit.model.predict(point[None])[0] + fit.best.offsets @ data.members
+        segment = data.segmentation.labels if len(data.segments) > 1 else None
         return Spectrum(
             data.lower,
             data.upper,
-            fit.best_model + moved - best,
+            depth,
             data.sigma,
             wavelength=data.wavelength,
-            segment=np.array(data.segments)[data.segment] if len(data.segments) > 1 else None,
+            segment=segment,
             name="model",
         )
 
     def __repr__(self) -> str:
+        from tierra.report.quantities import equation
+
         reasons = f": {', '.join(self.reasons)}" if self.reasons else ""
-        values = {
-            "measurement": f"= {self.estimate:.3f} [{self.lower:.3f}, {self.upper:.3f}]",
-            "lower_limit": f"> {self.lower:.3f}",
-            "upper_limit": f"< {self.upper:.3f}",
-            "unconstrained": "unconstrained",
-        }
-        return f"<{self.settings.target} {values[self.constraint]}, {self.decision}{reasons}>"
+        return f"<{equation(self.target.name, self.interval)}, {self.decision}{reasons}>"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Fit(Verdict):
     """One grid's fit, as `fit` returns it."""
 
-    name: str
-    """The grid's name."""
-    followers: list[str]
-    """The grid's parameters that only follow its axes, and so were not fitted."""
-    outliers: list[str]
-    """The IDs of the grid's models that were left out as damaged."""
-    holes: dict[str, str]
-    """Why each of the grid's unusable models is so, by its ID."""
-    is_prebinned: bool
-    """Whether the models were already on the data's bins, and so were used as they are."""
-    axes_on_edge: list[str]
-    """The other axes that are pressed against an edge of the grid, by enough to move the target."""
-    model_error: ModelError
-    """The target's, with its parts."""
-    problem: Problem
-    model: Model
-    run: Run
+    judgement: verdict.Judgement
     self_test: SelfTest | None
+
+    @property
+    def ranked(self) -> list["Fit"]:
+        return [self]
+
+    @property
+    def marginals(self) -> tuple[Marginal, Marginal]:
+        return self.judgement.target.headline, self.judgement.target.within_grid
+
+    @property
+    def reasons(self) -> list[str]:
+        return self.judgement.reasons
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.judgement.target.posterior
+
+    @property
+    def model(self) -> Model:
+        return self.posterior.model
+
+    @property
+    def name(self) -> str:
+        """The grid's name."""
+        return self.posterior.problem.source.name
+
+    @property
+    def followers(self) -> list[str]:
+        """The grid's parameters that only follow its axes, and so were not fitted."""
+        return self.posterior.problem.source.notes.followers
+
+    @property
+    def outliers(self) -> list[str]:
+        """The IDs of the grid's models that were left out as damaged."""
+        return self.posterior.problem.source.notes.outliers
+
+    @property
+    def holes(self) -> dict[str, str]:
+        """Why each of the grid's unusable models is so, by its ID."""
+        return self.posterior.problem.source.notes.holes
+
+    @property
+    def is_prebinned(self) -> bool:
+        """Whether the models were already on the data's bins, and so were used as they are."""
+        return self.posterior.problem.source.notes.is_prebinned
+
+    @property
+    def fixed(self) -> dict[str, str]:
+        """In words, each parameter that was not fitted."""
+        held = {item.name: item.describe() for item in self.posterior.problem.parameters if not item.is_free}
+        return held | dict.fromkeys(self.followers, "set by the other axes")
+
+    @property
+    def axes_on_edge(self) -> list[str]:
+        """The other axes that are pressed against an edge of the grid, by enough to move the target."""
+        least = 0 if verdict.BEYOND_AXIS in self.reasons else _NOTABLE_PULL * np.ptp(self.target.bounds)
+        return [axis for axis, pull in self.judgement.target.symptoms.edge_pulls.items() if pull > least]
+
+    @property
+    def model_error(self) -> ModelError:
+        """The target's, with its parts."""
+        return self.judgement.target.error
 
     @property
     def chains(self) -> FloatArray:
         """`[steps, chains, free parameters]`, within `log_density.bounds` and without the model error."""
-        return self.run.samples
+        return self.posterior.run.samples
 
     @property
     def log_evidence(self) -> float:
         """ln Z. Offsets have a flat prior of unit density, so it compares only with fits of the same data."""
-        return self.run.log_evidence
+        return self.posterior.run.log_evidence
 
     @property
     def log_evidence_error(self) -> float:
         """The sampling error of `log_evidence`."""
-        return self.run.log_evidence_error
+        return self.posterior.run.log_evidence_error
 
     @property
     def flat_axes(self) -> list[str]:
         """The parameters with a Gaussian prior along which the sampler found the posterior flat."""
-        return [self.model.free[axis].name for axis in self.run.flat_axes]
+        return [self.model.free[axis].name for axis in self.posterior.run.flat_axes]
 
     @cached_property
     def log_density(self) -> LogDensity:
-        """The posterior, for other samplers."""
-        observation = self.model.observe(self.model.data.depth[None])
-        return LogDensity(self.model, observation, self.run.anchors, self.run.scales)
+        """The posterior without the model error, for other samplers."""
+        run = self.posterior.run
+        return LogDensity(self.model, self.model.observe(self.posterior.depth[None]), run.anchors, run.scales)
 
     @cached_property
-    def within_grid_samples(self) -> dict[str, AnyArray]:
-        """Equally weighted draws of every free axis and nuisance, by name, without the model error."""
-        samples = {}
-        for parameter, draws in zip(self.model.free, self.run.points.T, strict=True):
-            if parameter.categories:
-                samples[parameter.name] = np.array(parameter.categories)[parameter.category(draws)]
-            else:
-                samples[parameter.name] = parameter.natural(draws)
-        return samples
-
-    def _error_of(self, column: int) -> ModelError:
-        parameter = self.model.free[column]
-        if column == 0:
-            return self.model_error
-        if parameter.name not in COEFFICIENTS or parameter.categories:
-            return ModelError({})
-        return error_of(parameter.name, symptoms_of(self.model, self.run.points, column), self.settings)
-
-    @cached_property
-    def draws(self) -> list[FloatArray]:
-        """Each free parameter's `[steps, chains]` with its model error. A category is a position."""
-        columns = range(len(self.model.free))
-        return [
-            headline_draws(self.model, self.run, at, self._error_of(at), self.settings.seed) for at in columns
-        ]
+    def estimates(self) -> dict[str, Estimate]:
+        """The target, the other free parameters, and the source's main derived quantities."""
+        derived = [quantity for quantity in self.posterior.problem.source.derived if quantity.is_main]
+        others = {item.name: Estimate(self.posterior, item) for item in [*self.model.free, *derived]}
+        return {self.target.name: self.judgement.target} | others
 
     @cached_property
     def samples(self) -> dict[str, AnyArray]:
         """Equally weighted draws of every free parameter. Metallicity and C/O hold their model error."""
-        pairs = zip(self.model.free, self.draws, strict=True)
-        numeric = {parameter.name: draws.ravel() for parameter, draws in pairs if not parameter.categories}
-        return self.within_grid_samples | numeric
+        return {name: one.quantity.shown(one.headline.draws) for name, one in self.estimates.items()}
+
+    @cached_property
+    def within_grid_samples(self) -> dict[str, AnyArray]:
+        """The same without the model error."""
+        return {name: one.quantity.shown(one.within_grid.draws) for name, one in self.estimates.items()}
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
-        """Each free parameter's median, interval, best value, prior and convergence, as in `samples`."""
+        """Each one's median, central interval, best value, prior and convergence, as in `samples`."""
+        best = self.posterior.at(self.best.point)
         summaries = {}
-        for at, parameter in enumerate(self.model.free):
-            best = float(parameter.natural(self.run.best_point[at]))
-            summaries[parameter.name] = summarise(
-                parameter, self.chains[..., at], self.draws[at], best, self.settings.level
+        for name, one in self.estimates.items():
+            prior = one.quantity.describe() if name in self.model.predictor.columns else "derived"
+            value = one.quantity.natural(self.posterior.chains(one.quantity, best)).item()
+            summaries[name] = summarise(
+                one.quantity, prior, one.chains, one.headline, value, self.settings.level
             )
-        summaries[self.settings.target] |= {"median": self.estimate, "lower": self.lower, "upper": self.upper}
         return summaries
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
-        """Each free numeric parameter's interval, or its limit where it reaches an end of its prior."""
-        return {
-            parameter.name: headline_interval(
-                parameter, self.chains[..., at], self.draws[at], self.settings.level
-            )
-            for at, parameter in enumerate(self.model.free)
-            if not parameter.categories
-        }
+        """Each numeric one's interval, or its limit where it reaches an end of its prior."""
+        numeric = {name: one for name, one in self.estimates.items() if not one.quantity.categories}
+        return {name: one.headline.interval(self.settings.level) for name, one in numeric.items()}
+
+    @property
+    def effective_samples(self) -> float:
+        """How many independent samples of the target the chains are worth."""
+        return self.summaries[self.target.name]["effective_samples"]
+
+    @cached_property
+    def best(self) -> BestModel:
+        with single_threaded_blas():
+            return best_model(self.posterior.problem, self.model.projection.reduction, self._thinned)
+
+    @property
+    def best_model(self) -> FloatArray:
+        """The depths, with offsets, that give the least chi-square plus that of any Gaussian priors."""
+        return self.best.depth
 
     @property
     def chi2(self) -> float:
-        """Of `best_model`, with the errors as given."""
-        data = self.model.data
-        return float(np.sum(data.whiten(data.depth - self.best_model) ** 2))
+        """Of `best_model`, with the errors as given and without the discrepancy."""
+        return self.best.chi2
+
+    @property
+    def freedom(self) -> int:
+        """The bins, less the offsets and the other parameters that `best_model` was fitted with."""
+        return self.model.data.freedom - self.best.fitted
+
+    @property
+    def best_offsets(self) -> FloatArray:
+        """How much deeper `best_model` lies in each segment than the grid and the other terms put it."""
+        [sampled] = sampled_offsets(self.model, self.best.point[None])
+        return np.asarray(self.best.offsets[self.model.data.offset_of_segment] + sampled)
 
     @cached_property
     def smooth_model(self) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -269,36 +395,38 @@ class Fit(Verdict):
 
         All are at the level of the first segment.
         """
-        some = self._thinned[spread_sample(len(self._thinned), _SMOOTH_SAMPLES)]
+        points = np.vstack([self.best.point, self.posterior.some_points(_DRAWN_SAMPLES)])
+        bins = spread_sample(len(self.model.data), _POINTWISE_SAMPLES)
+        binned = self.model.predictor.on_bins(bins).predict(points)
+        lifts = np.average(binned[0] - binned, axis=1, weights=self.model.data.sigma[bins] ** -2)
         with single_threaded_blas():
-            wavelength, spectra = smooth_spectra(
-                self.problem, self.model.forward, np.vstack([self.run.best_point, some])
-            )
-        spectra += self.best_offsets[0]
+            wavelength, spectra = self.posterior.problem.source.finely(self.model.predictor, points)
+        spectra += lifts[:, None] + self.best_offsets[0]
         return wavelength, spectra[0], spectra[1:]
-
-    @property
-    def effective_samples(self) -> float:
-        """How many independent samples of the target the chains are worth."""
-        return self.summaries[self.settings.target]["effective_samples"]
 
     @cached_property
     def _thinned(self) -> FloatArray:
-        points = self.run.points
-        return points[spread_sample(len(points), _POINTWISE_SAMPLES)]
+        return self.posterior.some_points(_POINTWISE_SAMPLES)
+
+    @cached_property
+    def precision(self) -> Precision:
+        with single_threaded_blas():
+            return Precision(self.model, self._thinned, self.settings.seed)
 
     @cached_property
     def pointwise(self) -> Pointwise:
-        """Model spectra and leave-one-out densities for a thousand of the samples."""
+        """Leave-one-out densities for a thousand of the samples."""
         with single_threaded_blas():
-            return Pointwise(self.model, self._thinned, self.settings.seed)
+            return Pointwise(self.model, self.precision)
 
-    @cached_property
-    def best_model(self) -> FloatArray:
-        """The likeliest sample's depth in each bin, with its offsets and without the discrepancy."""
-        with single_threaded_blas():
-            best = Pointwise(self.model, self.run.best_point[None], self.settings.seed)
-            return np.asarray(best.model(np.arange(len(self.model.data)))[0])
+    @property
+    def band(self) -> tuple[float, float] | None:
+        """The probability of a band that the grid lacks, and its likeliest microns, if one was allowed."""
+        centres = self.model.noise.band_centres
+        if not centres.size:
+            return None
+        counts = np.bincount(self.precision.band, minlength=centres.size)[: centres.size]
+        return float(counts.sum() / len(self._thinned)), float(centres[counts.argmax()])
 
     @cached_property
     def corrected_model(self) -> FloatArray:
@@ -307,59 +435,51 @@ class Fit(Verdict):
             return self.pointwise.mean_corrected()
 
     @cached_property
-    def best_offsets(self) -> FloatArray:
-        """How much deeper `best_model` lies in each segment than the grid and the other terms put it."""
-        data = self.model.data
-        best = self.run.best_point
-        by_group = data.levels(self.best_model - self.model.predict(best[None])[0])
-        offsets = by_group[[data.group[np.argmax(data.segment == at)] for at in range(len(data.segments))]]
-        for parameter in self.model.family("offset"):
-            moved = np.isin(data.segments, data.layout.linked[parameter.segment])
-            offsets[moved] += self.model.values_of(parameter, best) * PPM
-        return offsets
-
-    @cached_property
     def offsets(self) -> dict[str, Offset]:
         """Each later segment's offset from the first, with its error, in ppm."""
         with single_threaded_blas():
-            return offsets_of(self.model, self._thinned)
+            return offsets_of(self.model, self._thinned, self.precision)
 
     @cached_property
     def leave_one_out(self) -> LeaveOneOut:
         """How well each bin is predicted by the others, and how far it moves the target."""
-        target = self.model.free[0].natural(self._thinned[:, 0])
-        pointwise = self.pointwise
-
-        def of_chunk(bins: IndexArray) -> LeaveOneOut:
-            return leave_one_out(pointwise.log_density(bins), target)
-
-        first, *others = pointwise.chunks()
+        draws = self.marginals[1].draws.ravel()
         with single_threaded_blas():
-            # The first builds what they all share.
-            parts = [of_chunk(first), *run_tasks(of_chunk, others, "leaving out each bin")]
-        return LeaveOneOut(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
+            return self.pointwise.leave_one_out(draws[spread_sample(draws.size, _POINTWISE_SAMPLES)])
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Verdict):
     """Rival grids. The verdict is that of their average, in which each had equal prior mass."""
 
     fits: dict[str, Fit]
     """Each grid's own fit, by its name."""
-    weights: dict[str, float]
-    """Each grid's posterior probability."""
-    shares: dict[str, float]
-    """Each grid's share of the headline, in which any grid that passes its own checks counts."""
-    disagreements: list[tuple[str, str]]
-    """Pairs of grids in which each one's estimate lies outside the other's interval."""
-    samples: dict[str, FloatArray]
-    """Equally weighted values of the target, by its name."""
-    within_grid_samples: dict[str, FloatArray]
-    """The same by the evidence alone, and without the model error."""
 
+    @property
+    def ranked(self) -> list[Fit]:
+        return sorted(self.fits.values(), key=lambda fit: -fit.log_evidence)
 
-def fits_of(result: Fit | Comparison) -> list[Fit]:
-    """Return each grid's fit, the most probable first."""
-    if isinstance(result, Fit):
-        return [result]
-    return sorted(result.fits.values(), key=lambda fit: -fit.log_evidence)
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        weights = rivals.weights_of([fit.log_evidence for fit in self.fits.values()])
+        return dict(zip(self.fits, weights.tolist(), strict=True))
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        accepted = [not fit.reasons for fit in self.fits.values()]
+        shares = rivals.shares_of(np.array(list(self.weights.values())), accepted, self.settings)
+        return dict(zip(self.fits, shares.tolist(), strict=True))
+
+    @cached_property
+    def marginals(self) -> tuple[Marginal, Marginal]:
+        headlines, within_grids = zip(*(fit.marginals for fit in self.fits.values()), strict=True)
+        return (
+            rivals.mixture(list(headlines), np.array(list(self.shares.values())), self.settings.seed),
+            rivals.mixture(list(within_grids), np.array(list(self.weights.values())), self.settings.seed),
+        )
+
+    @cached_property
+    def reasons(self) -> list[str]:
+        of_mixture = (verdict.TOO_WIDE, verdict.UNCONSTRAINED)
+        inherited = [reason for fit in self._leading for reason in fit.reasons if reason not in of_mixture]
+        return [*dict.fromkeys(inherited), *verdict.interval_reasons(self.marginals[0], self.settings)]

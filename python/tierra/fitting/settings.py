@@ -2,20 +2,37 @@
 
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any, Unpack, cast
+from typing import Annotated, Any, TypedDict, Unpack, cast, get_args
 
 import numpy as np
 
 from tierra.arrays import as_integer, as_number, as_switch
 from tierra.errors import InputError
-from tierra.fitting.priors import Prior, checked_prior
-from tierra.fitting.terms import TERMS, Switches
+from tierra.fitting.inputs.priors import Prior, checked_prior
+from tierra.fitting.terms import TERMS, TermOptions
 from tierra.fitting.terms.base import Term
 from tierra.fitting.terms.discrepancy import MATERN_LENGTH
 from tierra.star import Star
 
 
-class FitOptions(Switches, total=False):
+class _OtherSwitches(TypedDict, total=False):
+    """Those that are no term, each with what switching it off does."""
+
+    shift: Annotated[bool, "no wavelength shift"]
+    interpolation_error: Annotated[bool, "take the interpolated grid as exact"]
+    gap_offsets: Annotated[bool, "one offset across a gap between detectors"]
+    prebinned: Annotated[bool, "bin the models even if they have one point at the centre of each bin"]
+    log_axes: Annotated[bool, "keep axes that span decades linear"]
+    outlier_removal: Annotated[bool, "keep models that are far from what their neighbours predict"]
+
+
+SWITCHES = {term.name: term.help for term in TERMS if term.name != "star"} | {
+    name: get_args(hint)[1] for name, hint in _OtherSwitches.__annotations__.items()
+}
+"""Everything in the model that is on by default."""
+
+
+class FitOptions(TermOptions, _OtherSwitches, total=False):
     """The keyword options of `fit` and `fit_many`, which `Settings` describes."""
 
     target: str
@@ -66,7 +83,7 @@ class Settings(SimpleNamespace):
     """The options of a fit, checked and with their defaults. Each is an attribute.
 
     Args:
-        target: The grid's axis to estimate; by default `log_metallicity`.
+        target: The axis, nuisance or derived quantity to estimate; by default `log_metallicity`.
         level: The interval's probability; by default 0.9.
         seed: Selects the random numbers; by default 0.
         priors: For any axis or nuisance, by name: a fixed value, a `(low, high)` range or a `Normal`.
@@ -78,7 +95,7 @@ class Settings(SimpleNamespace):
         tie: Sets of segments that share an offset, by name or by number from 1.
         self_test: Whether to check the interval on models held out of the grid; by default true.
         maximum_width: The widest 90% interval to accept, in the target's unit; by default any.
-        effective_samples: The fewest effective samples of the target; by default 2000.
+        effective_samples: The fewest effective samples of any parameter; by default 2000.
         star: A `Star`, which adds unocculted spots and faculae.
         **options: Each other term of the model is on unless its name is false, as in `cloud=False`.
 
@@ -86,7 +103,6 @@ class Settings(SimpleNamespace):
         InputError: If an option is unknown, of the wrong type or out of range.
     """
 
-    star: Star | None
     shift: bool
     discrepancy: bool
     interpolation_error: bool
@@ -102,8 +118,11 @@ class Settings(SimpleNamespace):
             raise InputError(f"target must be the name of an axis, not {self.target!r:.60}")
         self.level = as_number("level", options.get("level", 0.9), 0.01, 0.999)
         self.seed = as_integer("seed", options.get("seed", 0), high=2**63 - 1)
-        for term in TERMS:
-            setattr(self, term.name, term.checked(options.get(term.name, term.default)))
+        for name in SWITCHES:
+            setattr(self, name, as_switch(name, options.get(name, True)))
+        self.star = options.get("star")
+        if not isinstance(self.star, Star | None):
+            raise InputError(f"star must be a tierra.Star, as read_star returns, not {self.star!r:.60}")
         self.model_error = _model_error(options.get("model_error"))
         self.discrepancy_length = as_number(
             "discrepancy_length", options.get("discrepancy_length", MATERN_LENGTH), 0.02, 1
@@ -130,7 +149,7 @@ class Settings(SimpleNamespace):
         return Settings(**(self.options | changes))
 
     @property
-    def terms(self) -> list[Term]:
-        """The terms that are switched on."""
+    def terms(self) -> list[type[Term]]:
+        """The terms that are switched on. The band is a part of the discrepancy."""
         wanted = [term for term in TERMS if getattr(self, term.name)]
-        return [term for term in wanted if not term.requires or getattr(self, term.requires)]
+        return [term for term in wanted if self.discrepancy or term.name != "band"]

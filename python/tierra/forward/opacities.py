@@ -1,13 +1,13 @@
 """Which opacity tables petitRADTRANS is to load. With a folder, only names that it finds there."""
 
 import os
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tierra.errors import InputError, about, reading
+from tierra.origins import dois_in
 
 COLLISIONS = ("H2--H2", "H2--He")
 # Where each gas has bands that can show in a transit, in microns.
@@ -138,4 +138,4 @@ def dois_of(path: Path) -> list[str]:
 
     with about(path), reading("an opacity table"), h5py.File(path) as file:
         text = str(file["DOI"][()]) if "DOI" in file else ""
-    return [doi.rstrip(".") for doi in re.findall(r"10\.\d{4,9}/[\w./()-]+", text)]
+    return dois_in(text)

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from tierra.fitting.diagnostics.leave_one_out import RELIABLE_K
-from tierra.fitting.results import Comparison, Fit, fits_of
+from tierra.fitting.posterior.leave_one_out import RELIABLE_K
+from tierra.fitting.results import Verdict
+from tierra.prose import symbol
 from tierra.report import words
 from tierra.report.drawing import COLOURS, TWO_COLUMNS, label, new_figure, save, wavelength_axis
 from tierra.report.names import data_set_names
@@ -22,15 +23,15 @@ _MOST_BINS_SHOWN = 1000
 _MARKERS = {"measurement": "o", "lower_limit": ">", "upper_limit": "<", "unconstrained": ""}
 
 
-def _target_title(result: Fit | Comparison) -> str:
-    return title_of(quantities(fits_of(result)[0])[0])
+def _target_title(result: Verdict) -> str:
+    return title_of(quantities(result.ranked[0])[0])
 
 
-def _self_test(result: Fit | Comparison) -> Figure:
-    fit = fits_of(result)[0]
+def _self_test(result: Verdict) -> Figure:
+    fit = result.ranked[0]
     test = fit.self_test
-    name = _target_title(result)
     assert test is not None
+    name = f"${symbol(test.axis)}$" if symbol(test.axis) else label(test.axis)
     order = np.lexsort([test.estimate, test.truth])
     with new_figure((TWO_COLUMNS, 3.2)) as figure:
         axes = figure.subplots()
@@ -53,8 +54,8 @@ def _self_test(result: Fit | Comparison) -> Figure:
     return figure
 
 
-def _influence(result: Fit | Comparison) -> Figure:
-    fit = fits_of(result)[0]
+def _influence(result: Verdict) -> Figure:
+    fit = result.ranked[0]
     data = fit.model.data
     loo = fit.leave_one_out
     shown = np.argsort(-np.abs(loo.target_shift))[:_MOST_BINS_SHOWN]
@@ -71,15 +72,15 @@ def _influence(result: Fit | Comparison) -> Figure:
     return figure
 
 
-def _comparison(result: Fit | Comparison) -> Figure:
+def _comparison(result: Verdict) -> Figure:
     rows = [("all data", result.interval, "black")]
-    if isinstance(result, Comparison):
+    if len(result.ranked) > 1:
         rows = [("average of the grids", result.interval, "black")]
-        for fit in fits_of(result):
+        for fit in result.ranked:
             rows.append(
-                (f"{label(fit.name)} (weight {result.weights[fit.name]:.2f})", fit.interval, COLOURS[0])
+                (f"{label(fit.name)} (share {result.shares[fit.name]:.2f})", fit.interval, COLOURS[0])
             )
-    names = data_set_names(fits_of(result)[0].model.data)
+    names = data_set_names(result.ranked[0].model.data)
     rows += [
         (f"without {label(names[name])}", interval, COLOURS[1]) for name, interval in result.without.items()
     ]
@@ -96,7 +97,7 @@ def _comparison(result: Fit | Comparison) -> Figure:
     return figure
 
 
-_DRAWERS: dict[str, Callable[[Fit | Comparison], Figure]] = {
+_DRAWERS: dict[str, Callable[[Verdict], Figure]] = {
     "corner": corner_figure,
     "spectrum": spectrum_figure,
     "influence": _influence,
@@ -106,17 +107,17 @@ _DRAWERS: dict[str, Callable[[Fit | Comparison], Figure]] = {
 }
 
 
-def _draw(result: Fit | Comparison, folder: Path, name: str) -> bytes:
+def _draw(result: Verdict, folder: Path, name: str) -> bytes:
     save(_DRAWERS[name](result), folder / f"{name}.png", folder / f"{name}.pdf")
     return (folder / f"{name}.png").read_bytes()
 
 
-def draw_all(result: Fit | Comparison, folder: Path) -> dict[str, bytes]:
+def draw_all(result: Verdict, folder: Path) -> dict[str, bytes]:
     """Write the figures that apply into `folder`, and return each one's PNG."""
-    test = fits_of(result)[0].self_test
+    test = result.ranked[0].self_test
     applies = {
         "self_test": test is not None and test.truth.size,
-        "comparison": isinstance(result, Comparison) or result.without,
+        "comparison": len(result.ranked) > 1 or result.without,
     }
     names = [name for name in _DRAWERS if applies.get(name, True)]
     drawn = list(run_tasks(partial(_draw, result, folder), names, "drawing", locally="forks"))

@@ -5,16 +5,16 @@ from importlib.resources import files
 
 import jinja2
 
-from tierra.fitting.diagnostics.leave_one_out import RELIABLE_K
-from tierra.fitting.record import FitRecord
-from tierra.fitting.results import Comparison, Fit, fits_of
-from tierra.report import words
-from tierra.report.quantities import quantities
+from tierra.arrays import Json
+from tierra.fitting.posterior.leave_one_out import RELIABLE_K
+from tierra.fitting.results import Verdict
+from tierra.report import fit_words, words
+from tierra.report.quantities import quantities, quoted
 
 
-def page(record: FitRecord, result: Fit | Comparison, figures: dict[str, bytes]) -> str:
+def page(result: Verdict, figures: dict[str, bytes], inputs: Json, environment: Json) -> str:
     """`figures` holds PNG files by name. The template escapes every value."""
-    environment = jinja2.Environment(
+    templates = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -22,10 +22,14 @@ def page(record: FitRecord, result: Fit | Comparison, figures: dict[str, bytes])
         keep_trailing_newline=True,
     )
     template = files("tierra.report").joinpath("fit_page.html.jinja").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
-        record=record,
+    return templates.from_string(template).render(
+        result=result,
+        inputs=inputs,
+        environment=environment,
+        quoted=quoted,
+        reasons=words.REASONS,
         figures={name: base64.b64encode(content).decode() for name, content in figures.items()},
-        quantities={fit.name: quantities(fit) for fit in fits_of(result)},
-        words=words,
+        quantities={fit.name: quantities(fit) for fit in result.ranked},
+        words=fit_words,
         reliable_k=RELIABLE_K,
     )

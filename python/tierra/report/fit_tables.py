@@ -5,11 +5,9 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
-from tierra.fitting.record import FitRecord, IntervalRecord
-from tierra.fitting.results import Fit
-from tierra.report import words
+from tierra.fitting.posterior.interval import Interval
+from tierra.fitting.results import Fit, Verdict
+from tierra.report.quantities import categories_text
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> str:
@@ -23,7 +21,7 @@ def _csv(rows: Iterable[Sequence[Any]]) -> str:
     return stream.getvalue()
 
 
-def _target_cells(interval: IntervalRecord) -> dict[str, float | str]:
+def _target_cells(interval: Interval) -> dict[str, float | str]:
     """A limit has only its one end."""
     kept = {
         "measurement": ("median", "lower", "upper"),
@@ -31,24 +29,24 @@ def _target_cells(interval: IntervalRecord) -> dict[str, float | str]:
         "upper_limit": ("upper",),
         "unconstrained": (),
     }
-    values = {"median": interval["estimate"], "lower": interval["lower"], "upper": interval["upper"]}
-    cells = {key: value if key in kept[interval["constraint"]] else "" for key, value in values.items()}
-    return cells | {"constraint": interval["constraint"]}
+    values = {"median": interval.estimate, "lower": interval.lower, "upper": interval.upper}
+    cells = {key: value if key in kept[interval.constraint] else "" for key, value in values.items()}
+    return cells | {"constraint": interval.constraint}
 
 
-def summary_csv(record: FitRecord) -> str:
-    target = record["target"]
+def summary_csv(result: Verdict) -> str:
+    target = result.target.name
     rows: list[dict[str, Any]] = []
-    if len(record["grids"]) > 1:
-        rows.append({"grid": "average", "parameter": target, **_target_cells(record)})
-    for name, grid in record["grids"].items():
-        for parameter, summary in grid["parameters"].items():
-            row = {"grid": name, "parameter": parameter, **summary}
+    if len(result.ranked) > 1:
+        rows.append({"grid": "average", "parameter": target, **_target_cells(result.interval)})
+    for fit in result.ranked:
+        for name, summary in fit.summaries.items():
+            row = {"grid": fit.name, "parameter": name, **summary}
             if "probabilities" in summary:
-                row["categories"] = words.summary_text(summary)
-            rows.append(row | _target_cells(grid) if parameter == target else row)
+                row["categories"] = categories_text(summary["probabilities"])
+            rows.append(row | _target_cells(fit.interval) if name == fit.target.name else row)
         rows.append(
-            {"grid": name, "parameter": f"{target} within the grid", **_target_cells(grid["within_grid"])}
+            {"grid": fit.name, "parameter": f"{target} within the grid", **_target_cells(fit.within_grid)}
         )
     keys = (
         "grid",
@@ -71,7 +69,7 @@ def spectrum_csv(fit: Fit) -> str:
     data = fit.model.data
     loo = fit.leave_one_out
     columns = {
-        "segment": np.array(data.segments)[data.segment],
+        "segment": data.segmentation.labels,
         "wavelength_lower_um": data.lower,
         "wavelength_upper_um": data.upper,
         "transit_depth": data.depth,

@@ -4,15 +4,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tierra.fitting.forecasting import Forecast
+from tierra.prose import symbol
 from tierra.report.drawing import COLOURS, ONE_COLUMN, label, new_figure
-from tierra.report.names import SYMBOLS
 
 
 def forecast_figure(found: Forecast) -> Figure:
     order = np.argsort(found.transits)
     transits = found.transits[order]
     width = found.width[order]
-    name = f"${SYMBOLS[found.target]}$" if found.target in SYMBOLS else label(found.target)
+    name = f"${symbol(found.target)}$" if symbol(found.target) else label(found.target)
     with new_figure((ONE_COLUMN, 3.6)) as figure:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[2.5, 1])
         top.fill_between(

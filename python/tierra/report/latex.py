@@ -1,29 +1,10 @@
 """A fit's table for a paper. Names come from users' files, and must stay text."""
 
-from tierra.fitting.results import Comparison, Fit, Verdict, fits_of
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.results import Fit, Verdict
+from tierra.prose import escaped, named, symbol, with_signs
 from tierra.report.names import segment_names
-from tierra.report.quantities import Quantity, Quoted, quantities, quoted
-
-_ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After a row's end, LaTeX would take these as options of the line break.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "\n": " ",
-    "\r": " ",
-    "µ": r"$\mu$",
-    "–": "--",
-}
-
-
-def escaped(text: str) -> str:
-    return text.translate(str.maketrans(_ESCAPES))
+from tierra.report.quantities import Quantity, Quoted, decimals, quantities, quoted
 
 
 def value_of(value: Quoted) -> str:
@@ -39,15 +20,14 @@ def _name_of(quantity: Quantity) -> str:
     return symbol_of(quantity) + (f" ({escaped(unit)})" if unit else "")
 
 
-def _prior_of(quantity: Quantity) -> str:
-    parameter = quantity.parameter
+def _prior_of(parameter: Parameter) -> str:
     if parameter.categories:
         return "equal"
     if parameter.normal:
-        return rf"$\mathcal{{N}}({parameter.normal.mean:.4g}, {parameter.normal.sd:.3g})$"
+        return rf"$\mathcal{{N}}({parameter.normal.mean:z.4g}, {parameter.normal.sd:.3g})$"
     form = r"\mathcal{U}" if parameter.log_origin is None else r"\log\mathcal{U}"
     digits = 2 if parameter.family in ("shift", "discrepancy") else 4
-    ends = ", ".join(f"{float(f'{end:.{digits}g}'):.10g}" for end in (parameter.low, parameter.high))
+    ends = ", ".join(f"{float(f'{end:.{digits}g}'):z.10g}" for end in (parameter.low, parameter.high))
     return f"{parameter.low:g} or ${form}({ends})$" if parameter.may_be_absent else f"${form}({ends})$"
 
 
@@ -60,38 +40,73 @@ def _heading(title: str, verdict: Verdict) -> list[str]:
     return [r"\hline", rf"\multicolumn{{3}}{{l}}{{{text}}} \\"]
 
 
-def _rows_of(fit: Fit) -> list[str]:
+def _offset_rows(fit: Fit) -> list[str]:
     data = fit.model.data
-    target, *others = quantities(fit)
-    rows = [_row(_name_of(target), value_of(target.value), _prior_of(target))]
-    if fit.model_error.size:
-        rows.append(_row(r"\quad within the grid alone", value_of(quoted(fit.within_grid)), ""))
-    rows += [
-        _row(_name_of(quantity), value_of(quantity.value), _prior_of(quantity))
-        for quantity in others
-        if quantity.parameter.family != "offset"
-    ]
     names = segment_names(data)
-    priors = {other.parameter.name: _prior_of(other) for other in others}
+    priors = {
+        tied: "tied" for tie in data.segmentation.ties for tied in sorted(tie, key=data.segments.index)[1:]
+    }
+    for segment in data.segmentation.linked:
+        given = fit.posterior.problem.named[f"offset[{segment}]"]
+        priors[segment] = _prior_of(given) if given.is_free else "fixed"
+    rows = []
     for segment, offset in fit.offsets.items():
         name = escaped(f"offset, {names[segment]} (ppm, ") + r"$1\sigma$)"
-        value = rf"${round(offset.estimate):+d} \pm {offset.error:.0f}$"
-        rows.append(_row(name, value, priors.get(f"offset[{segment}]", "flat" if offset.error else "tied")))
-    return [*rows, _row(r"$\chi^2$ / bins", f"{fit.chi2:.1f} / {len(data)}", "")]
+        rows.append(
+            _row(name, rf"${offset.estimate:+z.0f} \pm {offset.error:.0f}$", priors.get(segment, "flat"))
+        )
+    return rows
 
 
-def table(result: Fit | Comparison) -> str:
+def _rows_of(fit: Fit) -> list[str]:
+    rows = []
+    for quantity in quantities(fit):
+        parameter = quantity.parameter
+        prior = _prior_of(parameter) if parameter in fit.model.free else "derived"
+        if parameter.family != "offset" or parameter == fit.target:
+            rows.append(_row(_name_of(quantity), value_of(quantity.value), prior))
+        estimate = fit.estimates[parameter.name]
+        if estimate.error.size:
+            within = quoted(estimate.within_grid.interval(fit.settings.level))
+            rows.append(_row(r"\quad without the model error", value_of(within), ""))
+    for given in fit.posterior.problem.users_priors:
+        if not given.is_free and given.family != "offset":
+            name = named(given.meaning) if symbol(given.meaning) else escaped(given.name.replace("_", " "))
+            rows.append(
+                _row(name, with_signs(f"{given.describe().removeprefix('fixed at ')} {given.unit}"), "fixed")
+            )
+    best = _row(r"$\chi^2$ of the best model / bins", f"{fit.chi2:.1f} / {len(fit.model.data)}", "")
+    return [*rows, *_offset_rows(fit), best]
+
+
+def _modes(result: Verdict) -> list[str]:
+    places = decimals(result.modes[-1].value - result.modes[0].value) if result.modes else 0
+    return [
+        _row(r"\quad a separate solution", rf"near ${mode.value:z.{places}f}$ ({mode.share * 100:.0f}\%)", "")
+        for mode in result.modes
+    ]
+
+
+def table(result: Verdict) -> str:
     """Return a `tabular` that needs no package."""
-    fits = fits_of(result)
+    fits = result.ranked
     lines = [
         r"{\renewcommand{\arraystretch}{1.3}%",
         r"\begin{tabular}{lll}",
         r"\hline",
         _row("Parameter", rf"{result.settings.level * 100:g}\% interval or limit", "Prior"),
     ]
-    if isinstance(result, Comparison):
+    if len(fits) == 1:
+        target, *others = _rows_of(fits[0])
+        lines += [*_heading("Grid fit", result), target, *_modes(result), *others]
+    else:
         lines += _heading("Average of the grids", result)
-        lines.append(_row(_name_of(quantities(fits[0])[0]), value_of(quoted(result.interval)), ""))
-    for fit in fits:
-        lines += _heading(fit.name if len(fits) > 1 else "Grid fit", fit) + _rows_of(fit)
+        lines += [
+            _row(_name_of(quantities(fits[0])[0]), value_of(quoted(result.interval)), ""),
+            *_modes(result),
+        ]
+        for number, fit in enumerate(fits, start=1):
+            lines += _heading(
+                f"Set {number}, {fit.name}, share {result.shares[fit.name]:.2f}", fit
+            ) + _rows_of(fit)
     return "\n".join([*lines, r"\hline", r"\end{tabular}}", ""])

@@ -1,159 +1,205 @@
-"""A methods paragraph in LaTeX, from the settings that a fit really used, and its references."""
+"""A methods paragraph in LaTeX, and its references. Each source and each term brings its own words."""
 
 import re
 import textwrap
-from collections.abc import Iterable
 from importlib.resources import files
 
 import numpy as np
 
 import tierra
-from tierra.fitting.results import Comparison, Fit, fits_of
-from tierra.report import words
-from tierra.report.latex import escaped, symbol_of, value_of
-from tierra.report.names import given_names
-from tierra.report.quantities import quantities, quoted
+from tierra.fitting.inputs.data import Data
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.results import Fit, Verdict
+from tierra.prose import escaped, listed, named, symbol, with_signs
+from tierra.report import fit_words, words
+from tierra.report.latex import symbol_of, value_of
+from tierra.report.names import given_names, segment_names, span_of
+from tierra.report.quantities import label_of, quantities, quoted
 
-_NUISANCES = {
-    "feature_scale": "the size of the spectral features",
-    "cloud_level": "a grey cloud",
-    "haze_slope": "a haze",
-    "shift": "a wavelength shift",
-    "dilution": "grey dilution",
-    "spot_fraction": r"unocculted spots \citep{Rackham2018}",
-    "facula_fraction": "unocculted faculae",
-    "inflation": "underestimated errors",
-}
+_LISTED_MASKS = 6
 
 
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
-def _formulae(gases: Iterable[str]) -> str:
-    return re.sub(r"\d+", r"$_{\g<0>}$", escaped(_listed([str(gas) for gas in gases])))
-
-
-def _origin(fit: Fit) -> str:
-    source = fit.problem.grid.source
-    codes = source.provenance.get("codes", {})
-    if "petitRADTRANS" not in codes:
-        return (
-            r" from PICASO \citep{Batalha2019}" if "PICASO" in (source.reading or {}).get("kind", "") else ""
-        )
-    gases = _formulae(source.provenance.get("opacities") or ["no gas"])
-    missing = source.provenance.get("missing")
-    return (
-        rf", computed with petitRADTRANS {escaped(str(codes['petitRADTRANS']))} \citep{{Molliere2019}} for "
-        r"isothermal atmospheres in chemical equilibrium \citep{LeiMolliere2024}, with the opacities of "
-        f"{gases}{f' but not of {_formulae(missing)}' if missing else ''}"
-    )
-
-
-def _planet(fit: Fit) -> list[str]:
-    planet = fit.problem.grid.source.planet
-    if planet is None:
-        return []
-    return [
-        rf"The models are for a mass of {planet.mass:.3g}\,$M_\mathrm{{J}}$, a radius of "
-        rf"{planet.radius:.4g}\,$R_\mathrm{{J}}$ and a stellar radius of {planet.star_radius:.3g}\,$R_\odot$."
-    ]
-
-
-def _resolving_power(fit: Fit) -> float:
-    """Of the first model's sampling, to two figures."""
-    steps = np.diff(np.log(np.unique(fit.problem.grid.source.model(0)[0])))
-    return float(f"{1 / np.median(steps):.2g}")
-
-
-def _grid(fit: Fit) -> str:
-    axes = [symbol_of(one) for one in quantities(fit) if one.parameter.name in fit.problem.grid.axes]
-    return (
-        rf"a grid of {len(fit.problem.grid.indices)} models over {_listed(axes)}, sampled at "
-        rf"$R \approx {_resolving_power(fit):.0f}${_origin(fit)}"
-    )
-
-
-def _nuisances(fit: Fit) -> list[str]:
-    free = {parameter.family for parameter in fit.model.free}
-    groups = len(fit.model.data.groups)
-    offsets = "a depth offset" if groups == 1 else f"{groups} independent depth offsets"
-    allowed = [offsets, *(text for family, text in _NUISANCES.items() if family in free)]
-    sentences = [f"We marginalised over {_listed(allowed)}."]
-    if fit.model.family("discrepancy"):
-        band = ", and for one absorption band that the grid may lack" if fit.model.band_centres.size else ""
+def _data(data: Data) -> list[str]:
+    names = given_names(data)
+    text = f"We fitted {len(data)} bins"
+    if names:
+        text += f" of {escaped(listed(names))}"
+    text += rf" from {data.lower.min():.2f} to {data.upper.max():.2f}\,$\mu$m"
+    masks = sorted({mask for spectrum in data.spectra for mask in spectrum.masks})
+    spans = [rf"{low:.4g}--{high:.4g}\,$\mu$m" for low, high in masks[:_LISTED_MASKS]]
+    if len(masks) > _LISTED_MASKS:
+        spans.append(f"{len(masks) - _LISTED_MASKS} more ranges")
+    sentences = [rf"{text} using tierra {tierra.__version__} \citep{{tierra}}."]
+    if masks:
+        sentences.append(f"Bins that overlap {listed(spans)} were masked{_in_some(data, 'masks')}.")
+    if any(spectrum.covariance is not None for spectrum in data.spectra):
+        sentences.append(f"We used the covariance of the errors{_in_some(data, 'covariance')}.")
+    if powers := [item.resolving_power[1] for item in data.spectra if item.resolving_power]:
+        ends = dict.fromkeys(f"{end(np.concatenate(powers)):.0f}" for end in (np.min, np.max))
         sentences.append(
-            r"A Gaussian process \citep{KennedyOHagan2001} with a correlation length of "
-            rf"{fit.settings.discrepancy_length:g} in $\ln\lambda$ allowed for missing physics{band}."
+            f"The models were smoothed to a resolving power of {' to '.join(ends)}"
+            f"{_in_some(data, 'resolving_power')}."
         )
-    given = [
-        escaped(f"{parameter.name.replace('_', ' ')} {parameter.describe()}")
-        for parameter in fit.model.parameters
-        if {parameter.name, parameter.family} & fit.settings.priors.keys()
-    ]
-    return [*sentences, f"We set these priors: {'; '.join(given)}."] if given else sentences
-
-
-def _checks(fit: Fit) -> list[str]:
-    r_hat = fit.summaries[fit.settings.target]["r_hat"]
-    sentences = [
-        rf"Parallel tempering gave {fit.effective_samples:.0f} effective samples, with "
-        rf"$\widehat{{R}} = {r_hat:.2f}$ \citep{{Vehtari2021}}."
-    ]
-    if (test := fit.self_test) and test.truth.size:
-        sentences.append(
-            rf"For models held out of the grid, the {test.level * 100:g}\% interval held the truth in "
-            f"{test.covered.sum()} of {test.truth.size} trials."
-        )
+    if any(spectrum.throughput for spectrum in data.spectra):
+        sentences.append(f"The throughput weighted the models within each bin{_in_some(data, 'throughput')}.")
     return sentences
 
 
-def _finding(result: Fit | Comparison, fit: Fit) -> str:
-    if result.reasons:
-        causes = " ".join(words.REASONS[reason].meaning for reason in result.reasons)
-        return f"The fit does not support a value. {escaped(causes)}"
+def _in_some(data: Data, attribute: str) -> str:
+    """Say so if only some of the data sets have it."""
+    values = [getattr(spectrum, attribute) for spectrum in data.spectra]
+    count = sum(value is not None and len(value) > 0 for value in values)
+    return "" if count == len(values) else f" for {count} of the {len(values)} data sets"
 
-    symbol = symbol_of(quantities(fit)[0])
-    unit = escaped(f" {fit.model.free[0].unit}".rstrip())
-    is_measured = result.constraint == "measurement"
-    kind = "interval" if is_measured else result.constraint.replace("_", " ")
-    found = (
-        f"We find {symbol} {'= ' if is_measured else ''}{value_of(quoted(result.interval))}{unit} "
-        rf"({result.settings.level * 100:g}\% {kind})"
-    )
-    if not fit.model_error.size:
-        return f"{found}, which allows for no difference between this grid's code and the planet."
+
+def _offsets(data: Data) -> str:
+    if len(data.segments) == 1:
+        return "We marginalised over a depth offset."
+    names = segment_names(data)
+    shown = {}
+    for segment, bins in zip(data.segments, data.in_segment > 0, strict=True):
+        span = span_of(data, bins)
+        shown[segment] = escaped(names[segment] if span in names[segment] else f"{names[segment]} at {span}")
+    count = len(data.members)
+    offsets = "one depth offset" if count == 1 else f"{count} independent depth offsets"
+    text = f"We marginalised over {offsets} for {len(shown)} segments ({listed(shown.values())})"
+    for tie in data.segmentation.ties:
+        text += f"; {listed(shown[segment] for segment in tie)} were tied to one offset"
+    return f"{text}."
+
+
+def _priors(parameters: list[Parameter], data: Data) -> str:
+    """One prior that a whole family has is stated once."""
+    segments = segment_names(data)
+    items = []
+    for parameter in parameters:
+        family = {other.describe() for other in parameters if other.family == parameter.family}
+        name = named(parameter.meaning) if symbol(parameter.meaning) else escaped(label_of(parameter))
+        if parameter.segment and (len(family) > 1 or parameter.family == "offset"):
+            name += f" of {escaped(segments[parameter.segment])}"
+        unit = parameter.unit.replace("micron", "µm")
+        items.append(f"{name}: {with_signs(f'{parameter.describe()} {unit}'.strip())}")
+    return "; ".join(dict.fromkeys(items))
+
+
+def _source(fit: Fit) -> list[str]:
+    problem = fit.posterior.problem
+    priors = _priors(problem.parameters[: len(problem.source.parameters)], problem.data)
+    return [problem.source.words, *([f"Their priors were {priors}."] if priors else [])]
+
+
+def _terms(fit: Fit) -> list[str]:
+    problem = fit.posterior.problem
+    phrases = []
+    for term in problem.terms:
+        priors = _priors([problem.named[parameter.name] for parameter in term.parameters], problem.data)
+        phrases.append(f"for {term.words} ({priors})" if priors else f"for {term.words}")
+    return [f"The model allowed {listed(phrases)}."] if phrases else []
+
+
+def _checks(fit: Fit) -> list[str]:
+    summary = fit.summaries[fit.target.name]
+    sentences = [
+        rf"Parallel tempering (seed {fit.settings.seed}) gave {summary['effective_samples']:.0f} effective "
+        rf"samples of {symbol_of(quantities(fit)[0])}, with $\widehat{{R}} = {summary['r_hat']:.2f}$ "
+        r"\citep{Vehtari2021}."
+    ]
+    if (test := fit.self_test) and test.truth.size:
+        text = (
+            rf"For models held out of the grid, the {test.level * 100:g}\% interval of {named(test.axis)} "
+            f"held the truth in {test.covered.sum()} of {test.truth.size} trials"
+        )
+        if test.error_weight != 1:
+            text += f", once the interpolation error's variance was raised {test.error_weight:g} times"
+        sentences.append(f"{text}.")
+    return [
+        *sentences,
+        rf"The best model, found by least squares under these priors, has $\chi^2 = {fit.chi2:.1f}$ for "
+        f"{len(fit.model.data)} bins, with the errors as given.",
+    ]
+
+
+def _model_error(fit: Fit) -> str:
+    unit = escaped(f" {fit.target.unit}".rstrip())
     origin = (
         "that we chose" if "given" in fit.model_error.parts else "calibrated on differences between codes"
     )
+    return f"a model error of {fit.model_error.size:.2f}{unit} {origin}"
+
+
+def _width(result: Verdict) -> str:
+    within = value_of(quoted(result.within_grid))
+    if len(result.ranked) == 1:
+        [fit] = result.ranked
+        if not fit.model_error.size:
+            return "This allows for no difference between the models' code and the planet."
+        return f"This includes {_model_error(fit)}, without which the result is {within}."
+    parts = []
+    for number, fit in enumerate(result.ranked, start=1):
+        value = value_of(quoted(fit.interval))
+        text = f"set {number}, with a share of {result.shares[fit.name]:.2f}, gives {value}"
+        text += f", including {_model_error(fit)}" if fit.model_error.size else ", with no model error"
+        parts.append(f"{text}, and is not accepted by itself" if fit.reasons else text)
     return (
-        f"{found}. This includes a model error of {fit.model_error.size:.2f}{unit} {origin}, without which "
-        f"the result is {value_of(quoted(result.within_grid))}."
+        f"Its width comes from the differences between the sets as well as from each one's own: "
+        f"{'; '.join(parts)}. Weighted by the evidence alone, and without any model error, the result is "
+        f"{within}."
     )
 
 
-def paragraph(result: Fit | Comparison) -> str:
-    """It cites with natbib's `\\citep`."""
-    fits = fits_of(result)
-    data = fits[0].model.data
-    has_covariance = any(spectrum.covariance is not None for spectrum in data.spectra)
-    names = given_names(data)
-    of_data = f" of {escaped(_listed(names))}" if names else ""
-    sentences = [
-        rf"We fitted {len(data)} bins{of_data} from {data.lower.min():.2f} to {data.upper.max():.2f}\,$\mu$m"
-        rf"{', with their covariance,' if has_covariance else ''} using tierra {tierra.__version__} "
-        rf"\citep{{tierra}}, which interpolated {'; and '.join(map(_grid, fits))}."
+def _finding(result: Verdict) -> list[str]:
+    if result.reasons:
+        causes = " ".join(words.REASONS[reason].meaning for reason in result.reasons)
+        return [f"The fit does not support a value. {escaped(causes)}"]
+    is_measured = result.constraint == "measurement"
+    kind = "interval" if is_measured else result.constraint.replace("_", " ")
+    unit = escaped(f" {result.target.unit}".rstrip())
+    found = (
+        f"We find {symbol_of(quantities(result.ranked[0])[0])} {'= ' if is_measured else ''}"
+        rf"{value_of(quoted(result.interval))}{unit} ({result.settings.level * 100:g}\% {kind})."
+    )
+    return [found, _width(result)]
+
+
+def _rivals(result: Verdict) -> list[str]:
+    sentences = [f"We compared {len(result.ranked)} sets of models, each with the same prior probability."]
+    for number, fit in enumerate(result.ranked, start=1):
+        weight = re.sub(r"e-0*(\d+)", r"\\times10^{-\1}", f"{result.weights[fit.name]:.2g}")
+        sentences += [f"Set {number} has a posterior probability of ${weight}$.", *_source(fit)]
+    rule = "by their posterior probabilities"
+    if result.shares != result.weights:
+        rule = f"half {rule}, and half equally among those that pass their own checks"
+    return [
+        *sentences,
+        f"The sets' posteriors were averaged {rule}.",
+        "Each had the same kinds of nuisance; the ranges and checks that follow are those of set 1.",
     ]
-    if isinstance(result, Comparison):
-        shares = _listed([f"{result.shares[fit.name]:.2f}" for fit in fits])
-        sentences.append(f"The grids' posteriors were averaged, with shares of {shares}.")
-    sentences += [*_planet(fits[0]), *_nuisances(fits[0]), *_checks(fits[0]), _finding(result, fits[0])]
+
+
+def paragraph(result: Verdict) -> str:
+    """It cites with natbib's `\\citep`."""
+    fit = result.ranked[0]
+    sentences = [
+        *_data(fit.model.data),
+        *(_rivals(result) if len(result.ranked) > 1 else _source(fit)),
+        _offsets(fit.model.data),
+        *_terms(fit),
+        *_checks(fit),
+        *_finding(result),
+        *(f"{with_signs(caution)}." for caution in fit_words.cautions(result)),
+    ]
     return textwrap.fill(" ".join(sentences), 100, break_long_words=False, break_on_hyphens=False) + "\n"
+
+
+def _doi_entry(key: str) -> str:
+    """All that a table tells of its line list is the DOI."""
+    return f"@misc{{{key},\n  author = {{{{{escaped(key)}}}}},\n  note = {{https://doi.org/{escaped(key[4:])}}}\n}}"
 
 
 def bibliography(text: str) -> str:
     """Return the BibTeX of what `text` cites."""
     known = files("tierra.report").joinpath("references.bib").read_text(encoding="utf-8")
-    cited = re.findall(r"\\citep\{(\w+)\}", text)
-    entries = [entry for entry in known.strip().split("\n\n") if re.split("[{,]", entry)[1] in cited]
-    return "\n\n".join(entries).replace("VERSION", tierra.__version__) + "\n"
+    entries = {re.split("[{,]", entry)[1]: entry for entry in known.strip().split("\n\n")}
+    cited = dict.fromkeys(",".join(re.findall(r"\\citep\{([^}]+)\}", text)).split(","))
+    found = [_doi_entry(key) if key.startswith("doi:") else entries[key] for key in cited]
+    return "\n\n".join(found).replace("VERSION", tierra.__version__) + "\n"

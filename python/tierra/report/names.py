@@ -3,44 +3,33 @@
 from pathlib import Path
 
 from tierra.arrays import BoolArray
-from tierra.fitting.data import Data
-from tierra.fitting.segments import distinct_names
+from tierra.fitting.inputs.data import Data
+from tierra.fitting.inputs.segments import distinct_names
 from tierra.spectrum import Spectrum
-
-SYMBOLS = {
-    "log_metallicity": r"\mathrm{[M/H]}",
-    "carbon_to_oxygen": r"\mathrm{C/O}",
-    "temperature": "T",
-    "tint": r"T_\mathrm{int}",
-    "teq": r"T_\mathrm{eq}",
-    "logkzz": r"\log_{10} K_{zz}",
-    "log_cloud_top": r"\log_{10} P_\mathrm{cloud}",
-    "spot_fraction": r"f_\mathrm{spot}",
-    "spot_temperature": r"T_\mathrm{spot}",
-    "facula_fraction": r"f_\mathrm{fac}",
-    "facula_temperature": r"T_\mathrm{fac}",
-}
-"""As mathematics that both LaTeX and Matplotlib set."""
 
 
 def _is_named_after_its_file(spectrum: Spectrum) -> bool:
     return spectrum.reading is not None and spectrum.name == Path(spectrum.reading.path).name
 
 
+def span_of(data: Data, bins: BoolArray) -> str:
+    return f"{data.lower[bins].min():.2f}–{data.upper[bins].max():.2f} µm"
+
+
 def _shown(data: Data, groups: dict[str, BoolArray]) -> dict[str, str]:
-    files = [spectrum.name for spectrum in data.spectra if _is_named_after_its_file(spectrum)]
-    names = []
-    for name, bins in groups.items():
-        if any(file in name for file in files):
-            name = f"{data.lower[bins].min():.2f}–{data.upper[bins].max():.2f} µm"
-        names.append(name)
+    unnamed = [
+        item.name for item in data.spectra if _is_named_after_its_file(item) or item.name == "spectrum"
+    ]
+    names = [
+        span_of(data, bins) if any(file in name for file in unnamed) else name
+        for name, bins in groups.items()
+    ]
     return dict(zip(groups, distinct_names(names), strict=True))
 
 
 def segment_names(data: Data) -> dict[str, str]:
-    """For each segment and each group of them. One that has only its file's name is known by its range."""
-    segments = {name: data.segment == at for at, name in enumerate(data.segments)}
-    return _shown(data, segments | {name: data.group == at for at, name in enumerate(data.groups)})
+    """One that has only its file's name is known by its range."""
+    return _shown(data, dict(zip(data.segments, data.in_segment > 0, strict=True)))
 
 
 def data_set_names(data: Data) -> dict[str, str]:

@@ -11,7 +11,7 @@ from tierra.fitting.forecasting import Forecast
 from tierra.fitting.many import ManyFits
 from tierra.fitting.results import Comparison, Fit
 from tierra.grid import Grid
-from tierra.report import words
+from tierra.report import fit_words, words
 from tierra.report.quantities import quantities, quoted
 from tierra.spectrum import Spectrum
 
@@ -22,25 +22,50 @@ _STRENGTHS = {5.0: "strong", 3.0: "moderate", 1.0: "weak"}
 _LISTED_CATEGORIES = 8
 
 
+def _what_was_tested(found: Detection) -> list[str]:
+    differences = [
+        f"{name} ({with_it or 'none'} with it, {without_it or 'none'} without)"
+        for name, with_it, without_it in found.differences
+    ]
+    tested = "; ".join(differences[:_LISTED_CATEGORIES]) or "whatever sets the two sides' spectra apart"
+    lines = [f"Tested: {tested}"]
+    if terms := [term.name.replace("_", " ") for term in found.fits[0].posterior.problem.terms]:
+        lines.append(f"Both sides were free in these terms: {', '.join(terms)}")
+    if "band" in terms:
+        lines[-1] += (
+            ". The band is one free absorption band, so a gas is credited only beyond what that can do"
+        )
+    fitted = " and ".join(f"{fit.chi2:.1f}" for fit in found.fits)
+    as_given = " and ".join(f"{chi2:.1f}" for chi2 in found.chi2_as_given)
+    lines.append(f"Best chi-square with it and without, for {found.wavelength.size} bins: {fitted}")
+    if as_given != fitted:
+        lines.append(
+            f"With no cloud, feature scale or dilution: {as_given}. Those terms can flatten a model, so ln B "
+            "does not test the models as they stand; to do that, switch them off"
+        )
+    return lines
+
+
 def detection_lines(found: Detection) -> list[str]:
     size = abs(found.log_bayes_factor)
     strength = next((word for least, word in _STRENGTHS.items() if size >= least), "")
     side = "for" if found.log_bayes_factor > 0 else "against"
     verdict = f"{strength} evidence {side} it" if strength else "the data do not tell"
     lines = [
-        f"ln B = {found.log_bayes_factor:.1f} +- {found.log_bayes_factor_error:.2f}: {verdict}",
-        f"Without the discrepancy, ln B = {found.log_bayes_factor_without_discrepancy:.1f} +- "
+        f"ln B = {found.log_bayes_factor:z.1f} +- {found.log_bayes_factor_error:.2f}: {verdict}",
+        f"Without the discrepancy, ln B = {found.log_bayes_factor_without_discrepancy:z.1f} +- "
         f"{found.log_bayes_factor_without_discrepancy_error:.2f}. That holds only if one side is exact: "
         "it also credits whatever other error of the grid the extra physics can imitate. Quote the first.",
     ]
-    if not found.fits[0].model.family("discrepancy"):
+    if not found.fits[0].settings.discrepancy:
         lines[1] = "The discrepancy is switched off, so this holds only if one side is exact."
     if strength and found.driving_ranges:
         ranges = ", ".join(f"{low:.2f}-{high:.2f}" for low, high in found.driving_ranges)
         lines.append(f"Driven by {ranges} micron")
-    return lines + [
-        f"Caution, even for the better side: {words.REASONS[key].meaning}" for key in found.cautions
-    ]
+    lines += _what_was_tested(found)
+    lines += [f"Caution, even for the better side: {words.REASONS[key].meaning}" for key in found.cautions]
+    faults = [key for key in found.faults_of_loser if key not in found.cautions]
+    return lines + [f"Why the other side fails: {words.REASONS[key].meaning}" for key in faults]
 
 
 @singledispatch
@@ -55,16 +80,18 @@ def _of_detection(found: Detection) -> Rows:
 
 @_rows.register
 def _of_fit(fit: Fit) -> Rows:
-    main = [quantity for quantity in quantities(fit) if quantity.parameter.in_corner]
+    target, *others = quantities(fit)
+    main = [target, *(quantity for quantity in others if quantity.parameter.is_main)]
     rows: Rows = [(one.parameter.name, one.value.text, one.parameter.unit) for one in main]
     rows.insert(1, ("within the grid alone", quoted(fit.within_grid).text, main[0].parameter.unit))
+    rows += [("caution", caution) for caution in fit_words.cautions(fit)]
     return rows + [(reason, words.REASONS[reason].meaning) for reason in fit.reasons]
 
 
 @_rows.register
 def _of_comparison(result: Comparison) -> Rows:
     return [
-        (name, quoted(fit.interval).text, f"weight {result.weights[name]:.2f}", fit.decision)
+        (name, quoted(fit.interval).text, f"share {result.shares[name]:.2f}", fit.decision)
         for name, fit in result.fits.items()
     ]
 

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tierra.arrays import FloatArray
-from tierra.fitting.priors import Parameter
-from tierra.fitting.results import Comparison, Fit, fits_of
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.results import Verdict
 from tierra.report.drawing import COLOURS, ONE_COLUMN, TWO_COLUMNS, label, new_figure
 from tierra.report.quantities import Quantity, Quoted, quantities, quoted
 
@@ -38,14 +38,14 @@ def _marginal(axes: Axes, draws: FloatArray, within_grid: FloatArray | None, edg
         axes.stairs(heights, edges, color=COLOURS[1], lw=1)
 
 
-def posterior_figure(result: Fit | Comparison) -> Figure:
-    target = quantities(fits_of(result)[0])[0]
-    draws = result.samples[result.settings.target]
+def posterior_figure(result: Verdict) -> Figure:
+    target = quantities(result.ranked[0])[0]
+    draws = result.samples[result.target.name]
     ends = {"lower_limit": [result.lower], "upper_limit": [result.upper], "unconstrained": []}
     with new_figure((ONE_COLUMN, 2.8)) as figure:
         axes = figure.subplots()
         _marginal(
-            axes, draws, result.within_grid_samples[result.settings.target], _edges(target.parameter, draws)
+            axes, draws, result.within_grid_samples[result.target.name], _edges(target.parameter, draws)
         )
         names = [
             f"Result: {_value(quoted(result.interval))}",
@@ -83,11 +83,12 @@ def _label_axis(axis: Axis, quantity: Quantity, *, outer: bool) -> None:
         axis.set_major_locator(MaxNLocator(3, prune="both", min_n_ticks=2))
 
 
-def corner_figure(result: Fit | Comparison) -> Figure:
+def corner_figure(result: Verdict) -> Figure:
     """Of the most probable grid's axes and main nuisances."""
-    fit = fits_of(result)[0]
-    shown = [quantity for quantity in quantities(fit) if quantity.parameter.in_corner][:_CORNER_SIZE]
-    draws = [fit.draws[fit.model.free.index(quantity.parameter)].ravel() for quantity in shown]
+    fit = result.ranked[0]
+    target, *others = quantities(fit)
+    shown = [target, *(quantity for quantity in others if quantity.parameter.is_main)][:_CORNER_SIZE]
+    draws = [fit.estimates[quantity.parameter.name].headline.draws.ravel() for quantity in shown]
     edges = [_edges(quantity.parameter, values) for quantity, values in zip(shown, draws, strict=True)]
     count = len(shown)
     side = float(np.clip(_PANEL_INCHES * count + 0.8, ONE_COLUMN, TWO_COLUMNS))

@@ -3,14 +3,15 @@
 import math
 from dataclasses import dataclass
 
-from tierra.fitting.diagnostics.interval import Interval
-from tierra.fitting.priors import Parameter
+from tierra import prose
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.posterior.interval import Interval
 from tierra.fitting.results import Fit
-from tierra.report import words
-from tierra.report.names import SYMBOLS, segment_names
+from tierra.report.names import segment_names
 
-# However tight a limit is, it is quoted no finer than this share of its prior's range would be.
+# However tight a nuisance's limit is, it is quoted no finer than this share of its prior's range would be.
 _FINEST_LIMIT = 0.1
+_LABELS = {"log_metallicity": "log metallicity", "carbon_to_oxygen": "C/O"}
 
 
 @dataclass(frozen=True)
@@ -29,45 +30,65 @@ class Quantity:
     value: Quoted
 
 
+def decimals(width: float) -> int:
+    """Return how many decimals show a width to two figures or more."""
+    return next((places for places in range(12) if abs(width) * 10**places >= 10), 2)
+
+
 def quoted(interval: Interval, finest: float = 0.0) -> Quoted:
-    """A limit is rounded as the terminal rounds it, or outwards if it is tighter than `finest`."""
+    """A limit that is tighter than `finest` is rounded outwards."""
     if interval.constraint == "unconstrained":
         return Quoted("unconstrained")
-    places = words.decimals(interval.lower, interval.upper)
+    places = decimals(interval.upper - interval.lower)
     if interval.constraint == "measurement":
         if finest:
             # A nuisance can be so lopsided that its nearer end would round away.
             nearer = min(interval.upper - interval.estimate, interval.estimate - interval.lower)
-            places = max(places, min(words.decimals(0, 2 * nearer), places + 1))
-        ends = (interval.estimate, interval.lower, interval.upper)
-        centre, lower, upper = (round(value, places) + 0.0 for value in ends)
+            places = max(places, min(decimals(2 * nearer), places + 1))
+        centre, lower, upper = (
+            round(end, places) for end in (interval.estimate, interval.lower, interval.upper)
+        )
+        form = f"z.{places}f"
         return Quoted(
-            f"{centre:.{places}f} [{lower:.{places}f}, {upper:.{places}f}]",
-            f"{centre:.{places}f}^{{+{upper - centre:.{places}f}}}_{{-{centre - lower:.{places}f}}}",
+            f"{centre:{form}} [{lower:{form}}, {upper:{form}}]",
+            f"{centre:{form}}^{{+{upper - centre:{form}}}}_{{-{centre - lower:{form}}}}",
         )
     is_upper = interval.constraint == "upper_limit"
     end = interval.upper if is_upper else interval.lower
     if interval.upper - interval.lower < finest:
-        places = words.decimals(0, finest)
+        places = decimals(finest)
         steps = end * 10**places
         end = (math.floor(steps) + 1 if is_upper else math.ceil(steps) - 1) / 10**places
-    text = f"{'<' if is_upper else '>'} {end:.{places}f}"
+    text = f"{'<' if is_upper else '>'} {end:z.{places}f}"
     return Quoted(text, text)
 
 
+def equation(name: str, interval: Interval) -> str:
+    joint = {"measurement": " = ", "unconstrained": " is "}.get(interval.constraint, " ")
+    return name + joint + quoted(interval).text
+
+
+def label_of(parameter: Parameter) -> str:
+    return parameter.label or _LABELS.get(parameter.meaning) or parameter.family.replace("_", " ")
+
+
+def categories_text(probabilities: dict[str, float]) -> str:
+    return ", ".join(f"{name} ({share:.2f})" for name, share in probabilities.items())
+
+
 def quantities(fit: Fit) -> list[Quantity]:
-    """Return the free parameters, the target first."""
+    """Return the free parameters and the derived quantities, the target first."""
     segments = segment_names(fit.model.data)
     found = []
-    for parameter in fit.model.free:
+    for name, estimate in fit.estimates.items():
+        parameter = estimate.quantity
         if parameter.categories:
-            value = Quoted(words.summary_text(fit.summaries[parameter.name]))
+            value = Quoted(categories_text(fit.summaries[name]["probabilities"]))
         else:
-            is_target = parameter.name == fit.settings.target
-            finest = 0.0 if is_target else _FINEST_LIMIT * (parameter.high - parameter.low)
-            value = quoted(fit.intervals[parameter.name], finest)
-        label = parameter.label.replace("_", " ")
+            finest = 0.0 if parameter == fit.target else _FINEST_LIMIT * (parameter.high - parameter.low)
+            value = quoted(fit.intervals[name], finest)
+        label = label_of(parameter)
         if parameter.segment:
             label += f", {segments[parameter.segment]}"
-        found.append(Quantity(parameter, label, SYMBOLS.get(parameter.name, ""), value))
+        found.append(Quantity(parameter, label, prose.symbol(parameter.meaning), value))
     return found

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tierra.arrays import BoolArray, FloatArray, IndexArray
-from tierra.fitting.data import Data
-from tierra.fitting.results import Comparison, Fit, fits_of
+from tierra.fitting.inputs.data import Data
+from tierra.fitting.results import Fit, Verdict
 from tierra.report.drawing import COLOURS, DEPTH_LABEL, TWO_COLUMNS, label, new_figure, wavelength_axis
 from tierra.report.names import data_set_names
 
@@ -87,9 +87,9 @@ def _draw_data(top: Axes, bottom: Axes, fit: Fit) -> None:
         bottom.plot(centre, merged.mean(data.depth - fit.best_model) / sigma, marker, ms=2, color=colour)
 
 
-def spectrum_figure(result: Fit | Comparison) -> Figure:
+def spectrum_figure(result: Verdict) -> Figure:
     """Of the most probable grid, with every segment moved to the level of the first."""
-    fit = fits_of(result)[0]
+    fit = result.ranked[0]
     data = fit.model.data
     level = fit.settings.level
     wavelength, best, draws = fit.smooth_model

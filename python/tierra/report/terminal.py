@@ -1,16 +1,10 @@
 """What the commands print."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from tierra.arrays import Json
 from tierra.report import words
-
-if TYPE_CHECKING:
-    from tierra.fitting.record import FitRecord, GridRecord
 
 _LISTED = 10
 
@@ -23,69 +17,22 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _decision(decision: str, reasons: list[str]) -> list[str]:
+def decision_lines(decision: str, reasons: list[str]) -> list[str]:
     lines = [f"Decision: {decision}"]
     for reason in reasons:
-        explanation = (words.REASONS | words.RETIRED_REASONS)[reason]
+        explanation = words.REASONS[reason]
         lines += [f"  {reason}: {explanation.meaning}", f"    Remedy: {explanation.remedy}"]
     return lines
 
 
-def _users_priors(record: FitRecord, grid: GridRecord) -> list[str]:
-    given = record["settings"]["priors"]
-    priors = {name: summary["prior"] for name, summary in grid["parameters"].items()} | grid["fixed"]
-    return [
-        f"Your prior for {name}: {prior}"
-        for name, prior in priors.items()
-        if name in given or name.partition("[")[0] in given
+def input_lines(inputs: Json) -> list[str]:
+    spectra = [
+        f"{item['name']}: {item['reading']}; {item['bins_fitted']} bins fitted" for item in inputs["spectra"]
     ]
-
-
-def _rivals(record: FitRecord) -> list[str]:
-    rows = [["grid", record["target"], "ln(Z / flat line)", "weight", "share", "decision"]]
-    for name, grid in record["grids"].items():
-        odds = grid["log_evidence"] - record["flat_log_evidence"]
-        decision = ", ".join(grid["reasons"]) or grid["decision"]
-        rows.append(
-            [
-                name,
-                words.interval_text(grid),
-                f"{odds:.1f}",
-                f"{grid['weight']:.2f}",
-                f"{grid['share']:.2f}",
-                decision,
-            ]
-        )
-    return [*table(rows), words.disagreement_text(record)]
-
-
-def fit_lines(record: FitRecord) -> list[str]:
-    leading = next(iter(record["grids"].values()))
-    lines = [
-        f"{item['name']}: {item['reading']}; {item['bins_fitted']} bins fitted"
-        for item in record["inputs"]["spectra"]
+    grids = [
+        f"{Path(item['path']).name}: {item['models']} models ({item['kind']})" for item in inputs["grids"]
     ]
-    lines += [
-        f"{Path(item['path']).name}: {item['models']} models ({item['kind']})"
-        for item in record["inputs"]["grids"]
-    ]
-    lines += [
-        words.headline(record),
-        words.width_budget(record),
-        *_decision(record["decision"], record["reasons"]),
-    ]
-    lines += [
-        *words.remarks(record),
-        words.fit_quality(leading),
-        words.offsets_text(leading),
-        *_users_priors(record, leading),
-    ]
-    if len(record["grids"]) == 1:
-        lines.append(f"Self-test {words.self_test_text(leading['self_test'])}")
-    else:
-        lines += _rivals(record)
-    lines += [f"Without {name}: {words.interval_text(found)}" for name, found in record["without"].items()]
-    return list(filter(None, lines))
+    return spectra + grids
 
 
 def audit_lines(report: Json) -> list[str]:
@@ -96,7 +43,7 @@ def audit_lines(report: Json) -> list[str]:
         counts["accepted_covered"], counts["accepted"], counts["accepted_coverage_wilson95"]
     )
     return [
-        *_decision(report["decision"], report["reasons"]),
+        *decision_lines(report["decision"], report["reasons"]),
         f"Posterior mean {seen['mean']:.3f}; 90% interval on the labels [{seen['lower']:g}, "
         f"{seen['upper']:g}], which spans the grid cell [{seen['grid_cell'][0]:g}, "
         f"{seen['grid_cell'][1]:g}]. Labels are discrete: the cell is the resolution.",
@@ -186,12 +133,13 @@ def inspection_lines(facts: Json) -> list[str]:
     return lines + _listing("Outliers (far from what their neighbours predict)", len(outliers), outliers)
 
 
-def demo_lines(results: Json) -> list[str]:
+def demo_lines(results: Json, fit_lines: list[str]) -> list[str]:
     lines = [
         "The grids and the spectrum are stand-ins that ship with tierra. They are not PICASO models,",
         "and nothing below is a scientific result.",
         "\n== Fit ==",
-        *fit_lines(results["fit"]),
+        *input_lines(results["fit"]["inputs"]),
+        *fit_lines,
         f"Known truth: log_metallicity = {results['truth']['log_metallicity']}",
         "\n== Protocol ==",
         *protocol_lines(results["protocol"]),
@@ -202,10 +150,3 @@ def demo_lines(results: Json) -> list[str]:
             *([f"Rejected: {report['rejected']}"] if "rejected" in report else audit_lines(report)),
         ]
     return lines
-
-
-REPORT_LINES: dict[str, Callable[[Any], list[str]]] = {
-    "protocol": protocol_lines,
-    "audit": audit_lines,
-    "fit": fit_lines,
-}

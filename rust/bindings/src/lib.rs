@@ -1,9 +1,9 @@
 //! `tierra._core`: check shapes, release the GIL, call the kernel, map the error.
 
 mod call;
-mod forward;
 mod kernels;
 mod model;
+mod predictor;
 mod sampling;
 
 use pyo3::prelude::*;
@@ -36,7 +36,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sampling::bounded_log_prior, module)?)?;
     module.add_function(wrap_pyfunction!(sampling::mixing, module)?)?;
     module.add_function(wrap_pyfunction!(sampling::transform, module)?)?;
-    module.add_class::<forward::Forward>()?;
+    module.add_class::<predictor::Predictor>()?;
+    module.add_class::<predictor::Tables>()?;
     module.add_class::<model::Model>()?;
     module.add_class::<kernels::Binner>()
 }

@@ -1,7 +1,7 @@
 //! Bindings for the likelihood and its sampling. Observations are `[n, directions, groups]`.
 
 use crate::call::{Flat, Object, Outcome, each, elements, field, floats, rows_of};
-use crate::forward::Forward;
+use crate::predictor::Predictor;
 use crate::sampling::{effort_of, priors_of, run_fields};
 use numpy::prelude::*;
 use numpy::{PyReadonlyArray2, PyReadonlyArray3};
@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tierra_core::model;
 use tierra_core::model::covariance::{Bands, Covariance, Group, Observation};
+use tierra_core::model::true_value::Link;
 use tierra_core::random::Generator;
 use tierra_core::sampler::{self, Run};
 use tierra_core::simd::{best_level, dispatch};
@@ -23,10 +24,15 @@ fn group_of(group: &Object) -> Outcome<Group> {
 
 fn covariance_of(covariance: &Object, bins: usize) -> Outcome<Covariance> {
     let variances = narrowed(&floats(covariance, "variances")?);
+    let groups = each(covariance, "groups", group_of)?;
+    let responses = Matrix::new(&floats(covariance, "responses")?, bins);
+    let shared_offsets = floats(covariance, "shared_offsets")?;
+    let by_offset = shared_offsets.chunks(responses.rows() * groups.len());
     Ok(Covariance {
-        groups: each(covariance, "groups", group_of)?,
+        shared_offsets: by_offset.map(|values| Matrix::new(values, groups.len())).collect(),
+        groups,
         group_of_bin: field!(covariance, "group_of_bin"),
-        responses: Matrix::new(&floats(covariance, "responses")?, bins),
+        responses,
         amplitude: field!(covariance, "amplitude_slot"),
         bands: Bands::new(
             Matrix::new(&floats(covariance, "bands")?, variances.len()),
@@ -36,6 +42,18 @@ fn covariance_of(covariance: &Object, bins: usize) -> Outcome<Covariance> {
         )?,
         variances,
         log_constant: field!(covariance, "log_constant"),
+    })
+}
+
+/// From a `tierra.fitting.posterior.sampling.Link`.
+fn link_of(link: &Object) -> Outcome<Link> {
+    let truth = link.getattr("truth")?;
+    Ok(Link {
+        apparent: field!(link, "apparent"),
+        scale: field!(link, "scale"),
+        limits: field!(truth, "limits"),
+        log_origin: field!(truth, "log_origin"),
+        bounds: field!(truth, "bounds"),
     })
 }
 
@@ -51,19 +69,24 @@ impl Model {
     }
 
     fn points<'a>(&self, points: &'a PyReadonlyArray2<f64>) -> Outcome<&'a [f64]> {
-        rows_of(points, "points", self.0.forward.dimensions())
+        rows_of(points, "points", self.0.predictor.dimensions())
     }
 
     /// Returns flat `[observations, points]`.
-    fn evaluate(&self, observations: &[Option<&Observation>], points: &[f64]) -> Outcome<Vec<f64>> {
+    fn evaluate(
+        &self,
+        observations: &[Option<&Observation>],
+        points: &[f64],
+        count: usize,
+    ) -> Outcome<Vec<f64>> {
         let model = &self.0;
-        let dimensions = model.forward.dimensions();
-        let count = points.len() / dimensions;
         let mut out = vec![0.0; observations.len() * count];
         let mut tasks = Vec::new();
         for (&observation, row) in observations.iter().zip(out.chunks_mut(count.max(1))) {
-            let pieces = points.chunks(POINTS_PER_TASK * dimensions).zip(row.chunks_mut(POINTS_PER_TASK));
-            tasks.extend(pieces.map(|(points, out)| (observation, points, out)));
+            for (task, out) in row.chunks_mut(POINTS_PER_TASK).enumerate() {
+                let rows = model.predictor.rows(points, task * POINTS_PER_TASK, out.len());
+                tasks.push((observation, rows, out));
+            }
         }
         parallel::for_each(tasks.into_iter(), |(observation, points, out)| {
             dispatch!(best_level(), simd => {
@@ -78,8 +101,8 @@ impl Model {
 #[pymethods]
 impl Model {
     #[new]
-    fn new(forward: &Forward, covariance: &Object) -> Outcome<Self> {
-        Ok(Self(model::Model::new(forward.0.clone(), covariance_of(covariance, forward.0.bins())?)?))
+    fn new(predictor: &Predictor, covariance: &Object) -> Outcome<Self> {
+        Ok(Self(model::Model::new(predictor.0.clone(), covariance_of(covariance, predictor.0.bins)?)?))
     }
 
     /// Returns flat `[observations, points]`.
@@ -91,8 +114,9 @@ impl Model {
     ) -> Outcome<Flat<'py>> {
         let observations = self.observations(&observations)?;
         let observations: Vec<_> = observations.iter().map(Some).collect();
+        let count = points.shape()[0];
         let points = self.points(&points)?;
-        Ok(py.detach(|| self.evaluate(&observations, points))?.into_pyarray(py))
+        Ok(py.detach(|| self.evaluate(&observations, points, count))?.into_pyarray(py))
     }
 
     /// The log likelihood that each point would have if the data lay on its spectrum.
@@ -101,10 +125,10 @@ impl Model {
         py: Python<'py>,
         points: PyReadonlyArray2<f64>,
     ) -> Outcome<Flat<'py>> {
-        Ok(self.evaluate(&[None], self.points(&points)?)?.into_pyarray(py))
+        Ok(self.evaluate(&[None], self.points(&points)?, points.shape()[0])?.into_pyarray(py))
     }
 
-    /// The flat fields of a `tierra.fitting.pointwise.Parts`, for the first observation.
+    /// The flat fields of a `tierra.fitting.likelihood.precision.Parts`, for the first observation.
     fn parts<'py>(
         &self,
         py: Python<'py>,
@@ -113,13 +137,14 @@ impl Model {
     ) -> Outcome<Bound<'py, PyDict>> {
         let observations = self.observations(&observations)?;
         ensure!(!observations.is_empty(), "an observation is needed");
+        let count = points.shape()[0];
         let points = self.points(&points)?;
-        let parts =
-            py.detach(|| dispatch!(best_level(), simd => self.0.parts(simd, &observations[0], points)));
+        let parts = py
+            .detach(|| dispatch!(best_level(), simd => self.0.parts(simd, &observations[0], points, count)));
         let fields = PyDict::new(py);
         fields.set_item("inverse_inflation", parts.inverse_inflation.into_pyarray(py))?;
         fields.set_item("precisions", parts.precisions.into_pyarray(py))?;
-        fields.set_item("weighted", parts.weighted.into_pyarray(py))?;
+        fields.set_item("shared_offsets", parts.shared_offsets.into_pyarray(py))?;
         fields.set_item("height_variances", parts.height_variances.into_pyarray(py))?;
         fields.set_item("band_weights", parts.band_weights.into_pyarray(py))?;
         Ok(fields)
@@ -132,23 +157,29 @@ impl Model {
         py: Python<'py>,
         observations: PyReadonlyArray3<f64>,
         free: Vec<Object>,
+        links: Vec<Object>,
         starts: PyReadonlyArray2<f64>,
         effort: &Object,
+        watched: usize,
         seed: u64,
         streams: Vec<u64>,
     ) -> Outcome<Vec<Bound<'py, PyDict>>> {
         let model = &self.0;
         let priors = priors_of(&free)?;
-        let effort = effort_of(effort, priors.len())?;
+        let effort = effort_of(effort, watched.min(priors.len()))?;
+        let links = links.iter().map(link_of).collect::<Outcome<Vec<_>>>()?;
         let observations = self.observations(&observations)?;
-        let starts = self.points(&starts)?;
-        ensure!(priors.len() == model.forward.dimensions(), "each free parameter needs a prior");
+        let starts = rows_of(&starts, "starts", priors.len())?;
+        ensure!(
+            priors.len() == model.predictor.dimensions() + links.len(),
+            "each free parameter needs a prior"
+        );
         ensure!(streams.len() == observations.len(), "each observation needs a stream");
         let sample_one = |observation: &Observation, stream: u64| {
             dispatch!(best_level(), simd => {
                 let mut work = model.workspace(simd);
                 let mut likelihood = |points: &[f64], out: &mut [f64]| {
-                    model.log_likelihood(simd, Some(observation), points, &mut work, out);
+                    model.linked_log_likelihood(simd, observation, &links, points, &mut work, out);
                 };
                 sampler::sample(&priors, &mut likelihood, starts, &effort, Generator::new(seed, stream))
             })

@@ -9,7 +9,7 @@ use tierra_core::bounded::{self, Frame, Prior};
 use tierra_core::ensure;
 use tierra_core::sampler::{Effort, Run, diagnostics};
 
-/// From `tierra.fitting.priors.Parameter` objects.
+/// From `tierra.fitting.inputs.priors.Parameter` objects.
 pub fn priors_of(parameters: &[Bound<'_, PyAny>]) -> Outcome<Vec<Prior>> {
     let prior_of = |parameter: &Bound<'_, PyAny>| {
         if let Some((mean, sd)) = field!(parameter, "normal") {
@@ -21,9 +21,8 @@ pub fn priors_of(parameters: &[Bound<'_, PyAny>]) -> Outcome<Vec<Prior>> {
     parameters.iter().map(prior_of).collect()
 }
 
-/// From a `tierra.fitting.sampling.Effort`.
-pub fn effort_of(effort: &Bound<'_, PyAny>, dimensions: usize) -> Outcome<Effort> {
-    let watches_all: bool = field!(effort, "watches_all");
+/// From a `tierra.fitting.posterior.sampling.Effort`.
+pub fn effort_of(effort: &Bound<'_, PyAny>, watched: usize) -> Outcome<Effort> {
     let effort = Effort {
         rungs: field!(effort, "rungs"),
         tempered_rounds: field!(effort, "tempered_rounds"),
@@ -33,7 +32,7 @@ pub fn effort_of(effort: &Bound<'_, PyAny>, dimensions: usize) -> Outcome<Effort
         effective_samples: field!(effort, "effective_samples"),
         r_hat: field!(effort, "r_hat"),
         max_steps: field!(effort, "max_steps"),
-        watched: if watches_all { (0..dimensions).collect() } else { vec![0] },
+        watched,
     };
     ensure!(
         effort.rungs > 0 && effort.tempered_rounds > 0 && effort.max_steps >= 8,
@@ -42,7 +41,7 @@ pub fn effort_of(effort: &Bound<'_, PyAny>, dimensions: usize) -> Outcome<Effort
     Ok(effort)
 }
 
-/// The fields of a `tierra.fitting.sampling.Run`.
+/// The fields of a `tierra.fitting.posterior.sampling.Run`.
 pub fn run_fields(py: Python<'_>, run: Run) -> PyResult<Bound<'_, PyDict>> {
     let chains = tierra_core::sampler::ladder::CHAINS;
     let steps = run.log_likelihood.len() / chains;

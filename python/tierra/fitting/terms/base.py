@@ -1,17 +1,15 @@
 """What a term of the model declares."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from tierra.arrays import FloatArray, as_switch
-from tierra.fitting.data import Data
-from tierra.fitting.priors import Parameter
+from tierra.arrays import FloatArray
+from tierra.fitting.inputs.data import Data
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.steps import Step, Tables
 from tierra.planet import Planet
 from tierra.star import Star
-
-PPM = 1e-6
 
 
 @dataclass(frozen=True)
@@ -19,53 +17,57 @@ class Context:
     """What a term may know. It must not use the observed depths."""
 
     data: Data
-    samples: list[FloatArray]
-    """Some `[models, bins]` of each grid, each model about its own mean."""
+    examples: list[FloatArray]
+    """Some `[spectra, bins]` of each source, each spectrum about its own mean."""
     feature_size: float
-    """The typical model's standard deviation over the bins."""
-    shift_reach: float
-    """The largest shift, in microns, for which the models were binned."""
+    """Their typical standard deviation over the bins."""
     star: Star | None
     planet: Planet | None
     discrepancy_length: float
 
 
+@dataclass
+class Noise:
+    """What the terms add to the data's errors. Shapes are `[shapes, bins]`, with standard normal heights."""
+
+    correlated: FloatArray
+    bands: FloatArray
+    """At most one of these is present."""
+    amplitude: str | None = None
+    """The parameter that multiplies the correlated shapes."""
+    band_centres: FloatArray = field(default_factory=lambda: np.empty(0))
+    band_probability: float = 0.0
+    inflations: list[str] = field(default_factory=list)
+    """The parameter that multiplies each segment's errors, or none at all."""
+
+
 class Term:
-    """One part of the model that users can switch. Subclasses set the attributes that they need."""
+    """One part of the model, as it is for these bins. A subclass's constructor takes a `Context`."""
 
     name: str
     """The keyword of `fit` and the TOML key; the command line has `--no-NAME`."""
     help: str
     """What switching it off does."""
-    default: Any = True
-    requires: str = ""
-    """Another term, without which this one is off."""
-    changes_spectrum: bool = False
-    """Whether `rust/core/src/model/terms.rs` has a function of this name, which gets its arrays."""
-    not_by_bin: tuple[str, ...] = ()
-    """Those of its arrays whose last axis is not the bins."""
-    applies_to_flat_line: bool = False
-    in_self_test: bool = False
-    """Whether the self-test fits it. Its truths have no nuisance, so leaving one out only makes it harder."""
-
-    def checked(self, option: Any) -> Any:
-        """Return the user's option for this term; a false one switches it off."""
-        return as_switch(self.name, option)
-
-    def parameters(self, context: Context) -> list[Parameter]:
-        return []
-
-    def arrays(self, context: Context) -> dict[str, FloatArray]:
-        return {}
-
-
-@dataclass(frozen=True)
-class ActiveTerm:
-    """A term that is switched on, with what it declared for these bins."""
-
-    term: Term
+    words: str
+    """LaTeX that completes "The model allowed for ...". The paragraph adds the priors."""
     parameters: list[Parameter]
-    arrays: dict[str, FloatArray]
+    step: Step | None = None
+    """If it changes the spectrum."""
+    suits_every_source = False
+    """If not, a source lists it in its `optional_terms`."""
+    in_self_test = False
+    """The test's truths have no nuisance, so leaving one out only makes it harder."""
+
+    def __init__(self, context: Context) -> None:
+        self.parameters = []
+
+    def add_noise(self, noise: Noise) -> None:
+        """Enter its part, if it is one of the noise."""
+
+    def own_step(self, tables: Tables | None = None, **by_bin: FloatArray) -> Step:
+        """Return the call of the function of its name, in `rust/core/src/model/terms.rs`."""
+        names = [parameter.name for parameter in self.parameters]
+        return Step(self.name, names, by_bin, tables or Tables())
 
 
 def even_points(positions: FloatArray, step: float) -> FloatArray:

@@ -1,17 +1,20 @@
-"""Smooth physics that the grid lacks: a Gaussian process whose amplitude is fitted."""
+"""Smooth physics that the source lacks: a Gaussian process whose amplitude is fitted."""
 
 import numpy as np
 
 from tierra.arrays import FloatArray
 from tierra.fitting.algebra import principal_rows
-from tierra.fitting.priors import Parameter
-from tierra.fitting.terms.base import PPM, Context, Term, even_points
+from tierra.fitting.inputs.priors import PPM, Parameter
+from tierra.fitting.terms.base import Context, Noise, Term, even_points
 
 MATERN_LENGTH = 0.045
 """The default, in ln(wavelength)."""
+# So many points in each correlation length carry the kernel to within a per cent.
 _INDUCING_PER_LENGTH = 3
-_GRID_SHARE = 0.1
-_MOST_GRID_SHAPES = 32
+# Another code's spectra differ partly as this one's do among themselves.
+_OWN_SHARE = 0.1
+_MOST_OWN_SHAPES = 32
+# A larger discrepancy could be the features themselves.
 _LARGEST_IN_FEATURES = 0.7
 
 
@@ -27,27 +30,30 @@ def _smooth_shapes(positions: FloatArray) -> FloatArray:
     return np.asarray(np.linalg.solve(root, _matern(inducing, positions)), np.float64)
 
 
-def _grid_shapes(samples: list[FloatArray]) -> FloatArray:
-    """Return the ways in which the models differ, with a mean variance of `_GRID_SHARE` in a bin."""
-    varying = np.vstack([(rows - rows.mean(axis=0)) / np.sqrt(len(rows)) for rows in samples])
+def _own_shapes(examples: list[FloatArray]) -> FloatArray:
+    """Return the ways in which the models differ, with a mean variance of `_OWN_SHARE` in a bin."""
+    varying = np.vstack([(rows - rows.mean(axis=0)) / np.sqrt(len(rows)) for rows in examples])
     size = max(float(np.linalg.norm(varying)), 1e-12)
-    scale = np.sqrt(varying.shape[1] * _GRID_SHARE) / size
-    return principal_rows(varying * scale)[:_MOST_GRID_SHAPES]
+    scale = np.sqrt(varying.shape[1] * _OWN_SHARE) / size
+    return principal_rows(varying * scale)[:_MOST_OWN_SHAPES]
 
 
 class Discrepancy(Term):
     name = "discrepancy"
     help = "no correlated discrepancy, and no band"
-    applies_to_flat_line = True
+    suits_every_source = True
     in_self_test = True
 
-    def parameters(self, context: Context) -> list[Parameter]:
+    def __init__(self, context: Context) -> None:
         ceiling = _LARGEST_IN_FEATURES * context.feature_size / PPM
-        return [
-            Parameter("discrepancy", 0, ceiling, (0, 1e6), unit="ppm", label="discrepancy", in_corner=True)
-        ]
-
-    def arrays(self, context: Context) -> dict[str, FloatArray]:
-        """Return `shapes`, for which `shapes.T @ shapes` is the covariance at an amplitude of 1 ppm."""
+        self.parameters = [Parameter("discrepancy", 0, ceiling, (0, 1e6), "ppm", is_main=True)]
+        self.words = (
+            r"missing physics, as a Gaussian process \citep{KennedyOHagan2001} with a correlation length of "
+            rf"{context.discrepancy_length:g} in $\ln\lambda$"
+        )
         smooth = _smooth_shapes(np.log(context.data.wavelength) / context.discrepancy_length)
-        return {"shapes": np.vstack([smooth, _grid_shapes(context.samples)]) * PPM}
+        self._shapes = np.vstack([smooth, _own_shapes(context.examples)]) * PPM
+
+    def add_noise(self, noise: Noise) -> None:
+        noise.correlated = self._shapes
+        noise.amplitude = "discrepancy"

@@ -2,7 +2,7 @@
 
 import math
 
-from tierra.fitting.priors import Normal, Parameter
+from tierra.fitting.inputs.priors import Normal, Parameter
 from tierra.fitting.terms.base import Context, Term
 
 _SD = 0.2
@@ -14,12 +14,12 @@ _LIMITS = (0.2, 3.0)
 class FeatureScale(Term):
     name = "feature_scale"
     help = "take the size of the grid's features as exact"
-    changes_spectrum = True
+    words = "a factor on the size of the features"
     in_self_test = True
 
-    def parameters(self, context: Context) -> list[Parameter]:
+    def __init__(self, context: Context) -> None:
         sd = _SD
         if context.planet and context.planet.mass_error is not None:
             sd = math.hypot(_SD_WITHOUT_MASS, context.planet.mass_error / context.planet.mass)
-        scale = Parameter("feature_scale", *_LIMITS, _LIMITS, label="feature scale", in_corner=True)
-        return [scale.with_prior(Normal(1.0, sd))]
+        self.parameters = [Parameter("feature_scale", *_LIMITS, is_main=True).with_prior(Normal(1.0, sd))]
+        self.step = self.own_step()

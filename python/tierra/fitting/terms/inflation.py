@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from tierra.fitting.priors import Parameter
-from tierra.fitting.terms.base import Context, Term
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.terms.base import Context, Noise, Term
 
 _FACTOR = Parameter(
     "inflation", 1, 4, (1, 1000), label="error inflation", start=1.2, log_origin=0, may_be_absent=True
@@ -13,11 +13,14 @@ _FACTOR = Parameter(
 class Inflation(Term):
     name = "inflation"
     help = "no error inflation"
-    applies_to_flat_line = True
+    words = "underestimated errors in each segment"
+    suits_every_source = True
 
-    def parameters(self, context: Context) -> list[Parameter]:
-        """Return one factor for each group of segments, in their order."""
-        groups = context.data.groups
-        if len(groups) == 1:
-            return [_FACTOR]
-        return [replace(_FACTOR, segment=group) for group in groups]
+    def __init__(self, context: Context) -> None:
+        segments = context.data.segments
+        self.parameters = [_FACTOR]
+        if len(segments) > 1:
+            self.parameters = [replace(_FACTOR, segment=segment) for segment in segments]
+
+    def add_noise(self, noise: Noise) -> None:
+        noise.inflations = [factor.name for factor in self.parameters]

@@ -2,29 +2,21 @@
 
 import numpy as np
 
-from tierra.arrays import FloatArray
-from tierra.fitting.priors import Parameter
-from tierra.fitting.terms.base import PPM, Context, Term
+from tierra.fitting.inputs.priors import PPM, Parameter
+from tierra.fitting.terms.base import Context, Term
 
 _LIMITS = (-1e5, 1e5)
 
 
 class Offsets(Term):
-    """It has no switch: a prior on an offset switches it on."""
+    """It has no switch: a prior on an offset switches it on, and replaces that offset's value."""
 
     name = "offsets"
-    changes_spectrum = True
-    applies_to_flat_line = True
+    words = "offsets from the first segment"
+    suits_every_source = True
 
-    def parameters(self, context: Context) -> list[Parameter]:
-        """The user's prior replaces each one's value."""
-        return [
-            Parameter("offset", 0, 0, _LIMITS, unit="ppm", label="offset", segment=segment)
-            for segment in context.data.layout.linked
-        ]
-
-    def arrays(self, context: Context) -> dict[str, FloatArray]:
-        """Return `steps[parameters, bins]`: what one ppm of each adds."""
-        data = context.data
-        linked = data.layout.linked.values()
-        return {"steps": np.array([np.isin(data.layout.labels, segments) * PPM for segments in linked])}
+    def __init__(self, context: Context) -> None:
+        layout = context.data.segmentation
+        self.parameters = [Parameter("offset", 0, 0, _LIMITS, "ppm", segment=name) for name in layout.linked]
+        steps = [np.isin(layout.labels, moved) * PPM for moved in layout.linked.values()]
+        self.step = self.own_step(steps=np.array(steps))

@@ -1,13 +1,11 @@
 """Unocculted spots and faculae, which divide each depth by 1 - sum(fraction * contrast)."""
 
-from typing import Any
-
 import numpy as np
 
 from tierra import kernels
-from tierra.arrays import FloatArray
 from tierra.errors import InputError, about
-from tierra.fitting.priors import Parameter
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.steps import Tables
 from tierra.fitting.terms.base import Context, Term
 from tierra.star import Star
 
@@ -30,38 +28,24 @@ def _region(kind: str, coolest: float, hottest: float, star: Star) -> list[Param
         low = high = star.photosphere
         largest = 0.0
     return [
-        Parameter(
-            f"{kind}_fraction", 0, largest, (0, 0.49), label=f"{kind} fraction", start=0.01, in_corner=True
-        ),
-        Parameter(f"{kind}_temperature", low, high, limits, unit="K", label=f"{kind} temperature"),
+        Parameter(f"{kind}_fraction", 0, largest, (0, 0.49), start=0.01, is_main=True),
+        Parameter(f"{kind}_temperature", low, high, limits, "K"),
     ]
 
 
 class Heterogeneity(Term):
     name = "star"
-    help = "no spots or faculae"
-    default = None
-    changes_spectrum = True
-    not_by_bin = ("temperatures",)
-    applies_to_flat_line = True
+    suits_every_source = True
 
-    def checked(self, option: Any) -> Star | None:
-        if option is not None and not isinstance(option, Star):
-            raise InputError(f"star must be a tierra.Star, as read_star returns, not {option!r:.60}")
-        return option
-
-    def parameters(self, context: Context) -> list[Parameter]:
+    def __init__(self, context: Context) -> None:
+        """The step gets `contrast[temperatures, bins]` = 1 - flux / photosphere, in fine steps."""
         star = context.star
         assert star is not None
         clean = star.photosphere
         spots = _region("spot", clean - _COOLEST_SPOT, clean - _SMALLEST_CONTRAST, star)
         faculae = _region("facula", clean + _SMALLEST_CONTRAST, clean + _HOTTEST_FACULA, star)
-        return spots + faculae
-
-    def arrays(self, context: Context) -> dict[str, FloatArray]:
-        """Return `contrast[temperatures, bins]` = 1 - flux / photosphere, in fine steps."""
-        star = context.star
-        assert star is not None
+        self.parameters = spots + faculae
+        self.words = rf"unocculted spots and faculae \citep{{Rackham2018}} on a photosphere of {clean:g}\,K"
         with about("the stellar spectra"):
             flux = kernels.bin_shifted(
                 star.wavelength, star.flux, context.data.lower, context.data.upper, [0.0]
@@ -75,4 +59,4 @@ class Heterogeneity(Term):
         weights = np.array([np.interp(-1 / fine, -1 / known, row) for row in np.eye(len(known))])
         log_flux = weights.T @ np.log(flux[:, 0])
         photosphere = log_flux[np.searchsorted(fine, star.photosphere)]
-        return {"temperatures": fine, "contrast": 1 - np.exp(log_flux - photosphere)}
+        self.step = self.own_step(Tables({"temperatures": fine}), contrast=1 - np.exp(log_flux - photosphere))

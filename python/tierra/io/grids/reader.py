@@ -22,6 +22,7 @@ from tierra.io.grids.planets import GENERIC_ATMO, is_generic_atmo, planet_of
 from tierra.io.grids.text_models import match_pattern, pattern_advice, read_parameter_table
 from tierra.io.tables import units
 from tierra.io.tables.containers import open_container
+from tierra.origins import recognised
 
 _CONTAINER_SUFFIXES = (".nc", ".nc4", ".h5", ".hdf5", ".cdf")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".ecsv")
@@ -110,7 +111,8 @@ def _open(
             table = path
     names = names or members.names()
     given, given_units = _select(members, names, pattern, table)
-    records = dict(zip(sorted(given), scan(members, sorted(given), model_units, executor), strict=True))
+    scanned, parsed = scan(members, sorted(given), model_units, executor)
+    records = dict(zip(sorted(given), scanned, strict=True))
     unconverged = {
         name: "did not converge" for name, record in records.items() if record.get("converged") is False
     }
@@ -122,7 +124,7 @@ def _open(
     holes = {} if verbatim else holes_among(extents | unconverged)
     ids = [name for name in records if name not in holes]
     kept = [records[name] for name in ids]
-    models = FileStorage(ids, members, members.stamp(ids), kept, model_units)
+    models = FileStorage(ids, members, members.stamp(ids), kept, model_units, parsed)
     rows = [records[name].get("values", {}) | given[name] for name in ids]
     readings = dict.fromkeys(record.get("reading", "depth 'transit_depth' as fraction") for record in kept)
     kind = f"{'PICASO files' if 'places' in kept[0] else 'text models'}, {' or '.join(readings)}"
@@ -154,7 +156,7 @@ def _grid_of(opened: Opened, conventions: Conventions, name: str, reading: Json)
         name=name,
         units=value_units,
         planet=planet,
-        provenance=stated.get("provenance"),
+        provenance=stated["provenance"] if stated else recognised(opened.models),
         holes=stated.get("holes", {}) | opened.holes,
         models=opened.models,
         reading=reading,

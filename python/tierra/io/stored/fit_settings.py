@@ -13,10 +13,10 @@ import numpy as np
 
 from tierra.arrays import Json, PathLike, as_number, as_switch
 from tierra.errors import InputError, about, reading
-from tierra.fitting.record import settings_record
-from tierra.fitting.request import FitRequest, InputFile, Microns, StarFile, Window
 from tierra.fitting.settings import Settings
 from tierra.io.documents import printable_name, read_bytes, require_version
+from tierra.io.stored.fit_record import settings_record
+from tierra.io.stored.fit_request import FitRequest, InputFile, Microns, StarFile, Window
 
 VERSION = 1
 _URI = "file://"
@@ -145,12 +145,12 @@ def document_of(request: FitRequest) -> Json:
     return document | _window_keys(request.window) | settings_record(request.settings)
 
 
-def read_request(path: PathLike, defaults: Mapping[str, Any] | None = None) -> FitRequest:
-    """Paths in the file are relative to its folder. `defaults` stand for options that it does not name."""
+def read_request(path: PathLike) -> FitRequest:
+    """Paths in the file are relative to its folder."""
     with about(path), reading("TOML"):
         text = read_bytes(Path(path), _MAX_BYTES).decode("utf-8-sig", errors="replace")
         document = tomllib.loads(re.sub(r"\r\n?", "\n", text))
-        return request_of({**(defaults or {}), **document}, Path(path).parent)
+        return request_of(document, Path(path).parent)
 
 
 def _storable(value: Any) -> Any:

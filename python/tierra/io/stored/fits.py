@@ -1,43 +1,31 @@
 """A fit's directory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 from tierra.arrays import Json
 from tierra.errors import InputError, about, reading
-from tierra.fitting.record import VERSION, FitRecord
-from tierra.fitting.request import FitRequest
-from tierra.fitting.results import Comparison, Fit, fits_of
-from tierra.fitting.run import Precedent
+from tierra.fitting.results import Comparison, Verdict
 from tierra.fitting.settings import Settings
-from tierra.fitting.terms import TERMS
 from tierra.io.documents import read_json, require_version, write_json
+from tierra.io.stored.fit_record import VERSION, FitRecord
+from tierra.io.stored.fit_request import FitRequest
 from tierra.io.stored.fit_settings import read_request
-from tierra.io.stored.samples import write_samples
+from tierra.io.stored.samples import AVERAGE_FILE, write_samples
 from tierra.provenance import hash_file
 
 RESULT_FILE = "result.json"
 SETTINGS_FILE = "fit.toml"
 
 
-@dataclass(frozen=True)
-class StoredFit:
-    record: FitRecord
-    request: FitRequest
-    """With the terms that the result recorded, and no others."""
-    precedent: Precedent
-
-
-def write_result(
-    folder: Path, record: FitRecord, result: Fit | Comparison, texts: Mapping[str, str]
-) -> FitRecord:
+def write_result(folder: Path, record: FitRecord, result: Verdict, texts: Mapping[str, str]) -> FitRecord:
     """Write the samples and the texts, and last the record, with the hash of everything in the folder."""
-    for fit in fits_of(result):
+    for fit in result.ranked:
         write_samples(folder / record["grids"][fit.name]["samples"], fit)
     if isinstance(result, Comparison):
-        write_samples(folder / "samples-average.nc", result)
+        write_samples(folder / AVERAGE_FILE, result)
     for name, text in texts.items():
         (folder / name).write_bytes(text.encode(errors="replace"))
     whole: FitRecord = {**record, "files": {path.name: hash_file(path) for path in sorted(folder.iterdir())}}
@@ -91,25 +79,29 @@ def _from_version_1(document: Json) -> Json:
     return _verdict_from_version_1(document) | {"grids": grids, "without": without}
 
 
-def read_fit(folder: Path) -> StoredFit:
+def _from_version_2(document: Json) -> Json:
+    """Add what version 3 records of a verdict."""
+    added: Json = {"cautions": [], "modes": []}
+    return document | added | {"grids": {name: grid | added for name, grid in document["grids"].items()}}
+
+
+def read_fit(folder: Path) -> tuple[FitRecord, FitRequest]:
     """Open a stored fit of any version, and check its files."""
-    # A fit records every term that it knew of, so one that it does not name was not in its model.
-    unnamed: Json = {term.name: False for term in TERMS if term.default}
     document = read_json(folder / RESULT_FILE)
     with about(folder / RESULT_FILE), reading("a fit's result"):
         require_version(document, "version", VERSION)
         _check_files(folder, document["files"])
-        is_version_1 = document["version"] == 1
-        if is_version_1:
+        version = document["version"]
+        if version < 2:
             document = _from_version_1(document)
-            unnamed |= {"model_error": 0, "discrepancy_length": 0.05}
-        settings = Settings(**(unnamed | document["settings"]))
-        tests = {name: grid["self_test"] for name, grid in document["grids"].items()}
-        weights = {name: float(test["interpolation_error_weight"]) for name, test in tests.items() if test}
-    request = read_request(folder / SETTINGS_FILE, unnamed)
+        if version < 3:
+            document = _from_version_2(document)
+        settings = Settings(**document["settings"])
+    request = read_request(folder / SETTINGS_FILE)
     if request.settings != settings:
         raise InputError(f"{folder / RESULT_FILE}: its settings are not those of {SETTINGS_FILE}")
-    if is_version_1:
+    if version < 2:
+        # Its grids' hashes are of the models as they stand, damaged ones included.
         grids = [replace(grid, options=grid.options | {"verbatim": True}) for grid in request.grids]
         request = replace(request, grids=grids)
-    return StoredFit(cast(FitRecord, document), request, Precedent(weights, rivals_share_priors=is_version_1))
+    return cast(FitRecord, document), request

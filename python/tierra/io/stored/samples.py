@@ -9,29 +9,36 @@ import numpy as np
 
 from tierra.arrays import AnyArray
 from tierra.errors import InputError
-from tierra.fitting.results import Comparison, Fit
+from tierra.fitting.results import Fit, Verdict
 
 VERSION = 1
+AVERAGE_FILE = "samples-average.nc"
 
 
-def _groups_of(result: Fit | Comparison) -> dict[str, dict[str, AnyArray]]:
-    """Return `[chain, draw]` by group and variable. An average of grids has one chain."""
-    shape = result.run.log_likelihood.shape if isinstance(result, Fit) else (-1, 1)
+def stored_name(name: str) -> str:
+    """Return the nearest name that netCDF allows beside the dimensions'."""
+    return f"{name}_" if name in ("chain", "draw", ".") else name.replace("/", "_")
+
+
+def _groups_of(result: Verdict) -> dict[str, dict[str, AnyArray]]:
+    """Return `[chain, draw]` by group and variable."""
+    _, chains = result.marginals[0].draws.shape
     without_error = {
         name: draws
         for name, draws in result.within_grid_samples.items()
-        if name == result.settings.target or not np.array_equal(draws, result.samples[name])
+        if name == result.target.name or not np.array_equal(draws, result.samples[name])
     }
     groups = {"posterior": result.samples, "within_grid": without_error}
     if isinstance(result, Fit):
-        groups["sample_stats"] = {"log_likelihood_total": result.run.log_likelihood}
+        run = result.posterior.linked_run or result.posterior.run
+        groups["sample_stats"] = {"log_likelihood_total": run.log_likelihood}
     return {
-        group: {name: np.ascontiguousarray(draws.reshape(shape).T) for name, draws in variables.items()}
+        group: {name: np.ascontiguousarray(draws.reshape(-1, chains).T) for name, draws in variables.items()}
         for group, variables in groups.items()
     }
 
 
-def as_arviz(result: Fit | Comparison) -> Any:
+def as_arviz(result: Verdict) -> Any:
     try:
         arviz = import_module("arviz")
     except ImportError:
@@ -41,7 +48,7 @@ def as_arviz(result: Fit | Comparison) -> Any:
     for group, variables in _groups_of(result).items():
         chains, draws = next(iter(variables.values())).shape
         datasets[group] = xarray.Dataset(
-            {name.replace("/", "_"): (("chain", "draw"), values) for name, values in variables.items()},
+            {stored_name(name): (("chain", "draw"), values) for name, values in variables.items()},
             coords={"chain": np.arange(chains), "draw": np.arange(draws)},
         )
     if arviz.__version__.startswith("0."):
@@ -49,7 +56,7 @@ def as_arviz(result: Fit | Comparison) -> Any:
     return xarray.DataTree.from_dict(datasets)
 
 
-def write_samples(path: Path, result: Fit | Comparison) -> None:
+def write_samples(path: Path, result: Verdict) -> None:
     """Categories are stored as text."""
     import h5py
 
@@ -63,8 +70,8 @@ def write_samples(path: Path, result: Fit | Comparison) -> None:
                 group[dimension] = np.arange(size)
                 group[dimension].make_scale(dimension)
             for key, values in variables.items():
-                safe = key.replace("/", "_")
-                while safe in group or safe == ".":
+                safe = stored_name(key)
+                while safe in group:
                     safe += "_"
                 group[safe] = (
                     values.astype(object).astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
@@ -72,3 +79,11 @@ def write_samples(path: Path, result: Fit | Comparison) -> None:
                 for axis, dimension in zip(group[safe].dims, ("chain", "draw"), strict=True):
                     axis.attach_scale(group[dimension])
     path.write_bytes(content.getvalue())
+
+
+def read_samples(path: Path) -> dict[str, dict[str, AnyArray]]:
+    """Return `[chain, draw]` by group and variable."""
+    import h5py
+
+    with h5py.File(path) as file:
+        return {name: {key: values[()] for key, values in group.items()} for name, group in file.items()}

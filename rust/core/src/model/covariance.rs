@@ -3,6 +3,9 @@
 //! Python finds directions in which the whitened residual's covariance is diagonal. The first are *modes*,
 //! of precision `1 / (1 + amplitude^2 variance)`, and the rest have a precision of 1. Without a band,
 //! `chi2 = sum(precision projection^2)`. A band adds one more direction, by the Sherman-Morrison formula.
+//!
+//! Python projects out each offset that lies within one group. One that several groups share has a direction
+//! that turns with their inflations, and is projected out here.
 
 use crate::simd::{Simd, SimdBase, SimdFloat, simd};
 use crate::single::*;
@@ -13,7 +16,7 @@ const VARIANCES_PER_LOGARITHM: usize = 3;
 
 /// Bins that share an error inflation.
 pub struct Group {
-    /// Its bins less its free offsets.
+    /// Its bins less the offsets that are its alone.
     pub freedom: f32,
     /// The slot of the logarithm of its inflation, if it has one.
     pub inflation: Option<usize>,
@@ -32,7 +35,7 @@ pub struct Bands {
 
 pub struct Covariance {
     pub groups: Vec<Group>,
-    /// For each of the forward model's bins.
+    /// For each of the predictor's bins.
     pub group_of_bin: Vec<usize>,
     /// `[directions, bins]`: what those depths, over their inflation, add to the residual's projections.
     pub responses: Matrix,
@@ -41,6 +44,8 @@ pub struct Covariance {
     /// The slot of that amplitude, if there is one.
     pub amplitude: Option<usize>,
     pub bands: Bands,
+    /// For each offset that groups share, what a unit of it would add to an observation.
+    pub shared_offsets: Vec<Observation>,
     pub log_constant: f64,
 }
 
@@ -58,8 +63,10 @@ pub struct Misfit<S: Simd> {
     /// By mode.
     pub precisions: Vec<Lanes<S>>,
     probed: Vec<Lanes<S>>,
-    /// By mode: the projection times the precision.
-    pub weighted: Vec<Lanes<S>>,
+    /// By mode: a projection times the precision.
+    weighted: Vec<Lanes<S>>,
+    /// `[offsets, directions]`: orthonormal under the precision.
+    pub shared_offsets: Vec<Lanes<S>>,
     /// By band: the posterior variance of its height.
     pub height_variances: Vec<Lanes<S>>,
     /// By band, and last for none: the posterior probability, but for a common factor.
@@ -88,9 +95,38 @@ impl<S: Simd> Misfit<S> {
             precisions: zeros(simd, modes),
             probed: zeros(simd, covariance.bands.probed.len()),
             weighted: zeros(simd, modes),
+            shared_offsets: zeros(simd, covariance.shared_offsets.len() * covariance.directions()),
             height_variances: zeros(simd, bands),
             band_weights: vec![splat(simd, 1.0); bands + 1],
         }
+    }
+}
+
+/// The product of two residuals under the precision, which is 1 beyond the modes.
+#[inline(always)]
+fn overlap<S: Simd>(simd: S, a: &[Lanes<S>], b: &[Lanes<S>], precisions: &[Lanes<S>]) -> Lanes<S> {
+    let mut sum = splat(simd, 0.0);
+    for ((&a, &b), &precision) in a.iter().zip(b).zip(precisions) {
+        sum = (a * precision).mul_add(b, sum);
+    }
+    for (&a, &b) in a.iter().zip(b).skip(precisions.len()) {
+        sum = a.mul_add(b, sum);
+    }
+    sum
+}
+
+#[inline(always)]
+fn project_out<S: Simd>(simd: S, unit: &[Lanes<S>], from: &mut [Lanes<S>], precisions: &[Lanes<S>]) {
+    let amount = overlap(simd, unit, from, precisions);
+    for (value, &along) in from.iter_mut().zip(unit) {
+        *value = along.mul_add(-amount, *value);
+    }
+}
+
+#[inline(always)]
+fn weigh<S: Simd>(projections: &[Lanes<S>], precisions: &[Lanes<S>], weighted: &mut [Lanes<S>]) {
+    for ((weighted, &projection), &precision) in weighted.iter_mut().zip(projections).zip(precisions) {
+        *weighted = projection * precision;
     }
 }
 
@@ -124,11 +160,12 @@ impl Covariance {
         // Each step returns its part, and leaves in `misfit` what the next needs.
         let mut deviance = self.inflate(simd, parameters, misfit);
         match observation {
-            Some(observation) => deviance += self.project(simd, observation, depths, misfit),
+            Some(observation) => self.project(simd, observation, depths, misfit),
             None => misfit.projections.fill(splat(simd, 0.0)),
         }
         deviance += self.allow_discrepancy(simd, parameters, misfit);
-        deviance + self.allow_band(simd, misfit)
+        deviance += self.allow_shared_offsets(simd, misfit);
+        deviance + self.chi2(simd, misfit) + self.allow_band(simd, misfit)
     }
 
     #[inline(always)]
@@ -142,7 +179,6 @@ impl Covariance {
         log_determinant
     }
 
-    /// Returns the chi-square of the directions that are not modes.
     #[simd]
     fn project<S: Simd>(
         &self,
@@ -150,17 +186,38 @@ impl Covariance {
         observation: &Observation,
         depths: &[Lanes<S>],
         misfit: &mut Misfit<S>,
-    ) -> Lanes<S> {
+    ) {
         for ((scaled, &depth), &group) in misfit.scaled.iter_mut().zip(depths).zip(&self.group_of_bin) {
             *scaled = depth * misfit.inverse_inflation[group];
         }
         self.responses.product(simd, &misfit.scaled, &mut misfit.projections);
         observation.add_product(simd, &misfit.inverse_inflation, &mut misfit.projections);
-        let mut chi2 = splat(simd, 0.0);
-        for &projection in &misfit.projections[self.variances.len()..] {
-            chi2 = projection.mul_add(projection, chi2);
+    }
+
+    #[simd]
+    fn chi2<S: Simd>(&self, simd: S, misfit: &Misfit<S>) -> Lanes<S> {
+        overlap(simd, &misfit.projections, &misfit.projections, &misfit.precisions)
+    }
+
+    /// Integrates each out under its flat prior, and returns the logarithm of their determinant.
+    #[simd]
+    fn allow_shared_offsets<S: Simd>(&self, simd: S, misfit: &mut Misfit<S>) -> Lanes<S> {
+        let directions = self.directions();
+        let mut log_determinant = splat(simd, 0.0);
+        for (at, offset) in self.shared_offsets.iter().enumerate() {
+            let (earlier, later) = misfit.shared_offsets.split_at_mut(at * directions);
+            let own = &mut later[..directions];
+            offset.product(simd, &misfit.inverse_inflation, own);
+            for unit in earlier.chunks(directions) {
+                project_out(simd, unit, own, &misfit.precisions);
+            }
+            let precision = overlap(simd, own, own, &misfit.precisions);
+            let inverse_length = precision.sqrt().recip();
+            own.iter_mut().for_each(|value| *value *= inverse_length);
+            project_out(simd, own, &mut misfit.projections, &misfit.precisions);
+            log_determinant += ln(precision);
         }
-        chi2
+        log_determinant
     }
 
     #[simd]
@@ -172,20 +229,17 @@ impl Covariance {
     ) -> Lanes<S> {
         let amplitude = self.amplitude.map_or(splat(simd, 0.0), |slot| parameters[slot]);
         let squared_amplitude = amplitude * amplitude;
-        let mut chi2 = splat(simd, 0.0);
         let mut log_determinant = splat(simd, 0.0);
         for (group, variances) in self.variances.chunks(VARIANCES_PER_LOGARITHM).enumerate() {
             let mut determinant = splat(simd, 1.0);
             for (mode, &variance) in (group * VARIANCES_PER_LOGARITHM..).zip(variances) {
                 let total_variance = squared_amplitude.mul_add(variance, 1.0);
                 misfit.precisions[mode] = total_variance.recip();
-                misfit.weighted[mode] = misfit.projections[mode] * misfit.precisions[mode];
-                chi2 = misfit.projections[mode].mul_add(misfit.weighted[mode], chi2);
                 determinant *= total_variance;
             }
             log_determinant += ln(determinant);
         }
-        chi2 + log_determinant
+        log_determinant
     }
 
     /// Sums over the bands, each with its height integrated out.
@@ -200,6 +254,15 @@ impl Covariance {
             *probed = misfit.precisions[mode];
         }
         self.bands.heights.product(simd, &misfit.probed, &mut misfit.height_variances);
+        // What an offset can imitate of a band says nothing of its height.
+        for unit in misfit.shared_offsets.chunks(self.directions()) {
+            weigh(unit, &misfit.precisions, &mut misfit.weighted);
+            self.bands.shapes.product(simd, &misfit.weighted, weights);
+            for (precision, &imitated) in misfit.height_variances.iter_mut().zip(weights.iter()) {
+                *precision = imitated.mul_add(-imitated, *precision).max(0.0);
+            }
+        }
+        weigh(&misfit.projections, &misfit.precisions, &mut misfit.weighted);
         self.bands.shapes.product(simd, &misfit.weighted, weights);
         // Each overlap with the residual becomes the fall in chi-square, and then the band's weight.
         let mut largest_fall = splat(simd, 0.0);

@@ -1,34 +1,10 @@
 //! What each term does to a spectrum. `tierra.fitting.terms` declares their parameters and arrays.
 
+use super::step::{Function, Inputs, Spectrum};
 use crate::simd::{Simd, SimdFloat, simd};
 use crate::single::*;
 
-/// A term as Python declared it.
-pub struct Term {
-    pub name: String,
-    pub slots: Vec<(String, usize)>,
-    pub arrays: Vec<(String, Vec<f32>)>,
-}
-
-/// A term's arrays, and its parameters in each lane, by the names that Python gave them.
-pub struct Inputs<'a, S: Simd> {
-    pub term: &'a Term,
-    pub parameters: &'a [Lanes<S>],
-}
-
-/// Only some bins may be here, so a term must treat each by itself.
-pub struct Spectrum<S: Simd> {
-    /// Above `level`, as is the mean.
-    pub depths: Vec<Lanes<S>>,
-    pub level: f32,
-    /// The mean and the standard deviation over all the bins, as far as the linear terms have taken them.
-    pub mean: Lanes<S>,
-    pub spread: Lanes<S>,
-}
-
-pub type Transform<S> = fn(S, &Inputs<S>, &mut Spectrum<S>);
-
-pub fn transform_of<S: Simd>(name: &str) -> Option<Transform<S>> {
+pub fn function_of<S: Simd>(name: &str) -> Option<Function<S>> {
     Some(match name {
         "feature_scale" => feature_scale,
         "dilution" => dilution,
@@ -37,26 +13,6 @@ pub fn transform_of<S: Simd>(name: &str) -> Option<Transform<S>> {
         "offsets" => offsets,
         _ => return None,
     })
-}
-
-#[inline(always)]
-fn named<'a, T>(entries: &'a [(String, T)], name: &str) -> &'a T {
-    match entries.iter().find(|(key, _)| key == name) {
-        Some((_, value)) => value,
-        None => panic!("the term does not declare {name}"),
-    }
-}
-
-impl<'a, S: Simd> Inputs<'a, S> {
-    #[inline(always)]
-    fn parameter(&self, name: &str) -> Lanes<S> {
-        self.parameters[*named(&self.term.slots, name)]
-    }
-
-    #[inline(always)]
-    fn array(&self, name: &str) -> &'a [f32] {
-        named(&self.term.arrays, name).as_slice()
-    }
 }
 
 impl<S: Simd> Spectrum<S> {
@@ -82,7 +38,7 @@ fn feature_scale<S: Simd>(_: S, inputs: &Inputs<S>, spectrum: &mut Spectrum<S>) 
 fn dilution<S: Simd>(_: S, inputs: &Inputs<S>, spectrum: &mut Spectrum<S>) {
     let dilution = inputs.parameter("dilution");
     let share = (dilution + 1.0).recip();
-    spectrum.stretch(share, dilution * share * -spectrum.level);
+    spectrum.stretch(share, dilution * share * -spectrum.baseline);
 }
 
 /// Adds an opacity: `h ln(exp(depth / h) + exp(floor / h))`, all in units of the spectrum's own spread.
@@ -92,7 +48,7 @@ fn cloud<S: Simd>(_: S, inputs: &Inputs<S>, spectrum: &mut Spectrum<S>) {
     let height = inputs.parameter("cloud_softness") * spectrum.spread;
     let inverse_height = height.recip();
     let slope = inputs.parameter("haze_slope");
-    for (depth, &log_wavelength) in spectrum.depths.iter_mut().zip(inputs.array("log_wavelength")) {
+    for (depth, &log_wavelength) in spectrum.depths.iter_mut().zip(inputs.by_bin("log_wavelength")) {
         let log_opacity_ratio = (floor - *depth).mul_add(inverse_height, slope * -log_wavelength);
         *depth = softplus(log_opacity_ratio).mul_add(height, *depth);
     }
@@ -112,8 +68,8 @@ fn region(knots: &[f32], bins: usize, area: f32, temperature: f32) -> [WeightedR
 /// Unocculted spots and faculae change the flux that the planet's shadow is measured against.
 #[simd]
 fn star<S: Simd>(simd: S, inputs: &Inputs<S>, spectrum: &mut Spectrum<S>) {
-    let knots = inputs.array("temperatures");
-    let contrast = inputs.array("contrast");
+    let knots = inputs.table("temperatures");
+    let contrast = inputs.by_bin("contrast");
     let kinds = [
         (inputs.parameter("spot_fraction"), inputs.parameter("spot_temperature")),
         (inputs.parameter("facula_fraction"), inputs.parameter("facula_temperature")),
@@ -130,7 +86,7 @@ fn star<S: Simd>(simd: S, inputs: &Inputs<S>, spectrum: &mut Spectrum<S>) {
             }
         }
         for (depth, deficit) in depths.iter_mut().zip(transpose(by_lane)) {
-            *depth = deficit.mul_add(spectrum.level, *depth) / (-deficit + 1.0);
+            *depth = deficit.mul_add(spectrum.baseline, *depth) / (-deficit + 1.0);
         }
     }
 }
@@ -138,10 +94,10 @@ fn star<S: Simd>(simd: S, inputs: &Inputs<S>, spectrum: &mut Spectrum<S>) {
 /// Each parameter, in the order of their slots, raises its own row of bins.
 #[simd]
 fn offsets<S: Simd>(_: S, inputs: &Inputs<S>, spectrum: &mut Spectrum<S>) {
-    let rows = inputs.array("steps").chunks(spectrum.depths.len());
-    for ((_, slot), steps) in inputs.term.slots.iter().zip(rows) {
+    let rows = inputs.by_bin("steps").chunks(spectrum.depths.len());
+    for (offset, steps) in inputs.in_order().iter().zip(rows) {
         for (depth, &step) in spectrum.depths.iter_mut().zip(steps) {
-            *depth = inputs.parameters[*slot].mul_add(step, *depth);
+            *depth = offset.mul_add(step, *depth);
         }
     }
 }

@@ -38,8 +38,8 @@ pub struct Effort {
     pub effective_samples: f64,
     pub r_hat: f64,
     pub max_steps: usize,
-    /// The dimensions that must reach `effective_samples` and `r_hat`.
-    pub watched: Vec<usize>,
+    /// How many of the first dimensions must reach `effective_samples` and `r_hat`.
+    pub watched: usize,
 }
 
 pub struct Run {
@@ -64,7 +64,7 @@ impl Run {
     /// How many times longer the chains should be, for the watched dimension that has mixed worst.
     fn shortfall(&self, effort: &Effort) -> f64 {
         let mut worst: f64 = 0.0;
-        for found in effort.watched.iter().map(|&axis| self.mixing(axis)) {
+        for found in (0..effort.watched).map(|axis| self.mixing(axis)) {
             worst = worst.max(effort.effective_samples / found.effective_samples);
             worst = worst.max((found.r_hat - 1.0) / (effort.r_hat - 1.0));
         }

@@ -19,12 +19,13 @@ pub struct Matrix {
 
 impl Matrix {
     /// From row-major values.
-    pub fn new(row_major: &[f64], columns: usize) -> Self {
+    pub fn new<T: Copy + Into<f64>>(row_major: &[T], columns: usize) -> Self {
         let rows = row_major.len() / columns.max(1);
         let panels = rows.div_ceil(PANEL).next_multiple_of(2);
         let mut values = vec![[0.0; PANEL]; panels * columns];
         let mut starts = vec![columns; panels];
-        for (at, &value) in row_major.iter().enumerate().filter(|(_, value)| value.abs() > NEGLIGIBLE) {
+        let wide = row_major.iter().map(|&value| -> f64 { value.into() });
+        for (at, value) in wide.enumerate().filter(|(_, value)| value.abs() > NEGLIGIBLE) {
             let row = at / columns;
             let column = at % columns;
             values[row / PANEL * columns + column][row % PANEL] = value as f32;

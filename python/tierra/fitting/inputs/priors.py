@@ -1,0 +1,200 @@
+"""A parameter of the model, and its prior. A derived quantity is one too, with its range."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from tierra import kernels
+from tierra.arrays import AnyArray, FloatArray, IndexArray, as_number
+from tierra.errors import InputError
+
+PPM = 1e-6
+_STREAM = 1 << 59
+
+Values = TypeVar("Values", float, FloatArray)
+
+
+class Normal(NamedTuple):
+    """A Gaussian prior, cut off at the parameter's limits. Both values are in the parameter's unit."""
+
+    mean: float
+    sd: float
+
+
+Prior: TypeAlias = float | str | tuple[float, float] | Normal
+"""A fixed value or category, a (low, high) range, or a Gaussian."""
+
+
+def checked_prior(name: str, given: Any) -> Prior:
+    """Return a prior in plain Python values. A Gaussian may also be a mapping with `mean` and `sd`."""
+    label = f"the prior of {name}"
+    if isinstance(given, Mapping):
+        if given.keys() != {"mean", "sd"}:
+            raise InputError(f"a Gaussian prior for {name} needs exactly mean and sd")
+        given = Normal(**given)
+    if isinstance(given, Normal):
+        return Normal(as_number(f"{label}'s mean", given.mean), as_number(f"{label}'s sd", given.sd, 1e-300))
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    if isinstance(given, str):
+        return str(given)
+    if not isinstance(given, tuple | list):
+        return as_number(label, given)
+    if len(given) != 2:
+        raise InputError(f"{label} must be a value, a (low, high) range or a Normal(mean, sd)")
+    return as_number(label, given[0]), as_number(label, given[1])
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Uniform from `low` to `high`, or Gaussian and cut off there; fixed if the two are equal.
+
+    Users see *natural* values. The sampler and the Rust model see *internal* ones, which differ only for a
+    parameter that is logarithmic or may be absent.
+    """
+
+    family: str
+    """The name, which one parameter for each segment may share."""
+    low: float
+    high: float
+    limits: tuple[float, float] = (0, 0)
+    """The widest range that a user may ask for; by default `low` to `high`."""
+    unit: str = ""
+    label: str = ""
+    """What figures and tables call it, if not by its family."""
+    meaning: str = ""
+    """Its standard name, such as `log_metallicity`, if its own is another."""
+    segment: str = ""
+    start: float | None = None
+    log_origin: float | None = None
+    """If there is one, the model takes ln(value - origin), in which the prior is then uniform."""
+    categories: tuple[str, ...] = ()
+    normal: Normal | None = None
+    may_be_absent: bool = False
+    """Half of the prior lies at `low`: the sampler's range extends as far below it, where nothing changes."""
+    is_main: bool = False
+    """Whether the corner plot shows it, and a derived quantity is reported unasked."""
+    may_lie_beyond: bool = False
+    """Whether the planet's value may be beyond the limits, as it may be beyond a grid's edge."""
+
+    def __post_init__(self) -> None:
+        vars(self)["meaning"] = self.meaning or self.family
+        if self.limits == (0, 0):
+            vars(self)["limits"] = (self.low, self.high)
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}[{self.segment}]" if self.segment else self.family
+
+    @property
+    def is_free(self) -> bool:
+        return self.low < self.high
+
+    def internal(self, value: Values) -> Values:
+        return value if self.log_origin is None else np.log(value - self.log_origin)
+
+    def natural(self, values: FloatArray) -> FloatArray:
+        if self.log_origin is None:
+            return np.maximum(values, self.floor)
+        return np.clip(np.exp(values) + self.log_origin, self.low, self.high)
+
+    @property
+    def floor(self) -> float:
+        """The lowest internal value that has an effect."""
+        return self.internal(self.low)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The internal range."""
+        top = self.internal(self.high)
+        if self.may_be_absent:
+            return 2 * self.floor - top, top
+        return self.floor, top
+
+    @property
+    def internal_start(self) -> float:
+        """An ordinary value, from which to look for the modes."""
+        return sum(self.bounds) / 2 if self.start is None else self.internal(self.start)
+
+    def category(self, values: FloatArray) -> IndexArray:
+        """Return the index of the category that owns each value."""
+        return np.asarray(np.minimum(values.astype(int), len(self.categories) - 1))
+
+    def shown(self, draws: FloatArray) -> AnyArray:
+        """Return natural draws in one row, with categories by their names."""
+        return np.array(self.categories)[self.category(draws.ravel())] if self.categories else draws.ravel()
+
+    def position_of(self, value: Prior) -> float:
+        """Return the internal value of a category, or of a number that the prior allows."""
+        if self.categories:
+            return self.with_prior(value).floor
+        return self.internal(as_number(f"{self.name}, within this fit's prior,", value, self.low, self.high))
+
+    def log_mass(self) -> float:
+        """Return the log of the share of a Gaussian prior that lies within the limits."""
+        if self.normal is None:
+            return 0.0
+        mean, sd = self.normal
+        below = math.erf((self.low - mean) / sd / math.sqrt(2))
+        above = math.erf((self.high - mean) / sd / math.sqrt(2))
+        return math.log((above - below) / 2)
+
+    def describe(self) -> str:
+        """Return the prior in words."""
+        if self.categories:
+            return "equal over categories" if self.is_free else f"fixed at {self.categories[int(self.low)]}"
+        if not self.is_free:
+            return f"fixed at {self.low:z.4g}"
+        span = f"{self.low:z.4g} to {self.high:z.4g}"
+        if self.normal:
+            return f"normal {self.normal.mean:.4g} +- {self.normal.sd:.4g}, {span}"
+        form = "uniform" if self.log_origin is None else "log-uniform"
+        if self.may_be_absent:
+            return f"{self.low:g} with probability 1/2, else {form} {span}"
+        return f"{form} {span}"
+
+    def with_prior(self, prior: Prior) -> "Parameter":
+        """Return the parameter with a user's prior, which replaces the default and its point mass."""
+        label = f"the prior of {self.name}"
+        plain = replace(self, normal=None, start=None, may_be_absent=False)
+        if self.categories:
+            chosen = f"{prior:g}" if isinstance(prior, float) else prior
+            if chosen not in self.categories:
+                raise InputError(f"{label} must be one of {list(self.categories)}, not {prior!r}")
+            position = self.categories.index(chosen) + 0.5
+            return replace(plain, low=position, high=position)
+        lowest, highest = self.limits
+        if isinstance(prior, Normal):
+            if self.log_origin is not None:
+                raise InputError(f"{label} must be a range or a fixed value")
+            mean = as_number(f"{label}'s mean", prior.mean, lowest, highest)
+            return replace(plain, low=lowest, high=highest, normal=prior, start=mean)
+        start, end = prior if isinstance(prior, tuple) else (prior, prior)
+        label += ", within what the grid or the model allows,"
+        low = as_number(label, start, lowest, highest)
+        high = as_number(f"the upper end of {label}", end, low, highest)
+        return replace(plain, low=low, high=high)
+
+
+def prior_draws(free: list[Parameter], count: int, seed: int = 0, stream: int = _STREAM) -> FloatArray:
+    """Return internal values, from this stream and the next."""
+    shape = (count, len(free))
+    low, high = np.reshape([parameter.bounds for parameter in free], (-1, 2)).T
+    draws = low + (high - low) * kernels.standard_uniform(shape, seed=seed, stream=stream)
+    normals = kernels.standard_normal(shape, seed=seed, stream=stream + 1)
+    for column, parameter in enumerate(free):
+        if parameter.normal:
+            draws[:, column] = parameter.normal.mean + parameter.normal.sd * normals[:, column]
+    return np.asarray(np.clip(draws, low, high))
+
+
+def with_priors(parameters: list[Parameter], priors: Mapping[str, Prior]) -> list[Parameter]:
+    """Apply the user's priors. One for a family holds for each member that has none of its own."""
+    changed = []
+    for parameter in parameters:
+        prior = priors.get(parameter.name, priors.get(parameter.family))
+        changed.append(parameter if prior is None else parameter.with_prior(prior))
+    return changed

@@ -1,0 +1,1 @@
+"""Sampling a posterior, and what is read from its samples."""

@@ -1,0 +1,120 @@
+"""From samples to an interval, or to a limit where they reach an end of their range."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tierra.arrays import FloatArray
+from tierra.calibration import Constraint
+from tierra.fitting.algebra import quantile_of_sorted
+
+VERDICT_LEVEL = 0.9
+"""Verdicts are reached at this level, whatever the level that is reported."""
+TAIL = (1 - VERDICT_LEVEL) / 2
+# An edge counts when the density beside it is above this share of the peak's.
+_EDGE_DENSITY = 0.25
+# "Beside" is within this share of the central 90% interval's width.
+_STRIP = 0.1
+
+# A mode is reported if it holds this share of the samples, beyond a valley this share of its height.
+_LEAST_MODE = 0.05
+_DEEPEST_VALLEY = 0.5
+_MODE_BINS = 24
+
+Edges = tuple[bool, bool]
+"""Whether the posterior reaches the lower and the upper edge of its range."""
+
+CONSTRAINTS: dict[Edges, Constraint] = {
+    (False, False): "measurement",
+    (False, True): "lower_limit",
+    (True, False): "upper_limit",
+    (True, True): "unconstrained",
+}
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A median and an interval, in the target's unit.
+
+    A limit has one open end, which holds the edge of the grid and is no bound; nor does its median mean much.
+    """
+
+    estimate: float
+    lower: float
+    upper: float
+    edges: Edges
+
+    @property
+    def constraint(self) -> Constraint:
+        """`measurement`, `lower_limit`, `upper_limit` or `unconstrained`."""
+        return CONSTRAINTS[self.edges]
+
+
+def piled_edges(samples: FloatArray, bounds: tuple[float, float]) -> Edges:
+    """Return the bounds against which samples that lie within them pile up."""
+    ordered = np.sort(samples, axis=None)
+    quarter = ordered.size // 4
+    peak_width = float(np.min(ordered[quarter:] - ordered[:-quarter]))
+    strip = _STRIP * (quantile_of_sorted(ordered, 0.95) - quantile_of_sorted(ordered, 0.05))
+
+    def piles_up(count: np.intp) -> bool:
+        return bool(count * peak_width > _EDGE_DENSITY * quarter * strip)
+
+    near_bottom = np.searchsorted(ordered, bounds[0] + strip)
+    near_top = ordered.size - np.searchsorted(ordered, bounds[1] - strip)
+    return piles_up(near_bottom), piles_up(near_top)
+
+
+def either(*edges: Edges) -> Edges:
+    return any(low for low, _ in edges), any(high for _, high in edges)
+
+
+class Mode(NamedTuple):
+    """A peak of a posterior that has several: its median, and its share of the probability."""
+
+    value: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """One quantity's posterior, in its unit."""
+
+    draws: FloatArray
+    """`[steps, chains]`"""
+    bounds: tuple[float, float]
+    edges: Edges
+
+    def interval(self, level: float) -> Interval:
+        """Return the median and the central interval, or a limit that runs to the edge it reaches."""
+        ordered = np.sort(self.draws, axis=None)
+        median = quantile_of_sorted(ordered, 0.5)
+        lower = quantile_of_sorted(ordered, (1 - level) / 2)
+        upper = quantile_of_sorted(ordered, (1 + level) / 2)
+        if CONSTRAINTS[self.edges] == "upper_limit":
+            lower = self.bounds[0]
+            upper = max(quantile_of_sorted(ordered, level), median)
+        if CONSTRAINTS[self.edges] == "lower_limit":
+            lower = min(quantile_of_sorted(ordered, 1 - level), median)
+            upper = self.bounds[1]
+        return Interval(median, lower, upper, self.edges)
+
+    def modes(self) -> list[Mode]:
+        """Return the peaks in ascending order, or nothing if there is only one."""
+        ordered = np.sort(self.draws, axis=None)
+        span = (quantile_of_sorted(ordered, 0.005), quantile_of_sorted(ordered, 0.995))
+        counts, ends = np.histogram(ordered, _MODE_BINS, span)
+        rim = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+        valleys = np.flatnonzero(counts < _DEEPEST_VALLEY * rim)
+        cuts: list[int] = []
+        for valley in valleys[np.argsort(counts[valleys])]:
+            cut = int(np.searchsorted(ordered, (ends[valley] + ends[valley + 1]) / 2))
+            parts = np.split(ordered, sorted([*cuts, cut]))
+            peaks = [np.histogram(part, ends)[0].max() for part in parts]
+            is_deep = counts[valley] < _DEEPEST_VALLEY * min(peaks)
+            if is_deep and min(map(len, parts)) >= _LEAST_MODE * ordered.size:
+                cuts.append(cut)
+        parts = np.split(ordered, sorted(cuts))
+        found = [Mode(quantile_of_sorted(part, 0.5), part.size / ordered.size) for part in parts]
+        return found if len(found) > 1 else []

@@ -1,0 +1,199 @@
+"""Running the Rust sampler on a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tierra import _core
+from tierra.arrays import FloatArray
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.inputs.problem import Problem
+from tierra.fitting.likelihood.model import Model
+
+# Below these, the chains are taken to disagree (Vehtari et al. 2021 ask for more, of a final result).
+_FEWEST_SAMPLES = 50
+_LARGEST_R_HAT = 1.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    """How hard the sampler works; `rust/core/src/sampler/mod.rs` says what the first eight do."""
+
+    rungs: int
+    tempered_rounds: int
+    mixture_rounds: int
+    components: int
+    ladder_interval: int = 0
+    effective_samples: float
+    r_hat: float
+    max_steps: int
+    watches_all: bool = False
+    """Whether every parameter must mix, or only the source's."""
+    independent_runs: int = 1
+    fewest_samples: float = _FEWEST_SAMPLES
+    """With fewer effective samples than this in all, a spectrum gets `second_try`."""
+    second_try: "Effort | None" = None
+
+
+_PATIENT = Effort(
+    rungs=8,
+    tempered_rounds=5,
+    mixture_rounds=4,
+    components=5,
+    ladder_interval=4,
+    effective_samples=400,
+    r_hat=1.03,
+    max_steps=6000,
+)
+QUICK = Effort(
+    rungs=3,
+    tempered_rounds=3,
+    mixture_rounds=2,
+    components=4,
+    effective_samples=150,
+    r_hat=1.09,
+    max_steps=600,
+    second_try=_PATIENT,
+)
+"""For each of many spectra."""
+EVIDENCE_ONLY = Effort(
+    rungs=1, tempered_rounds=1, mixture_rounds=1, components=1, effective_samples=1, r_hat=2, max_steps=16
+)
+"""For the flat line, which has few parameters and one mode."""
+
+
+def thorough(effective_samples: int) -> Effort:
+    """For a single fit: two independent runs, and if they disagree, two that take three times as long."""
+    first = replace(
+        _PATIENT,
+        # Pooling loses a little.
+        effective_samples=1.1 * effective_samples / 2,
+        r_hat=1.01,
+        max_steps=max(_PATIENT.max_steps, effective_samples),
+        watches_all=True,
+        independent_runs=2,
+        fewest_samples=effective_samples,
+    )
+    longer = replace(
+        first, effective_samples=3 * first.effective_samples, tempered_rounds=3 * first.tempered_rounds
+    )
+    return replace(first, second_try=longer)
+
+
+def for_a_side_result(effective_samples: int) -> Effort:
+    """For an interval that is only shown beside the result."""
+    return replace(_PATIENT, effective_samples=max(100, effective_samples // 2))
+
+
+class Link(NamedTuple):
+    """A true value to sample beside an apparent one; see `rust/core/src/model/true_value.rs`."""
+
+    truth: Parameter
+    apparent: int
+    scale: float
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the sampler found for one spectrum."""
+
+    samples: FloatArray
+    """`[steps, chains, free parameters]`, in internal values."""
+    log_likelihood: FloatArray
+    """`[steps, chains]`"""
+    log_evidence: float
+    log_evidence_error: float
+    anchors: list[float]
+    scales: list[float]
+    flat_axes: list[int]
+    """The unbounded parameters along which the probe found no curvature."""
+
+    @property
+    def points(self) -> FloatArray:
+        """`[draws, free parameters]`"""
+        return self.samples.reshape(self.log_likelihood.size, -1)
+
+    @property
+    def likeliest(self) -> FloatArray:
+        return np.asarray(self.points[np.argmax(self.log_likelihood)])
+
+    def of_chains(self, chains: slice) -> "Run":
+        return replace(self, samples=self.samples[:, chains], log_likelihood=self.log_likelihood[:, chains])
+
+
+class Mixing(NamedTuple):
+    effective_samples: float
+    r_hat: float
+
+    @property
+    def is_poor(self) -> bool:
+        return self.r_hat > _LARGEST_R_HAT or self.effective_samples < _FEWEST_SAMPLES
+
+
+def mixing_of(draws: FloatArray) -> Mixing:
+    """Return the bulk effective sample size and the R-hat of `draws[steps, chains]`."""
+    if not np.ptp(draws):
+        return Mixing(float(draws.size), 1.0)
+    return Mixing(*_core.mixing(np.ascontiguousarray(draws)))
+
+
+def _pooled(runs: list[Run], log_prior_mass: float) -> Run:
+    """Put the runs' chains side by side, thinned to one length."""
+    steps = min(len(run.samples) for run in runs)
+    kept = [np.linspace(0, len(run.samples) - 1, steps).astype(int) for run in runs]
+    evidences = np.array([run.log_evidence for run in runs])
+    error = max(np.ptp(evidences) / np.sqrt(2), np.mean([run.log_evidence_error for run in runs]))
+    return replace(
+        runs[0],
+        samples=np.hstack([run.samples[rows] for run, rows in zip(runs, kept, strict=True)]),
+        log_likelihood=np.hstack([run.log_likelihood[rows] for run, rows in zip(runs, kept, strict=True)]),
+        # The sampler's Gaussian priors are not cut off at the limits.
+        log_evidence=float(evidences.mean()) - log_prior_mass,
+        log_evidence_error=float(error / np.sqrt(len(runs))),
+    )
+
+
+def sample(
+    problem: Problem,
+    model: Model,
+    observations: FloatArray,
+    effort: Effort,
+    streams: Sequence[int],
+    links: Sequence[Link] = (),
+) -> list[Run]:
+    """Run the sampler on each of what `Model.observe` gave, with its own random stream."""
+    if not model.free:
+        values = model.log_likelihood(observations, problem.starts[:1])[:, 0].tolist()
+        return [
+            Run(np.empty((16, 16, 0)), np.full((16, 16), value), value, 0, [], [], []) for value in values
+        ]
+    free = model.free + [link.truth for link in links]
+    starts = np.hstack([problem.starts, problem.starts[:, [link.apparent for link in links]]])
+    of_source = sum(parameter.name in model.predictor.columns for parameter in problem.source.parameters)
+    watched = len(free) if effort.watches_all or links else max(of_source, 1)
+    copies = effort.independent_runs
+    found = model.core.sample(
+        np.repeat(observations, copies, axis=0),
+        free,
+        list(links),
+        np.ascontiguousarray(starts),
+        effort,
+        watched,
+        problem.settings.seed,
+        [stream * copies + copy for stream in streams for copy in range(copies)],
+    )
+    each = [Run(**fields) for fields in found]
+    runs = [_pooled(each[at : at + copies], model.log_prior_mass) for at in range(0, len(each), copies)]
+
+    def has_mixed(run: Run) -> bool:
+        mixings = (mixing_of(run.samples[..., column]) for column in range(watched))
+        return not any(found.is_poor or found.effective_samples < effort.fewest_samples for found in mixings)
+
+    if effort.second_try and (poor := [row for row, run in enumerate(runs) if not has_mixed(run)]):
+        own_streams = [streams[row] for row in poor]
+        again = sample(problem, model, observations[poor], effort.second_try, own_streams, links)
+        for row, run in zip(poor, again, strict=True):
+            runs[row] = run
+    return runs

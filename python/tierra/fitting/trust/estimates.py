@@ -1,0 +1,105 @@
+"""A quantity's posterior with its model error, and without."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tierra.arrays import FloatArray
+from tierra.axis_names import is_abundance
+from tierra.fitting.inputs.priors import Parameter
+from tierra.fitting.model_error import (
+    T_SCALE,
+    ModelError,
+    Symptoms,
+    coefficients_of,
+    reflected,
+    sized,
+    unit_errors,
+)
+from tierra.fitting.posterior.interval import TAIL, Edges, Marginal, either, piled_edges
+from tierra.fitting.posterior.samples import Posterior
+from tierra.fitting.posterior.sampling import Effort, Link, sample
+from tierra.fitting.trust.symptoms import symptoms_of
+
+# A lower bound on a gas claims that it is there. So the odds on its absence, the lowest share of its range,
+# must have fallen as far as a detection needs.
+_ABSENCE = 0.1
+_LOG_ODDS_OF_DETECTION = 3.0
+
+
+def _open_edges(quantity: Parameter, chains: FloatArray) -> Edges:
+    low, high = quantity.bounds
+    may_be_absent = False
+    if is_abundance(quantity.name) and quantity.low == quantity.limits[0]:
+        absent = np.mean(chains < low + _ABSENCE * (high - low))
+        may_be_absent = bool(absent > _ABSENCE * math.exp(-_LOG_ODDS_OF_DETECTION))
+    return either(piled_edges(chains, (low, high)), (may_be_absent, False))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    posterior: Posterior
+    quantity: Parameter
+
+    @cached_property
+    def symptoms(self) -> Symptoms:
+        return symptoms_of(self.posterior, self.quantity)
+
+    @cached_property
+    def error(self) -> ModelError:
+        coefficients = coefficients_of(self.quantity, self.posterior.problem.settings)
+        return sized(coefficients, self.symptoms) if coefficients else ModelError({})
+
+    @cached_property
+    def chains(self) -> FloatArray:
+        """The sampler's own internal `[steps, chains]`, behind the headline."""
+        return self.posterior.chains(self.quantity, self.posterior.linked_run or self.posterior.run)
+
+    def _marginal(self, chains: FloatArray) -> Marginal:
+        quantity = self.quantity
+        return Marginal(
+            quantity.natural(chains), (quantity.low, quantity.high), _open_edges(quantity, chains)
+        )
+
+    @cached_property
+    def within_grid(self) -> Marginal:
+        return self._marginal(self.posterior.chains(self.quantity, self.posterior.run))
+
+    def widened(self, size: float) -> Marginal:
+        """An edge is also open where the error would carry the central interval's end beyond it."""
+        problem = self.posterior.problem
+        apparent = self._marginal(self.chains) if self.posterior.linked_run else self.within_grid
+        if not size:
+            return apparent
+        stream = list(problem.named).index(self.quantity.name)
+        errors = unit_errors(apparent.draws.size, problem.settings.seed, stream)
+        moved = apparent.draws + size * errors.reshape(apparent.draws.shape)
+        low, high = apparent.bounds
+        crossed = (bool(np.mean(moved < low) > TAIL), bool(np.mean(moved > high) > TAIL))
+        return Marginal(reflected(moved, low, high), apparent.bounds, either(apparent.edges, crossed))
+
+    @cached_property
+    def headline(self) -> Marginal:
+        is_sampled = self.quantity in self.posterior.problem.linked
+        return self.widened(0.0 if is_sampled else self.error.size)
+
+
+def with_true_values(posterior: Posterior, effort: Effort, stream: int) -> Posterior:
+    """Sample again where a user's prior bears on a value with a model error.
+
+    The prior is then on the true value, and the source is free to imitate the planet at another.
+    """
+    problem = posterior.problem
+    if not problem.linked:
+        return posterior
+    model = posterior.model.with_parameters(problem.apparent)
+    links = [
+        Link(truth, model.predictor.columns[truth.name], T_SCALE * Estimate(posterior, truth).error.size)
+        for truth in problem.linked
+    ]
+    [run] = sample(problem, model, model.observe(posterior.depth[None]), effort, [stream], links)
+    samples, truths = np.split(run.samples, [len(model.free)], axis=2)
+    samples[..., [link.apparent for link in links]] = truths
+    return replace(posterior, linked_run=replace(run, samples=np.ascontiguousarray(samples)))

@@ -1,0 +1,201 @@
+"""A fit in plain words, for the terminal and the page."""
+
+import math
+
+from tierra.axis_names import METALLICITY
+from tierra.fitting.posterior.interval import Interval
+from tierra.fitting.results import Fit, Verdict
+from tierra.fitting.trust.self_test import SelfTest
+from tierra.report import words
+from tierra.report.quantities import decimals, equation, quoted
+from tierra.report.terminal import decision_lines, table
+
+CONDITION = "The interval holds if this planet differs from the grid no more than other codes' models do."
+_ERROR_CAUSES = {
+    "given": "as you set it",
+    "codes": "from differences between codes",
+    "metal_rich": "from codes' disagreement on metal-rich atmospheres",
+    "precision": "from a discrepancy that the data are precise enough to show",
+    "discrepancy": "from a large discrepancy",
+    "edge": "from another axis on the grid's edge",
+    "fixed_ratio": "from a C/O that is held fixed",
+    "range": "from data that lack the CO2 band or the water bands",
+}
+_LISTED_HOLES = 5
+# Beyond this many dex, a power of ten is no longer a number to print.
+_LARGEST_DEX = 99
+
+
+def _times_solar(result: Verdict) -> str:
+    """Return nothing unless the target is a metallicity with a bound."""
+    if result.target.meaning != METALLICITY or max(-result.lower, result.upper) > _LARGEST_DEX:
+        return ""
+    lower, upper = (f"{float(f'{10**end:.2g}'):g}" for end in (result.lower, result.upper))
+    spans = {
+        "measurement": f"{lower} to {upper} times solar",
+        "lower_limit": f"above {lower} times solar",
+        "upper_limit": f"below {upper} times solar",
+    }
+    return spans.get(result.constraint, "")
+
+
+def statement(name: str, interval: Interval, level: float) -> str:
+    percent = f"{level * 100:g}%"
+    kinds = {
+        "measurement": f" (median and {percent} interval)",
+        "lower_limit": f" ({percent} lower limit)",
+        "upper_limit": f" ({percent} upper limit)",
+    }
+    return equation(name, interval) + kinds.get(interval.constraint, "")
+
+
+def headline(result: Verdict) -> str:
+    text = statement(result.target.name, result.interval, result.settings.level)
+    return ", or ".join(filter(None, [text, _times_solar(result)]))
+
+
+def plain_verdict(result: Verdict) -> str:
+    if result.reasons:
+        return "These data and models give no result that can be quoted."
+    level = f"with {result.settings.level * 100:g}% probability"
+    if times_solar := _times_solar(result):
+        return f"The metallicity is {times_solar}, {level}."
+    return f"The result is {equation(result.target.name, result.interval)}, {level}."
+
+
+def width_budget(result: Verdict) -> str:
+    """Say what the interval would be within the grid, and what widens it."""
+    within = quoted(result.within_grid).text
+    if len(result.ranked) > 1:
+        parts = [
+            f"{result.shares[fit.name]:.2f} of {fit.name}, {quoted(fit.interval).text} with a model error of "
+            f"{fit.model_error.size:.2f}"
+            for fit in result.ranked
+        ]
+        return (
+            f"By the evidence alone and without model error: {within}. The headline mixes {'; '.join(parts)}"
+        )
+    error = result.ranked[0].model_error
+    if not error.parts:
+        is_off = result.settings.model_error == 0
+        cause = "is switched off" if is_off else f"is not calibrated for {result.target.name}"
+        return f"The model error {cause}, so the interval holds only within the grid"
+    causes = [f"{size:.2f} {_ERROR_CAUSES[part]}" for part, size in error.parts.items() if round(size, 2)]
+    return f"Within the grid alone: {within}. Model error {error.size:.2f}: {'; '.join(causes)}"
+
+
+def _modes(result: Verdict) -> str:
+    places = decimals(result.modes[-1].value - result.modes[0].value)
+    listing = " and ".join(f"{mode.value:z.{places}f} ({mode.share:.0%})" for mode in result.modes)
+    return (
+        f"The posterior has {len(result.modes)} separate solutions, near {listing}; values between them "
+        "are less likely, and the median says little"
+    )
+
+
+def _errors_too_large(result: Verdict) -> str:
+    fit = result.ranked[0]
+    factor = math.sqrt(fit.freedom / max(fit.chi2, 1e-300))
+    amount = f"about {float(f'{factor:.2g}'):g} times" if factor < 100 else "over 100 times"
+    return f"The errors are {amount} the scatter of the data about the best model, so they may be overstated"
+
+
+def _large_chi2(_: Verdict) -> str:
+    return (
+        "The best model misses the data by more than their errors allow, so the result rests on what the fit "
+        "allowed for missing physics and for underestimated errors"
+    )
+
+
+def cautions(result: Verdict) -> list[str]:
+    said_by = {"several_modes": _modes, "large_chi2": _large_chi2, "errors_too_large": _errors_too_large}
+    return [said_by[caution](result) for caution in result.cautions]
+
+
+def remarks(result: Verdict) -> list[str]:
+    """Return what a reader should know beside the verdict."""
+    found = [f"Caution: {caution[0].lower()}{caution[1:]}" for caution in cautions(result)]
+    if result.marginal:
+        found.append(
+            f"The verdict is marginal, and another seed could change it: {', '.join(result.marginal)}"
+        )
+    for fit in result.ranked:
+        name = fit.name
+        if fit.outliers:
+            found.append(
+                f"Left out of {name}, as far from what their neighbours predict: {', '.join(fit.outliers)}"
+            )
+        if fit.is_prebinned:
+            found.append(f"The models of {name} are already on the data's bins, and were used as they are")
+        if fit.holes:
+            listing = "; ".join(
+                f"{model} ({cause})" for model, cause in list(fit.holes.items())[:_LISTED_HOLES]
+            )
+            found.append(f"{name} has unusable models ({len(fit.holes)}), which are holes: {listing}")
+        if fit.axes_on_edge:
+            found.append(f"Pressed against an edge of {name}: {', '.join(fit.axes_on_edge)}")
+        if fit.flat_axes:
+            found.append(f"The sampler found the posterior of {name} flat along {', '.join(fit.flat_axes)}")
+    return found
+
+
+def offsets_text(fit: Fit) -> str:
+    listing = "; ".join(
+        f"{name} {one.estimate:+z.0f} +- {one.error:.0f}" for name, one in fit.offsets.items()
+    )
+    return f"Offsets from {fit.model.data.segments[0]}, in ppm: {listing}" if listing else ""
+
+
+def self_test_text(test: SelfTest | None) -> str:
+    if test is None:
+        return "not run"
+    text = f"{'passed' if test.passed else 'failed'} along {test.axis}: covered "
+    text += words.proportion(int(test.covered.sum()), test.truth.size, test.wilson95)
+    if test.error_weight != 1:
+        text += f", with the interpolation error's variance raised {test.error_weight:g} times"
+    return text
+
+
+def fit_quality(fit: Fit) -> str:
+    noise = fit.model.noise
+    medians = {name: summary["median"] for name, summary in fit.summaries.items() if "median" in summary}
+    text = f"Best model: chi-square {fit.chi2:.1f} for {len(fit.model.data)} bins, with the errors as given"
+    if noise.amplitude in medians:
+        text += f". Posterior medians: discrepancy {medians[noise.amplitude]:.3g} ppm"
+    inflation = max((medians.get(name, 1.0) for name in noise.inflations), default=1.0)
+    if round(inflation, 2) > 1:
+        text += f"; errors inflated by up to {inflation:.2f}"
+    return text
+
+
+def disagreement_text(result: Verdict) -> str:
+    if not result.disagreements:
+        return f"The grids agree on {result.target.name}."
+    pairs = "; ".join(" and ".join(pair) for pair in result.disagreements)
+    return f"The grids disagree on {result.target.name}: {pairs}."
+
+
+def rival_rows(result: Verdict) -> list[list[str]]:
+    rows = [["grid", result.target.name, "ln(Z / flat line)", "weight", "share", "decision"]]
+    for fit in result.ranked:
+        odds = f"{fit.log_evidence - result.flat_log_evidence:z.1f} +- {fit.log_evidence_error:.2f}"
+        shares = (f"{result.weights[fit.name]:.2g}", f"{result.shares[fit.name]:.2f}")
+        rows.append(
+            [fit.name, quoted(fit.interval).text, odds, *shares, ", ".join(fit.reasons) or fit.decision]
+        )
+    return rows
+
+
+def fit_lines(result: Verdict) -> list[str]:
+    fit = result.ranked[0]
+    lines = [headline(result), width_budget(result), *decision_lines(result.decision, result.reasons)]
+    lines += [*remarks(result), fit_quality(fit), offsets_text(fit)]
+    lines += [
+        f"Your prior for {given.name}: {given.describe()}" for given in fit.posterior.problem.users_priors
+    ]
+    if len(result.ranked) == 1:
+        lines.append(f"Self-test {self_test_text(fit.self_test)}")
+    else:
+        lines += [*table(rival_rows(result)), disagreement_text(result)]
+    lines += [f"Without {name}: {quoted(interval).text}" for name, interval in result.without.items()]
+    return list(filter(None, lines))
