@@ -55,3 +55,11 @@ def test_each_attempt_has_fresh_trials():
         self_test._attempt(problem, projection, "log_metallicity", attempt) for attempt in (0, 1)
     )
     assert not np.isin(first.estimate, second.estimate).any()
+
+
+def test_another_target_that_fails_is_widened_and_nothing_else_changes(grid, spectrum):
+    usual = tierra.fit(grid, spectrum, model_error=0)
+    found = tierra.fit(grid, spectrum, model_error=0, target="carbon_to_oxygen")
+    assert (found.self_test.axis, found.self_test.passed) == ("carbon_to_oxygen", True)
+    assert list(found.model_error.parts) == ["interpolation"]
+    assert found.intervals["log_metallicity"] == usual.interval

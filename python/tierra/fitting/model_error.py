@@ -12,8 +12,6 @@ import numpy as np
 
 from tierra import kernels
 from tierra.arrays import FloatArray
-from tierra.fitting.inputs.priors import Parameter
-from tierra.fitting.settings import Settings
 
 COEFFICIENTS = {
     "log_metallicity": {
@@ -38,8 +36,9 @@ _LARGE_DISCREPANCY = 0.25
 # A fit that is pulled further than this abstains, unless it fits well.
 _LARGEST_PULL = 0.3
 _STREAM = 1 << 60
+GAUSSIAN_90 = 1.6449
 # Student's t with four degrees of freedom, scaled to the 90% interval of a standard normal.
-T_SCALE = 1.6449 / 2.1318
+T_SCALE = GAUSSIAN_90 / 2.1318
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,8 @@ def drivers(symptoms: Symptoms) -> dict[str, float]:
     """Return what each part of the error grows with."""
     discrepancy = symptoms.discrepancy
     return {
+        "given": 1.0,
+        "interpolation": 1.0,
         "codes": 1.0,
         "metal_rich": max(symptoms.median - _METAL_RICH_DEX, 0.0),
         "precision": min(discrepancy, _LARGEST_WHEN_PRECISE) * max(1 - symptoms.noise / _PRECISE, 0.0),
@@ -86,17 +87,8 @@ def drivers(symptoms: Symptoms) -> dict[str, float]:
     }
 
 
-def coefficients_of(quantity: Parameter, settings: Settings) -> dict[str, float]:
-    """A number from the user is the target's whole error, and 0 is everyone's."""
-    if settings.model_error == 0 or quantity.categories:
-        return {}
-    if settings.model_error is not None and settings.target in (quantity.name, quantity.meaning):
-        return {"given": settings.model_error}
-    return COEFFICIENTS.get(quantity.meaning, {})
-
-
 def sized(coefficients: dict[str, float], symptoms: Symptoms) -> ModelError:
-    found = drivers(symptoms) | {"given": 1.0}
+    found = drivers(symptoms)
     return ModelError({part: size * found[part] for part, size in coefficients.items() if found[part]})
 
 

@@ -13,6 +13,7 @@ from tierra.report.terminal import decision_lines, table
 CONDITION = "The interval holds if this planet differs from the grid no more than other codes' models do."
 _ERROR_CAUSES = {
     "given": "as you set it",
+    "interpolation": "from the self-test's misses along this axis",
     "codes": "from differences between codes",
     "metal_rich": "from codes' disagreement on metal-rich atmospheres",
     "precision": "from a discrepancy that the data are precise enough to show",

@@ -97,8 +97,9 @@ def table(result: Verdict) -> str:
         _row("Parameter", rf"{result.settings.level * 100:g}\% interval or limit", "Prior"),
     ]
     if len(fits) == 1:
-        target, *others = _rows_of(fits[0])
-        lines += [*_heading("Grid fit", result), target, *_modes(result), *others]
+        rows = _rows_of(fits[0])
+        of_target = 2 if fits[0].model_error.size else 1
+        lines += [*_heading("Grid fit", result), *rows[:of_target], *_modes(result), *rows[of_target:]]
     else:
         lines += _heading("Average of the grids", result)
         lines += [

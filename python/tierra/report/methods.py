@@ -85,7 +85,7 @@ def _priors(parameters: list[Parameter], data: Data) -> str:
 def _source(fit: Fit) -> list[str]:
     problem = fit.posterior.problem
     priors = _priors(problem.parameters[: len(problem.source.parameters)], problem.data)
-    return [problem.source.words, *([f"Their priors were {priors}."] if priors else [])]
+    return [problem.source.words, *([f"The priors were {priors}."] if priors else [])]
 
 
 def _terms(fit: Fit) -> list[str]:
@@ -121,10 +121,11 @@ def _checks(fit: Fit) -> list[str]:
 
 def _model_error(fit: Fit) -> str:
     unit = escaped(f" {fit.target.unit}".rstrip())
-    origin = (
-        "that we chose" if "given" in fit.model_error.parts else "calibrated on differences between codes"
+    origins = {"given": "that we chose", "interpolation": "that the held-out models called for"}
+    found = [origins.get(part, "calibrated on differences between codes") for part in fit.model_error.parts]
+    return (
+        f"a model error of {fit.model_error.size:.2f}{unit} {', and in part one '.join(dict.fromkeys(found))}"
     )
-    return f"a model error of {fit.model_error.size:.2f}{unit} {origin}"
 
 
 def _width(result: Verdict) -> str:
@@ -133,7 +134,7 @@ def _width(result: Verdict) -> str:
         [fit] = result.ranked
         if not fit.model_error.size:
             return "This allows for no difference between the models' code and the planet."
-        return f"This includes {_model_error(fit)}, without which the result is {within}."
+        return f"This includes {_model_error(fit)}. Without any model error the result is {within}."
     parts = []
     for number, fit in enumerate(result.ranked, start=1):
         value = value_of(quoted(fit.interval))

@@ -56,6 +56,7 @@ pub fn run_fields(py: Python<'_>, run: Run) -> PyResult<Bound<'_, PyDict>> {
     fields.set_item("anchors", run.frame.anchors)?;
     fields.set_item("scales", run.frame.scales)?;
     fields.set_item("flat_axes", run.flat_axes)?;
+    fields.set_item("worst", (run.worst.effective_samples, run.worst.r_hat))?;
     Ok(fields)
 }
 

@@ -148,7 +148,7 @@ class Parameter:
             return "equal over categories" if self.is_free else f"fixed at {self.categories[int(self.low)]}"
         if not self.is_free:
             return f"fixed at {self.low:z.4g}"
-        span = f"{self.low:z.4g} to {self.high:z.4g}"
+        span = " to ".join(f"{float(f'{end:.4g}'):z.10g}" for end in (self.low, self.high))
         if self.normal:
             return f"normal {self.normal.mean:.4g} +- {self.normal.sd:.4g}, {span}"
         form = "uniform" if self.log_origin is None else "log-uniform"

@@ -15,7 +15,7 @@ from tierra.errors import InputError, Notice
 from tierra.fitting.inputs.data import Data, Spectra, checked_spectra
 from tierra.fitting.inputs.priors import Parameter, with_priors
 from tierra.fitting.inputs.segments import find_segment, segment_labels, segmentation_of
-from tierra.fitting.model_error import coefficients_of
+from tierra.fitting.model_error import COEFFICIENTS
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources.base import FlatLine, Source
 from tierra.fitting.sources.making import Models, sources_of
@@ -37,6 +37,8 @@ class Problem:
     feature_size: float
     error_weight: float = 1.0
     """The self-test's factor on the variance of the source's own error."""
+    target_error: float = 0.0
+    """What the self-test adds to the target's model error, in its unit."""
 
     @property
     def data(self) -> Data:
@@ -64,12 +66,19 @@ class Problem:
             parameter for parameter in self.parameters if parameter.name in given or parameter.family in given
         ]
 
+    def error_coefficients(self, quantity: Parameter) -> dict[str, float]:
+        """Of its model error. A number from the user is the target's, and 0 is everyone's."""
+        given = self.settings.model_error
+        is_target = self.settings.target in (quantity.name, quantity.meaning)
+        found = {} if given == 0 or quantity.categories else COEFFICIENTS.get(quantity.meaning, {})
+        if given and is_target:
+            found = {"given": given}
+        return found | {"interpolation": self.target_error} if self.target_error and is_target else found
+
     @cached_property
     def linked(self) -> list[Parameter]:
         """Those with a model error and a user's prior, which is about the true value and not the apparent."""
-        return [
-            given for given in self.users_priors if given.is_free and coefficients_of(given, self.settings)
-        ]
+        return [given for given in self.users_priors if given.is_free and self.error_coefficients(given)]
 
     @cached_property
     def apparent(self) -> list[Parameter]:
@@ -193,7 +202,7 @@ def check_names(problems: list[Problem]) -> None:
 def _notice_a_nameless_target(problem: Problem) -> None:
     target = problem.target
     is_unsure = alias_of(target.name) in ("metallicity", "co")
-    if is_unsure and problem.settings.model_error is None and not coefficients_of(target, problem.settings):
+    if is_unsure and problem.settings.model_error is None and not problem.error_coefficients(target):
         message = (
             f"the scale of {target.name} is not known, so it gets no model error. Name the axis "
             "log_metallicity (in dex) or carbon_to_oxygen (absolute), or give `model_error=`"

@@ -9,7 +9,7 @@ from tierra.fitting.algebra import spread_sample
 from tierra.fitting.likelihood.model import Model
 from tierra.fitting.posterior.sampling import Run
 
-_WEIGHED_SAMPLES = 4096
+_WEIGHED_SAMPLES = 3072
 # Fewer leave the interval's ends uncertain by more than a twentieth of its width.
 _FEWEST_EFFECTIVE = 300
 _QUADRATURE_POINTS = 1024

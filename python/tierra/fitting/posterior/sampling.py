@@ -51,8 +51,8 @@ QUICK = Effort(
     rungs=3,
     tempered_rounds=3,
     mixture_rounds=2,
-    components=4,
-    effective_samples=150,
+    components=2,
+    effective_samples=130,
     r_hat=1.09,
     max_steps=600,
     second_try=_PATIENT,
@@ -109,6 +109,8 @@ class Run:
     scales: list[float]
     flat_axes: list[int]
     """The unbounded parameters along which the probe found no curvature."""
+    worst: tuple[float, float] = (np.inf, 1.0)
+    """The fewest effective samples and the largest R-hat among the parameters that were watched."""
 
     @property
     def points(self) -> FloatArray:
@@ -139,18 +141,22 @@ def mixing_of(draws: FloatArray) -> Mixing:
     return Mixing(*_core.mixing(np.ascontiguousarray(draws)))
 
 
-def _pooled(runs: list[Run], log_prior_mass: float) -> Run:
+def _pooled(runs: list[Run]) -> Run:
     """Put the runs' chains side by side, thinned to one length."""
+    if len(runs) == 1:
+        return runs[0]
     steps = min(len(run.samples) for run in runs)
     kept = [np.linspace(0, len(run.samples) - 1, steps).astype(int) for run in runs]
     evidences = np.array([run.log_evidence for run in runs])
     error = max(np.ptp(evidences) / np.sqrt(2), np.mean([run.log_evidence_error for run in runs]))
+    samples = np.hstack([run.samples[rows] for run, rows in zip(runs, kept, strict=True)])
+    sizes, r_hats = zip(*map(mixing_of, np.moveaxis(samples, 2, 0)), strict=True)
     return replace(
         runs[0],
-        samples=np.hstack([run.samples[rows] for run, rows in zip(runs, kept, strict=True)]),
+        samples=samples,
+        worst=(min(sizes), max(r_hats)),
         log_likelihood=np.hstack([run.log_likelihood[rows] for run, rows in zip(runs, kept, strict=True)]),
-        # The sampler's Gaussian priors are not cut off at the limits.
-        log_evidence=float(evidences.mean()) - log_prior_mass,
+        log_evidence=float(evidences.mean()),
         log_evidence_error=float(error / np.sqrt(len(runs))),
     )
 
@@ -184,12 +190,15 @@ def sample(
         problem.settings.seed,
         [stream * copies + copy for stream in streams for copy in range(copies)],
     )
-    each = [Run(**fields) for fields in found]
-    runs = [_pooled(each[at : at + copies], model.log_prior_mass) for at in range(0, len(each), copies)]
+    # The sampler's Gaussian priors are not cut off at the limits.
+    each = [
+        Run(**fields | {"log_evidence": fields["log_evidence"] - model.log_prior_mass}) for fields in found
+    ]
+    runs = [_pooled(each[at : at + copies]) for at in range(0, len(each), copies)]
 
     def has_mixed(run: Run) -> bool:
-        mixings = (mixing_of(run.samples[..., column]) for column in range(watched))
-        return not any(found.is_poor or found.effective_samples < effort.fewest_samples for found in mixings)
+        worst = Mixing(*run.worst)
+        return not worst.is_poor and worst.effective_samples >= effort.fewest_samples
 
     if effort.second_try and (poor := [row for row, run in enumerate(runs) if not has_mixed(run)]):
         own_streams = [streams[row] for row in poor]

@@ -16,11 +16,11 @@ _HAZE_MICRONS = 2.0
 class Cloud(Term):
     name = "cloud"
     help = "no cloud floor or haze"
-    words = "a grey cloud or a haze, as a soft floor under the spectrum"
     in_self_test = True
 
     def __init__(self, context: Context) -> None:
         sees_haze = context.data.lower.min() < _HAZE_MICRONS
+        self.words = f"a grey cloud{' or a haze' if sees_haze else ''}, as a soft floor under the spectrum"
         self.parameters = [
             Parameter("cloud_level", *_LEVELS, (-20, 20), start=-1.5, is_main=True),
             Parameter("cloud_softness", 1, 1, (0.01, 10)),

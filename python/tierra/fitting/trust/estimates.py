@@ -13,7 +13,6 @@ from tierra.fitting.model_error import (
     T_SCALE,
     ModelError,
     Symptoms,
-    coefficients_of,
     reflected,
     sized,
     unit_errors,
@@ -49,7 +48,7 @@ class Estimate:
 
     @cached_property
     def error(self) -> ModelError:
-        coefficients = coefficients_of(self.quantity, self.posterior.problem.settings)
+        coefficients = self.posterior.problem.error_coefficients(self.quantity)
         return sized(coefficients, self.symptoms) if coefficients else ModelError({})
 
     @cached_property

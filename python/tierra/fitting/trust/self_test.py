@@ -10,6 +10,7 @@ from tierra.calibration import covers, wilson_interval
 from tierra.fitting.inputs.problem import Problem
 from tierra.fitting.likelihood.building import ROUGH, projection_of
 from tierra.fitting.likelihood.projection import Projection
+from tierra.fitting.model_error import GAUSSIAN_90
 from tierra.fitting.pipeline import Pipeline
 from tierra.fitting.posterior.interval import VERDICT_LEVEL, Interval
 from tierra.fitting.posterior.sampling import QUICK
@@ -24,7 +25,7 @@ _TOLERANCE = 0.02
 _FIRST_STREAM = 1 << 62
 _STREAMS_PER_FOLD = 1 << 16
 _STREAMS_PER_ATTEMPT = 1 << 32
-_EFFORT = replace(QUICK, effective_samples=90, second_try=None)
+_EFFORT = replace(QUICK, effective_samples=70, r_hat=1.15, second_try=None)
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _recover(problem: Problem, projection: Projection, fold: Fold, axis: str, st
     posteriors = Pipeline(rest, projection).sample(
         depths, _EFFORT, range(stream + 1, stream + 1 + len(depths))
     )
-    return [Estimate(found, rest.named[axis]).within_grid.interval(VERDICT_LEVEL) for found in posteriors]
+    return [Estimate(found, rest.named[axis]).headline.interval(VERDICT_LEVEL) for found in posteriors]
 
 
 def _attempt(problem: Problem, projection: Projection, axis: str, attempt: int) -> SelfTest | None:
@@ -87,15 +88,16 @@ def _attempt(problem: Problem, projection: Projection, axis: str, attempt: int) 
 
 
 def self_tested(whole: Problem) -> tuple[Problem, SelfTest | None]:
-    """Raise the source's own error until its first axis that can be tested passes. Then test the target.
+    """Raise the source's own error until its first axis that can be tested passes.
 
-    So the choice of the target changes nothing but the verdict. Nor do the user's seed and priors.
+    Another target is then tested as it is quoted, and if it fails gets an error the size of its misses. So
+    the choice of the target changes no other number. Nor do the user's seed and priors change the test.
     """
     if not whole.settings.self_test or not whole.principal:
         return whole, None
     problem = replace(
         whole,
-        settings=whole.settings.replace(seed=0, priors={}),
+        settings=whole.settings.replace(seed=0, priors={}, model_error=0),
         terms=[term for term in whole.terms if term.in_self_test],
     )
     projection = projection_of(problem, ROUGH)
@@ -105,6 +107,13 @@ def self_tested(whole: Problem) -> tuple[Problem, SelfTest | None]:
         if test and not test.passed:
             problem = replace(problem, error_weight=weight)
             test = _attempt(problem, projection, test.axis, attempt)
-    if test is None or (test.passed and test.axis != whole.target.name):
-        test = _attempt(problem, projection, whole.target.name, 0) or test
-    return replace(whole, error_weight=problem.error_weight), test
+    tested = replace(whole, error_weight=problem.error_weight)
+    if test is not None and (test.axis == whole.target.name or not test.passed):
+        return tested, test
+    problem = replace(problem, settings=whole.settings.replace(seed=0, priors={}))
+    own = _attempt(problem, projection, whole.target.name, 0)
+    if own and own.truth.size and not own.passed and whole.source.own_error:
+        size = float(np.quantile(np.abs(own.estimate - own.truth), VERDICT_LEVEL)) / GAUSSIAN_90
+        own = _attempt(replace(problem, target_error=size), projection, whole.target.name, 1)
+        tested = replace(tested, target_error=size)
+    return tested, own or test

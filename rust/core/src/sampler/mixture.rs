@@ -1,7 +1,8 @@
 //! A mixture of Student-t densities fitted to the warm-up, which learns correlations and modes.
 //!
-//! It works on whitened coordinates, for which single precision is enough, with one chain in each lane.
+//! It works on warped coordinates, for which single precision is enough, with one chain in each lane.
 
+use super::warp::Warp;
 use crate::random::{Distribution, Generator};
 use crate::simd::{Select, Simd, SimdBase, SimdFloat, simd};
 use crate::single::*;
@@ -23,6 +24,7 @@ struct Component {
 
 pub struct Mixture {
     width: usize,
+    warps: Vec<Warp>,
     components: Vec<Component>,
 }
 
@@ -187,6 +189,11 @@ impl Mixture {
         for (rows, block) in points.chunks(WIDTH * width).zip(blocks.chunks_exact_mut(width)) {
             gather_columns(rows, block);
         }
+        let column = |axis: usize| points[axis..].iter().step_by(width).map(|&value| value as f32).collect();
+        let warps: Vec<Warp> = (0..width).map(column).map(Warp::fit).collect();
+        for (value, warp) in blocks.iter_mut().zip(warps.iter().cycle()) {
+            *value = warp.score(*value).0;
+        }
         let mut broad = moments(simd, &blocks, &vec![splat(simd, 1.0); length], DEFENSIVE_VARIANCE)
             .expect("the warm-up holds more points than dimensions");
         let centred_at = |point: usize| {
@@ -194,10 +201,11 @@ impl Mixture {
             for (i, row) in broad.factor.chunks_exact(width).enumerate() {
                 diagonal[i * width + i] = 0.25 * row[..=i].iter().map(|&x| f64::from(x).powi(2)).sum::<f64>();
             }
-            Component::new(1.0, narrowed(&points[point * width..][..width]), diagonal)
+            let block = &blocks[point / WIDTH * width..][..width];
+            Component::new(1.0, block.iter().map(|lanes| lanes[point % WIDTH]).collect(), diagonal)
         };
         let components = (0..count).map(|_| centred_at(random.index(length * WIDTH))).collect();
-        let mut mixture = Self { width, components };
+        let mut mixture = Self { width, warps, components };
         let mut shares = zeros(simd, count * length);
         let mut scratch = Scratch::new(simd, width, count);
         // One component is fitted in one step.
@@ -255,9 +263,20 @@ impl Mixture {
         out: &mut Places<S>,
     ) {
         gather_columns(points, &mut scratch.point);
+        let mut log_jacobian = splat(simd, 0.0);
+        // Two slopes at a time cannot overflow.
+        for (values, warps) in scratch.point.chunks_mut(2).zip(self.warps.chunks(2)) {
+            let mut slopes = splat(simd, 1.0);
+            for (value, warp) in values.iter_mut().zip(warps) {
+                let (score, slope) = warp.score(*value);
+                *value = score;
+                slopes *= slope;
+            }
+            log_jacobian += ln(slopes);
+        }
         let (peak, total) = self.terms(&scratch.point, &mut scratch.solved, &mut scratch.terms);
         let terms = &scratch.terms[..self.components.len()];
-        out.log_density = peak + ln(total);
+        out.log_density = peak + ln(total) + log_jacobian;
         out.component = choose(terms, total * random.lanes(simd, Distribution::Uniform));
         for (index, solved) in scratch.solved.chunks_exact(self.width).take(terms.len()).enumerate() {
             let is_own = out.component.simd_eq(index as f32);
@@ -280,6 +299,9 @@ impl Mixture {
                 }
                 coloured[i] = is_own.select(value, coloured[i]);
             }
+        }
+        for (value, warp) in coloured.iter_mut().zip(&self.warps) {
+            *value = warp.raw(*value);
         }
         scatter_columns(coloured, points);
     }

@@ -7,6 +7,7 @@ pub mod diagnostics;
 mod evidence;
 pub mod ladder;
 mod mixture;
+mod warp;
 pub mod whitening;
 
 use crate::bounded::{Frame, Likelihood, Points, Prior, Target};
@@ -50,6 +51,8 @@ pub struct Run {
     pub log_evidence: f64,
     pub log_evidence_error: f64,
     pub flat_axes: Vec<usize>,
+    /// The fewest effective samples and the largest R-hat among the watched dimensions.
+    pub worst: Mixing,
 }
 
 impl Run {
@@ -61,12 +64,11 @@ impl Run {
         mixing(&self.marginal(axis), CHAINS)
     }
 
-    /// How many times longer the chains should be, for the watched dimension that has mixed worst.
-    fn shortfall(&self, effort: &Effort) -> f64 {
-        let mut worst: f64 = 0.0;
-        for found in (0..effort.watched).map(|axis| self.mixing(axis)) {
-            worst = worst.max(effort.effective_samples / found.effective_samples);
-            worst = worst.max((found.r_hat - 1.0) / (effort.r_hat - 1.0));
+    fn worst_mixing(&self, watched: usize) -> Mixing {
+        let mut worst = Mixing { effective_samples: f64::MAX, r_hat: 0.0 };
+        for found in (0..watched).map(|axis| self.mixing(axis)) {
+            worst.effective_samples = worst.effective_samples.min(found.effective_samples);
+            worst.r_hat = worst.r_hat.max(found.r_hat);
         }
         worst
     }
@@ -119,7 +121,7 @@ fn start(
 
 /// Independent draws are accepted less often as dimensions are added, so partial steps take over.
 fn glides(dimensions: usize) -> usize {
-    (dimensions.saturating_sub(6) / 2).clamp(2, 8)
+    (dimensions / 6).clamp(2, 4)
 }
 
 fn advance<S: Simd>(ladder: &mut Ladder<S>, target: &mut Target, step: usize, interval: usize) {
@@ -143,7 +145,7 @@ fn warm_up<S: Simd>(ladder: &mut Ladder<S>, target: &mut Target, effort: &Effort
     let mut pool = ladder.rungs[0].archive().to_vec();
     let mut mixture = Mixture::fit(ladder.simd, &pool, width, 1, &mut ladder.random);
     // A mixture in more dimensions takes longer to learn.
-    for round in 1..=effort.mixture_rounds + width.saturating_sub(8) / 2 {
+    for round in 1..=effort.mixture_rounds + width.saturating_sub(2) / 8 {
         for step in 0..(STEPS_PER_ROUND + width) * round.min(4) {
             parallel::check_cancelled()?;
             advance(ladder, target, step, effort.ladder_interval);
@@ -196,11 +198,12 @@ fn run_chains<S: Simd>(
         log_evidence: 0.0,
         log_evidence_error: 0.0,
         flat_axes,
+        worst: Mixing { effective_samples: 0.0, r_hat: f64::MAX },
     };
     let mut offered = Vec::new();
     let mut held = Vec::new();
     let mut done = 0;
-    let mut planned = (effort.effective_samples as usize / 4).max(32).min(effort.max_steps);
+    let mut planned = (effort.effective_samples as usize / 8).max(32).min(effort.max_steps);
     while done < planned {
         for step in done..planned {
             parallel::check_cancelled()?;
@@ -212,7 +215,9 @@ fn run_chains<S: Simd>(
             run.log_likelihood.extend(&ladder.rungs[0].points.log_likelihood);
         }
         done = planned;
-        let shortfall = run.shortfall(effort);
+        run.worst = run.worst_mixing(effort.watched);
+        let by_r_hat = (run.worst.r_hat - 1.0) / (effort.r_hat - 1.0);
+        let shortfall = by_r_hat.max(effort.effective_samples / run.worst.effective_samples);
         if shortfall > 1.0 {
             planned = ((done as f64 * (1.1 * shortfall).clamp(1.2, 3.0)) as usize).min(effort.max_steps);
         }
