@@ -54,15 +54,16 @@ def test_one_of_many_data_sets_is_dropped_without_a_new_chain(monkeypatch):
     visits = [observe(toy_depth(0.5, 1), 1e-4, seed=seed, name=f"visit {seed}") for seed in range(6)]
     options = BARE | {"inflation": True}
     alone = tierra.fit(toy_grid(), visits[1:], **options)
+    seeds = [options | {"seed": seed} for seed in range(4)]
+    refitted = [tierra.fit(toy_grid(), visits[1:], **seeded) for seeded in seeds]
+    dropped = [tierra.fit(toy_grid(), visits, **seeded).without["visit 0"] for seeded in seeds]
+    ends = [np.mean([[one.lower, one.estimate, one.upper] for one in way], 0) for way in (refitted, dropped)]
+    assert ends[1] == pytest.approx(ends[0], abs=0.015)
     chains = []
     sample = pipeline.sample
     monkeypatch.setattr(pipeline, "sample", lambda *words: chains.append(1) or sample(*words))
     joint = tierra.fit(toy_grid(), visits, **options)
     assert len(chains) == 2, "the fit and its flat line"
-    found = joint.without["visit 0"]
-    assert [found.lower, found.estimate, found.upper] == pytest.approx(
-        [alone.lower, alone.estimate, alone.upper], abs=0.02
-    )
     kept = joint.model.data.source > 0
     rest = joint.model.on_bins(joint.model.data.on_bins(kept), kept)
     reweighed = reweighted(joint.model, joint.posterior.run, rest)

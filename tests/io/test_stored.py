@@ -49,6 +49,18 @@ def test_a_fit_of_version_2_and_its_grid_cube_open():
     assert list(grid.holes.values()) == ["did not converge"]
 
 
+def test_a_fit_of_version_3_its_ragged_cube_and_its_checkpoint_open(tmp_path):
+    assert tierra.replay(STORED / "v3/fit")["report"]["version"] == 3
+    grid = tierra.read_grid(STORED / "v3/grid.nc")
+    assert sorted({grid.model(at)[0].size for at in range(len(grid))}) == [90, 92, 94]
+    axes = {"log_metallicity": [-1, 0, 1, 2], "other": [0, 1, 2]}
+    with pytest.warns(tierra.Notice, match="12 of 12 nodes were kept"):
+        resumed = tierra.compute_grid(
+            lambda **point: 1 / 0, axes, checkpoint=shutil.copy(STORED / "v3/nodes.sqlite", tmp_path)
+        )
+    assert resumed.model(11)[1] == pytest.approx(grid.model(11)[1])
+
+
 def test_replay_says_when_today_s_rules_decide_otherwise(stored, command):
     edit_json(
         Path("fit/result.json"), lambda result: result.update(decision="abstain", reasons=["no_model_fits"])
