@@ -23,8 +23,8 @@ from tierra.fitting.many import judge_rows
 from tierra.tasks import single_threaded_blas
 
 PARTS = {
-    "log_metallicity": ("codes", "metal_rich", "precision", "discrepancy", "edge", "fixed_ratio", "range"),
-    "carbon_to_oxygen": ("codes", "precision", "discrepancy", "edge", "range"),
+    "log_metallicity": ("codes", "metal_rich", "precision", "edge", "fixed_ratio", "range"),
+    "carbon_to_oxygen": ("codes", "precision", "edge", "range"),
 }
 PAIRS = ("stand-in, petitRADTRANS", "petitRADTRANS, ATMO", "stand-in, ATMO")
 SIZES = np.array([0, 0.03, 0.06, 0.1, 0.14, 0.2, 0.28, 0.4, 0.6, 1, 2])

@@ -119,6 +119,8 @@ def write_fit(result: Verdict, output: PathLike, *, figures: bool = True) -> Fit
     Raises:
         InputError: If `output` exists or cannot be written.
     """
+    if not isinstance(result, Verdict):
+        raise InputError(f"write_fit takes what fit returns, not {result!r:.60}; a Detection has its .fits")
     spectra = result.ranked[0].model.data.spectra
     with new_directory(output) as folder:
         return _write(folder, result, {"spectra": [spectrum_record(item) for item in spectra]}, figures)

@@ -8,6 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from tierra.arrays import FloatArray
+from tierra.errors import InputError
 from tierra.fitting.inputs.data import Data, Spectra
 from tierra.fitting.inputs.problem import Problem, check_names, problems_of, segmented
 from tierra.fitting.inputs.sides import Difference, aligned
@@ -75,11 +76,11 @@ class Detection(Shown):
 
 def _fit_side(problem: Problem) -> Fit:
     """The target changes no other number, so any will do."""
-    quantities = [*problem.parameters[: len(problem.source.parameters)], *problem.source.derived]
-    usable = [
-        item for item in quantities if item in problem.source.derived or (item.is_main and item.is_free)
-    ]
-    names = [item.name for item in usable if not item.categories]
+    free = [item for item in problem.parameters if item.is_free]
+    own = [item for item in free if item.is_main and item.name in problem.source.step.parameters]
+    names = [item.name for item in [*own, *problem.source.derived, *free] if not item.categories]
+    if not names:
+        raise InputError(f"{problem.source.name} has nothing to fit; leave a nuisance switched on")
     target = problem.settings.target if problem.settings.target in names else names[0]
     return fit_problem(replace(problem, settings=problem.settings.replace(target=target, self_test=False)))
 

@@ -60,8 +60,8 @@ class Forecast(Shown):
 
     def __repr__(self) -> str:
         pairs = zip(self.transits, self.width, strict=True)
-        widths = ", ".join(f"{width:.2f} for {transits:g}" for transits, width in pairs)
-        return f"<Forecast of {self.target}'s width: {widths} transits; floor {self.floor:.2f}>"
+        widths = ", ".join(f"{width:#.2g} for {transits:g}" for transits, width in pairs)
+        return f"<Forecast of {self.target}'s width: {widths} transits; floor {self.floor:#.2g}>"
 
 
 def _check_truth(problem: Problem, truth: dict[str, Prior]) -> None:

@@ -18,23 +18,18 @@ COEFFICIENTS = {
         "codes": 0.10,
         "metal_rich": 0.31,
         "precision": 3.5,
-        "discrepancy": 0.74,
         "edge": 8.0,
         "fixed_ratio": 1.6,
         "range": 0.2,
     },
-    "carbon_to_oxygen": {"codes": 0.18, "precision": 1.6, "discrepancy": 1.2, "edge": 6.1, "range": 0.09},
+    "carbon_to_oxygen": {"codes": 0.18, "precision": 1.6, "edge": 6.1, "range": 0.09},
 }
 """The size of each part for each unit of its driver, in the parameter's unit."""
 
+# Below ten times solar, metals hardly raise the molecular weight.
 _METAL_RICH_DEX = 1.0
 # With less noise than this, beside the features, differences between codes set the error.
 _PRECISE = 0.03
-# No case of the calibration had a larger median of this driver, and it is not extrapolated.
-_LARGEST_WHEN_PRECISE = 0.15
-_LARGE_DISCREPANCY = 0.25
-# A fit that is pulled further than this abstains, unless it fits well.
-_LARGEST_PULL = 0.3
 _STREAM = 1 << 60
 GAUSSIAN_90 = 1.6449
 # Student's t with four degrees of freedom, scaled to the 90% interval of a standard normal.
@@ -79,9 +74,8 @@ def drivers(symptoms: Symptoms) -> dict[str, float]:
         "interpolation": 1.0,
         "codes": 1.0,
         "metal_rich": max(symptoms.median - _METAL_RICH_DEX, 0.0),
-        "precision": min(discrepancy, _LARGEST_WHEN_PRECISE) * max(1 - symptoms.noise / _PRECISE, 0.0),
-        "discrepancy": max(discrepancy - _LARGE_DISCREPANCY, 0.0),
-        "edge": discrepancy * min(max(symptoms.edge_pulls.values(), default=0.0), _LARGEST_PULL),
+        "precision": discrepancy * max(1 - symptoms.noise / _PRECISE, 0.0),
+        "edge": discrepancy * max(symptoms.edge_pulls.values(), default=0.0),
         "fixed_ratio": discrepancy * float(symptoms.lacks_carbon_to_oxygen),
         "range": float(symptoms.lacks_a_band),
     }

@@ -70,6 +70,12 @@ class Verdict(Shown, ABC):
         return self.ranked[0].posterior.problem.settings
 
     @property
+    def noun(self) -> str:
+        """What sentences call the models that were fitted."""
+        nouns = {fit.posterior.problem.source.noun for fit in self.ranked}
+        return nouns.pop() if len(nouns) == 1 else "the models"
+
+    @property
     def target(self) -> Parameter:
         return self.ranked[0].judgement.target.quantity
 

@@ -75,7 +75,7 @@ def _influence(result: Verdict) -> Figure:
 def _comparison(result: Verdict) -> Figure:
     rows = [("all data", result.interval, "black")]
     if len(result.ranked) > 1:
-        rows = [("average of the grids", result.interval, "black")]
+        rows = [("average", result.interval, "black")]
         for fit in result.ranked:
             rows.append(
                 (f"{label(fit.name)} (share {result.shares[fit.name]:.2f})", fit.interval, COLOURS[0])

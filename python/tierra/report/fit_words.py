@@ -10,14 +10,12 @@ from tierra.report import words
 from tierra.report.quantities import decimals, equation, quoted
 from tierra.report.terminal import decision_lines, table
 
-CONDITION = "The interval holds if this planet differs from the grid no more than other codes' models do."
 _ERROR_CAUSES = {
     "given": "as you set it",
     "interpolation": "from the self-test's misses along this axis",
     "codes": "from differences between codes",
     "metal_rich": "from codes' disagreement on metal-rich atmospheres",
     "precision": "from a discrepancy that the data are precise enough to show",
-    "discrepancy": "from a large discrepancy",
     "edge": "from another axis on the grid's edge",
     "fixed_ratio": "from a C/O that is held fixed",
     "range": "from data that lack the CO2 band or the water bands",
@@ -64,6 +62,14 @@ def plain_verdict(result: Verdict) -> str:
     return f"The result is {equation(result.target.name, result.interval)}, {level}."
 
 
+def condition(result: Verdict) -> str:
+    if not any(fit.model_error.size for fit in result.ranked):
+        return f"The interval holds if {result.noun} and the nuisances can describe this planet."
+    return (
+        f"The interval holds if this planet differs from {result.noun} no more than other codes' models do."
+    )
+
+
 def width_budget(result: Verdict) -> str:
     """Say what the interval would be within the grid, and what widens it."""
     within = quoted(result.within_grid).text
@@ -80,9 +86,9 @@ def width_budget(result: Verdict) -> str:
     if not error.parts:
         is_off = result.settings.model_error == 0
         cause = "is switched off" if is_off else f"is not calibrated for {result.target.name}"
-        return f"The model error {cause}, so the interval holds only within the grid"
+        return f"The model error {cause}, so the interval holds only within {result.noun}"
     causes = [f"{size:.2f} {_ERROR_CAUSES[part]}" for part, size in error.parts.items() if round(size, 2)]
-    return f"Within the grid alone: {within}. Model error {error.size:.2f}: {'; '.join(causes)}"
+    return f"Within {result.noun} alone: {within}. Model error {error.size:.2f}: {'; '.join(causes)}"
 
 
 def _modes(result: Verdict) -> str:
@@ -171,13 +177,13 @@ def fit_quality(fit: Fit) -> str:
 
 def disagreement_text(result: Verdict) -> str:
     if not result.disagreements:
-        return f"The grids agree on {result.target.name}."
+        return f"The rivals agree on {result.target.name}."
     pairs = "; ".join(" and ".join(pair) for pair in result.disagreements)
-    return f"The grids disagree on {result.target.name}: {pairs}."
+    return f"The rivals disagree on {result.target.name}: {pairs}."
 
 
 def rival_rows(result: Verdict) -> list[list[str]]:
-    rows = [["grid", result.target.name, "ln(Z / flat line)", "weight", "share", "decision"]]
+    rows = [["models", result.target.name, "ln(Z / flat line)", "weight", "share", "decision"]]
     for fit in result.ranked:
         odds = f"{fit.log_evidence - result.flat_log_evidence:z.1f} +- {fit.log_evidence_error:.2f}"
         shares = (f"{result.weights[fit.name]:.2g}", f"{result.shares[fit.name]:.2f}")

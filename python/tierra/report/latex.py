@@ -99,9 +99,14 @@ def table(result: Verdict) -> str:
     if len(fits) == 1:
         rows = _rows_of(fits[0])
         of_target = 2 if fits[0].model_error.size else 1
-        lines += [*_heading("Grid fit", result), *rows[:of_target], *_modes(result), *rows[of_target:]]
+        lines += [
+            *_heading(f"Fit of {result.noun}", result),
+            *rows[:of_target],
+            *_modes(result),
+            *rows[of_target:],
+        ]
     else:
-        lines += _heading("Average of the grids", result)
+        lines += _heading("Average of the sets", result)
         lines += [
             _row(_name_of(quantities(fits[0])[0]), value_of(quoted(result.interval)), ""),
             *_modes(result),

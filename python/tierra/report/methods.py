@@ -133,7 +133,7 @@ def _width(result: Verdict) -> str:
     if len(result.ranked) == 1:
         [fit] = result.ranked
         if not fit.model_error.size:
-            return "This allows for no difference between the models' code and the planet."
+            return "No model error was added to this."
         return f"This includes {_model_error(fit)}. Without any model error the result is {within}."
     parts = []
     for number, fit in enumerate(result.ranked, start=1):

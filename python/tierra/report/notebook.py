@@ -55,7 +55,7 @@ def detection_lines(found: Detection) -> list[str]:
         f"ln B = {found.log_bayes_factor:z.1f} +- {found.log_bayes_factor_error:.2f}: {verdict}",
         f"Without the discrepancy, ln B = {found.log_bayes_factor_without_discrepancy:z.1f} +- "
         f"{found.log_bayes_factor_without_discrepancy_error:.2f}. That holds only if one side is exact: "
-        "it also credits whatever other error of the grid the extra physics can imitate. Quote the first.",
+        "it also credits whatever other error of the models the extra physics can imitate. Quote the first.",
     ]
     if not found.fits[0].settings.discrepancy:
         lines[1] = "The discrepancy is switched off, so this holds only if one side is exact."
@@ -83,7 +83,7 @@ def _of_fit(fit: Fit) -> Rows:
     target, *others = quantities(fit)
     main = [target, *(quantity for quantity in others if quantity.parameter.is_main)]
     rows: Rows = [(one.parameter.name, one.value.text, one.parameter.unit) for one in main]
-    rows.insert(1, ("within the grid alone", quoted(fit.within_grid).text, main[0].parameter.unit))
+    rows.insert(1, (f"within {fit.noun} alone", quoted(fit.within_grid).text, main[0].parameter.unit))
     rows += [("caution", caution) for caution in fit_words.cautions(fit)]
     return rows + [(reason, words.REASONS[reason].meaning) for reason in fit.reasons]
 

@@ -49,7 +49,7 @@ def posterior_figure(result: Verdict) -> Figure:
         )
         names = [
             f"Result: {_value(quoted(result.interval))}",
-            f"Within the grid: {_value(quoted(result.within_grid))}",
+            f"Within {result.noun}: {_value(quoted(result.within_grid))}",
         ]
         figure.legend(
             axes.patches, names[: len(axes.patches)], loc="outside upper center", ncols=2, columnspacing=1
@@ -107,5 +107,5 @@ def corner_figure(result: Verdict) -> Figure:
             _label_axis(axes.xaxis, shown[column], outer=row == count - 1)
             _label_axis(axes.yaxis, shown[row], outer=column == 0 and row > 0)
         if count > 1 and len(patches := figure.axes[0].patches) > 1:
-            figure.legend(patches, ["With the model error", "Within the grid alone"], loc="upper right")
+            figure.legend(patches, ["With the model error", f"Within {fit.noun} alone"], loc="upper right")
     return figure

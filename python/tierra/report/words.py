@@ -41,7 +41,7 @@ REASONS = {
     ),
     "target_unconstrained": Explanation(
         "The data allow both ends of the target's range, so they say nothing of it.",
-        "Add data or wavelength range. If the grid is narrow, compute a wider one with tierra grid.",
+        "Add data or wavelength range. If a grid or a prior is narrow, widen it.",
     ),
     "truth_beyond_another_axis": Explanation(
         "Another axis is pressed against the grid's edge and the fit is imperfect, so the truth seems to "
@@ -49,22 +49,22 @@ REASONS = {
         "Extend the grid along that axis, or compute a wider one with tierra grid.",
     ),
     "features_not_explained": Explanation(
-        "The spectrum has clear features, but this grid explains them no better than a flat line with "
+        "The spectrum has clear features, but the models explain them no better than a flat line with "
         "correlated noise.",
-        "Try other physics or wider axes, as tierra grid can compute. More precise data will not help.",
+        "Try other gases, another chemistry or wider ranges. More precise data will not help.",
     ),
     "no_model_fits": Explanation(
         "No model fits, even with the discrepancy and error inflation that are allowed.",
         "Check the units, outliers and errors; mark detectors with separate offsets; try "
-        "other physics or wider axes, as tierra grid can compute.",
+        "other gases, another chemistry or wider ranges.",
     ),
     "no_better_than_flat_line": Explanation(
-        "No features are detected: a flat line explains the data about as well as the grid does.",
+        "No features are detected: a flat line explains the data about as well as the models do.",
         "More precise data, or a wider wavelength range, are needed.",
     ),
     "depth_level_far_from_grid": Explanation(
-        "The mean transit depth is far from the grid's, so the grid seems to be for another planet.",
-        "Check the depth unit. tierra grid computes models for this planet, or rescales these to it.",
+        "The mean transit depth is far from the models', so they seem to be for another planet.",
+        "Check the depth unit and the radii. tierra grid can rescale a grid to this planet.",
     ),
     "feature_size_far_from_grid": Explanation(
         "The features are far larger or smaller than the grid's, so the grid seems to be for the wrong mass.",

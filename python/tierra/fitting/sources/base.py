@@ -62,6 +62,8 @@ class Source:
     words: str
     """LaTeX sentences for the methods paragraph, without the priors."""
 
+    noun = "the model"
+    """What sentences call it."""
     optional_terms: tuple[str, ...] = ("dilution",)
     """The terms that it takes, beside those that every source does."""
     derived: Sequence[Parameter] = ()
@@ -115,7 +117,7 @@ class FlatLine(Source):
     words = "The planet's depth was the same at every wavelength."
     optional_terms = ()
 
-    def __init__(self, data: Data, baseline: float) -> None:
+    def __init__(self, data: Data, baseline: float = 0.0) -> None:
         super().__init__(data)
         self.parameters = []
         self.step = Step("flat_line", [])

@@ -29,6 +29,7 @@ _LARGEST_TWO_NODE_CHANGE = 0.5
 
 
 class GridSource(Source):
+    noun = "the grid"
     optional_terms = ("feature_scale", "dilution", "cloud")
 
     def __init__(

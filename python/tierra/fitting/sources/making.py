@@ -11,16 +11,29 @@ from tierra.fitting.settings import Settings
 from tierra.fitting.sources.base import Source
 from tierra.fitting.sources.binned import bin_grid
 from tierra.fitting.sources.grid import GridSource
+from tierra.fitting.terms import TERMS
 from tierra.grid import Grid
 
 Models: TypeAlias = Grid | type[Source]
+
+_REQUIRED = ("name", "parameters", "step", "baseline", "words")
+
+
+def _checked(source: Source) -> Source:
+    """Of a source that a user wrote."""
+    kind = type(source).__name__
+    if unset := [name for name in _REQUIRED if not hasattr(source, name)]:
+        raise InputError(f"the source {kind} does not set {', '.join(unset)}")
+    if unknown := set(source.optional_terms) - {term.name for term in TERMS}:
+        raise InputError(f"the source {kind} names a term {min(unknown)!r}, which does not exist")
+    return source
 
 
 def _source_of(models: Models, data: Data, settings: Settings, executor: Executor | None) -> Source:
     if isinstance(models, Grid):
         return GridSource(bin_grid(models, data, settings, executor), data, settings)
     if isinstance(models, type) and issubclass(models, Source):
-        return models(data)
+        return _checked(models(data))
     raise InputError("a grid must be a tierra.Grid, as read_grid returns")
 
 

@@ -12,7 +12,7 @@ _HEIGHT = 0.5
 
 class Band(Term):
     name = "band"
-    help = "no local band that the grid lacks"
+    help = "no local band that the models lack"
     words = "one absorption band, at any wavelength, that the models may lack"
     suits_every_source = True
 

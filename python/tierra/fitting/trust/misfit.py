@@ -13,8 +13,6 @@ _SIGMAS = 5.0
 # Published errors are seldom too small by more than this, on average or in one segment.
 _LARGEST_INFLATION = 2.0
 _LARGEST_SEGMENT_INFLATION = 3.5
-# The discrepancy is saturated when this share of its samples lies in the top quarter of its prior.
-_SATURATED_SHARE = 0.9
 # A misfit of many times the noise is tolerable only while it is a small share of the features.
 _LARGEST_CHI2_PER_BIN = 10.0
 _LARGE_DISCREPANCY = 0.25
@@ -62,15 +60,6 @@ def _inflation_is_large(posterior: Posterior) -> bool:
     return bool(on_average > np.log(_LARGEST_INFLATION) or max(excess) > np.log(_LARGEST_SEGMENT_INFLATION))
 
 
-def _discrepancy_is_saturated(posterior: Posterior) -> bool:
-    name = posterior.model.noise.amplitude
-    if name is None:
-        return False
-    amplitude = posterior.problem.named[name]
-    top_quarter = amplitude.high - (amplitude.high - amplitude.low) / 4
-    return bool(np.mean(posterior.values(name) > top_quarter) >= _SATURATED_SHARE)
-
-
 def no_model_fits(posterior: Posterior, symptoms: Symptoms) -> bool:
     data = posterior.model.data
     misses_by_far = symptoms.chi2 > _LARGEST_CHI2_PER_BIN * len(data)
@@ -78,7 +67,6 @@ def no_model_fits(posterior: Posterior, symptoms: Symptoms) -> bool:
         is_large(_least_misfit(posterior), data)
         or (misses_by_far and symptoms.discrepancy > _LARGE_DISCREPANCY)
         or _inflation_is_large(posterior)
-        or _discrepancy_is_saturated(posterior)
     )
 
 
