@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 import tierra
 from opacity_tables import write_input_data
 from tierra import cli, example
-from tierra.forward.opacities import import_petitradtrans
+from tierra.forward.petitradtrans import import_radtrans
 
 settings.register_profile(
     "quick",
@@ -26,6 +26,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TIERRA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         yield
 
 
@@ -49,8 +50,14 @@ def input_data(tmp_path_factory):
     (home / ".petitradtrans/petitradtrans_config_file.ini").write_text("[URLs]\npRT_input_data_url = none\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(home))
-        import_petitradtrans()
+        import_radtrans()
     return write_input_data(home / "input_data")
+
+
+@pytest.fixture(scope="session")
+def opacities(tmp_path_factory):
+    """The stand-in tables."""
+    return example.write_opacities(tmp_path_factory.mktemp("stand-in") / "opacities")
 
 
 @pytest.fixture(scope="session")

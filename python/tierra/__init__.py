@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from tierra import example, kernels
+    from tierra.atmosphere.model import Atmosphere
     from tierra.audit.decision import Criteria
     from tierra.commands.audit import run_audit, write_grid_bundles
     from tierra.commands.demo import demo
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `tierra --help` does not wait for NumPy.
 _HOMES = {
+    "Atmosphere": "atmosphere.model",
     "Comparison": "fitting.results",
     "Criteria": "audit.decision",
     "Detection": "fitting.detection",
@@ -77,6 +79,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Atmosphere",
     "Comparison",
     "Criteria",
     "Detection",

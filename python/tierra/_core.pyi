@@ -12,12 +12,15 @@ __all__ = [
     "Model",
     "Predictor",
     "Tables",
+    "atmosphere_columns",
+    "atmosphere_depths",
     "bounded_log_prior",
     "enumerate_posterior",
     "fill_random",
     "instruction_set",
     "mixing",
     "set_threads",
+    "slant_opacities",
     "threads",
     "transform",
 ]
@@ -41,7 +44,7 @@ class Binner:
 
 @final
 class Tables:
-    def __new__(cls, named: dict[str, FloatArray]) -> Self: ...
+    def __new__(cls, named: dict[str, AnyArray]) -> Self: ...
 
 @final
 class Predictor:
@@ -66,6 +69,8 @@ class Model:
         streams: list[int],
     ) -> list[dict[str, Any]]: ...
 
+def atmosphere_columns(tables: Tables, names: list[str], values: FloatArray) -> FloatArray: ...
+def atmosphere_depths(tables: Tables, columns: FloatArray) -> FloatArray: ...
 def bounded_log_prior(raw: FloatArray, anchor: FloatArray, scale: FloatArray) -> FloatArray: ...
 def enumerate_posterior(
     observations: FloatArray,
@@ -79,6 +84,14 @@ def fill_random(out: FloatArray, seed: int, stream: int, normal: bool) -> None: 
 def instruction_set() -> str: ...
 def mixing(draws: FloatArray) -> tuple[float, float]: ...
 def set_threads(count: int) -> None: ...
+def slant_opacities(
+    opacities: AnyArray,
+    weights: AnyArray,
+    amounts: AnyArray,
+    starts: list[int],
+    parts: list[int],
+    shares: AnyArray,
+) -> AnyArray: ...
 def threads() -> int: ...
 def transform(
     raw: FloatArray, priors: list[Parameter], anchors: list[float], scales: list[float]

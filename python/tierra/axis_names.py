@@ -18,7 +18,7 @@ _ALIASES = {
     "co": r"(c[_/-]?o|cto|ctoo|c_to_o|c2o)(_?ratio|_relative)?",
     "heat_redistribution": r"heat_redis",
 }
-_MOLECULES = "H2O|CO2|CH4|NH3|H2S|SO2|HCN|C2H2|C2H4|C2H6|OCS|CS2|PH3|N2O|SiO|TiO|VO|FeH|DMS|Na"
+_MOLECULES = "H2O|CO2|CH4|NH3|H2S|SO2|HCN|C2H2|C2H4|C2H6|OCS|CS2|PH3|N2O|SiO|TiO|VO|FeH|DMS|Na|H-"
 # In small letters these could be something else, as `log_co` could be a C/O.
 _ONLY_IN_CAPITALS = "CO|K|N2|O2|O3|OH|SO"
 _ABUNDANCE = re.compile(rf"(?i:log(10)?[_ ]?(x|vmr)?_?)\(?((?i:{_MOLECULES})|{_ONLY_IN_CAPITALS})\)?")

@@ -5,8 +5,8 @@ allowed, survive a fork, and give the same bits at any thread count. Bad input r
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,9 @@ from numpy.typing import ArrayLike
 from tierra import _core
 from tierra.arrays import FloatArray, as_floats, as_integer, as_number, in_unit
 from tierra.errors import InputError
+
+if TYPE_CHECKING:
+    from tierra.atmosphere.model import Atmosphere
 
 __all__ = [
     "Binner",
@@ -27,6 +30,7 @@ __all__ = [
     "standard_normal",
     "standard_uniform",
     "threads",
+    "transit_depths",
 ]
 
 Curve: TypeAlias = float | tuple[ArrayLike, ArrayLike]
@@ -112,6 +116,29 @@ def bin_shifted(
     """
     binner = Binner(wavelength, lower, upper, shifts, resolving_power=resolving_power, throughput=throughput)
     return binner(depth)
+
+
+def transit_depths(
+    atmosphere: "Atmosphere",
+    temperature: ArrayLike,
+    mixing_ratios: Mapping[str, ArrayLike],
+    **others: ArrayLike,
+) -> tuple[FloatArray, FloatArray]:
+    """Return the transmission spectrum of any profiles of temperature and composition.
+
+    Args:
+        atmosphere: Gives the planet, the gases' opacities and the wavelengths. Its chemistry plays no part.
+        temperature: `[..., levels]` kelvin, at `atmosphere.pressures`.
+        mixing_ratios: By gas, `[..., levels]` by volume. H2 and He fill what is left, with He/H2 = 0.17.
+        **others: `[...]` values of `mass`, `log_cloud_top`, `clear_fraction`, `log_haze` and `haze_slope`.
+
+    Returns:
+        Microns, and `[..., wavelengths]` fractional depths whose means are the planet's.
+
+    Raises:
+        InputError: If a gas is unknown, a value is impossible, or the shapes do not agree.
+    """
+    return atmosphere.through_profiles(temperature, mixing_ratios, others)
 
 
 class Posterior(NamedTuple):

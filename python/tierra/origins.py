@@ -1,15 +1,15 @@
 """Where a grid came from, in words for a paper. Only what its files or its provenance state is claimed."""
 
-import re
 from typing import Any
 
 import numpy as np
 
 from tierra.arrays import Json
+from tierra.atmosphere.words import computed_words, is_ours, planet_words
 from tierra.axis_names import is_abundance
 from tierra.grid import Grid, Storage
 from tierra.planet import Planet
-from tierra.prose import escaped, formula, listed, named, symbol, with_signs
+from tierra.prose import listed, named, symbol, with_signs
 
 _ATMO_RATIO = "C/O was varied through the oxygen abundance"
 _PUBLISHED = {
@@ -22,11 +22,6 @@ _PUBLISHED = {
     "picaso-climate": r"from PICASO \citep{Batalha2019,Mukherjee2023}",
     "picaso": r"from PICASO \citep{Batalha2019}",
 }
-_DOI = re.compile(r"10\.\d{4,9}/[\w./()-]+", re.ASCII)
-
-
-def dois_in(text: str) -> list[str]:
-    return [doi.rstrip(".") for doi in _DOI.findall(text)]
 
 
 def recognised(models: Storage) -> Json:
@@ -43,50 +38,6 @@ def recognised(models: Storage) -> Json:
     if "_grav_4.5_" in name and "_sm_0.0486_" in name:
         return {"published": "picaso-wasp39b"}
     return {"published": "picaso-climate" if "picaso" in str(stated.get("climate")).lower() else "picaso"}
-
-
-def _opacities(provenance: Json) -> str:
-    gases = []
-    for gas, table in provenance["opacities"].items():
-        keys = ",".join(f"doi:{doi}" for doi in dois_in(str(table.get("doi"))))
-        gases.append(formula(gas) + (rf" \citep{{{keys}}}" if keys else ""))
-    text = f"They have the opacities of {listed(gases)}"
-    if missing := provenance.get("missing"):
-        text += f", but not of {listed(map(formula, missing))}"
-    if without := provenance.get("without"):
-        text += f"; that of {listed(map(formula, without))} was left out on purpose"
-    return f"{text}."
-
-
-def _computed(grid: Grid) -> list[str]:
-    free = [name.removeprefix("log_") for name in (*grid.parameters, *grid.fixed) if name.startswith("log_")]
-    free = [formula(gas) for gas in free if gas in grid.provenance["opacities"]]
-    exception = f", except for {listed(free)}, set freely and the same at all pressures" if free else ""
-    cloud = "with an opaque cloud deck" if "log_cloud_top" in {*grid.parameters, *grid.fixed} else "clear"
-    version = escaped(str(grid.provenance["codes"]["petitRADTRANS"]))
-    return [
-        rf"We computed them with petitRADTRANS {version} \citep{{Molliere2019,Blain2024}}, as isothermal "
-        rf"atmospheres, {cloud}, and in chemical equilibrium "
-        rf"\citep{{Molliere2017,LeiMolliere2024}}{exception}.",
-        _opacities(grid.provenance),
-        r"The metallicity scales all elements heavier than helium alike from the Sun's \citep{Asplund2009}, "
-        "and C/O then divides a fixed sum of carbon and oxygen.",
-    ]
-
-
-def _is_ours(provenance: Json) -> bool:
-    codes = provenance.get("codes")
-    return (
-        isinstance(codes, dict) and {"petitRADTRANS", "tierra"} <= codes.keys() and "opacities" in provenance
-    )
-
-
-def planet_words(planet: Planet) -> str:
-    error = f" \\pm {planet.mass_error:.3g}" if planet.mass_error else ""
-    return (
-        rf"a mass of ${planet.mass:.4g}{error}\,M_\mathrm{{J}}$, a radius of "
-        rf"${planet.radius:.4g}\,R_\mathrm{{J}}$ and a stellar radius of ${planet.star_radius:.4g}\,R_\odot$"
-    )
 
 
 def _planet(grid: Grid) -> list[str]:
@@ -130,8 +81,8 @@ def grid_words(grid: Grid) -> str:
         rf"The models were {count} sampled at $R \approx {resolving_power:.0f}${holes}"
         + (f", {published}." if published else ".")
     ]
-    if _is_ours(grid.provenance):
-        sentences += _computed(grid)
+    if is_ours(grid.provenance):
+        sentences += computed_words(grid.provenance, [*grid.parameters, *grid.fixed])
     elif {"log_metallicity", "carbon_to_oxygen"} & grid.parameters.keys():
         sentences.append("Abundances follow the conventions of the code that made them.")
     return " ".join(sentences + _planet(grid) + _held_fixed(grid))

@@ -14,6 +14,11 @@ _SYMBOLS = {
     "teq": r"T_\mathrm{eq}",
     "logkzz": r"\log_{10} K_{zz}",
     "log_cloud_top": r"\log_{10} P_\mathrm{cloud}",
+    "mean_molecular_weight": r"\mu",
+    "mass": r"M_\mathrm{p}",
+    "quench_temperature": r"T_\mathrm{quench}",
+    "log_loss_pressure": r"\log_{10} P_\mathrm{loss}",
+    "log_haze": r"\log_{10} \kappa_\mathrm{haze}",
     "spot_fraction": r"f_\mathrm{spot}",
     "spot_temperature": r"T_\mathrm{spot}",
     "facula_fraction": r"f_\mathrm{fac}",
@@ -85,6 +90,8 @@ def listed(items: Iterable[str]) -> str:
 
 
 def formula(gas: str) -> str:
+    if gas == "H-":
+        return "H$^-$"
     return re.sub(r"\d+", r"$_{\g<0>}$", escaped(gas))
 
 

@@ -172,3 +172,37 @@ def test_a_source_of_one_s_own_is_checked_and_a_flat_line_can_be_a_side():
     misspelt = type("Misspelt", (FlatLine,), {"optional_terms": ("clouds",)})
     with pytest.raises(tierra.InputError, match="'clouds'"):
         tierra.fit(misspelt, data)
+
+
+def test_features_are_a_large_misfit_of_a_flat_line_that_is_also_smooth():
+    data = tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)), **BARE).model.data
+    wave = data.sigma * np.sin(np.arange(40) / 3)
+    zigzag = data.sigma * (-1) ** np.arange(40)
+    cases = [3 * wave, wave, 3 * zigzag, 3 * wave + 1.6 * zigzag]
+    assert [misfit.has_features(data, depth) for depth in cases] == [True, False, False, False]
+
+
+def test_a_fitted_discrepancy_is_measured_against_the_features():
+    rippled = observe(toy_depth(0.5, 1) + 1e-4 * np.sin(40 * np.log(WAVELENGTH)), 1e-5)
+    found = tierra.fit(toy_grid(), rippled, **BARE | {"discrepancy": True})
+    least, typical = np.quantile(found.samples["discrepancy"], [0.1, 0.5]) * 1e-6
+    size = math.hypot(binned(toy_depth(0.5, 1)).std(), typical)
+    seen = found.judgement.target.symptoms
+    assert [seen.least_discrepancy, seen.discrepancy] == pytest.approx(
+        [least / size, typical / size], rel=0.15
+    )
+
+
+def test_a_depth_within_its_noise_or_the_features_is_not_another_planet_s():
+    noisy = observe(toy_depth(0.5, 1) + 0.007, 1e-9).replace(sigma=0.01)
+    assert "depth_level_far_from_grid" not in tierra.fit(toy_grid(), noisy, **BARE).reasons
+    shallow = toy_grid(depth=lambda z, other: toy_depth(z, other) - 0.019)
+    assert tierra.fit(shallow, observe(toy_depth(0.5, 1) - 0.018), **BARE).reasons == []
+
+
+def test_many_spectra_are_projected_alike_in_pieces(monkeypatch):
+    model = tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)), **BARE).model
+    depths = binned([toy_depth(z, 1) for z in np.linspace(0, 1, 7)])
+    whole = model.observe(depths)
+    monkeypatch.setattr("tierra.fitting.likelihood.projection._VALUES_AT_ONCE", 80)
+    np.testing.assert_allclose(model.observe(depths), whole, rtol=1e-6, atol=1e-9)

@@ -46,9 +46,9 @@ def _demo(output: str) -> list[str]:
     from tierra.commands.demo import run_demo
     from tierra.report.fit_words import fit_lines
 
-    result, reports = run_demo(output)
-    ending = f"\nWrote {output}; start with {Path(output, 'fit', 'report.html')}"
-    return [*terminal.demo_lines(reports, fit_lines(result)), ending]
+    results, reports = run_demo(output)
+    ending = f"\nWrote {output}; start with {Path(output, 'atmosphere', 'report.html')}"
+    return [*terminal.demo_lines(reports, *map(fit_lines, results)), ending]
 
 
 def _replay(call: Invocation, options: Json) -> list[str]:
@@ -90,6 +90,8 @@ def _act(name: str, call: Invocation, options: Json) -> list[str]:
                 terminal.audit_lines(tierra.run_audit(*paths, criteria=tierra.Criteria(**options))) + written
             )
         case "fetch":
+            if "gases" in options:
+                options["gases"] = [value for key, value in call.given if key == "gases"]
             return [f"Verified {path}" for path in tierra.fetch(**options)]
         case "prepare":
             manifest = tierra.prepare(**options)

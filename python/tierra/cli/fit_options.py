@@ -13,6 +13,7 @@ _SECTION_OF = {option.key: "grid" for option in GRID_READING} | {
     option.key: "spectrum" for option in (*SPECTRUM_READING, *SPECTRUM_RESPONSE)
 }
 _STAR_KEYS = {"star": "path", "star_temperature": "temperature"}
+_LISTS = ("chemistry", "gases", "free", "without", "line_lists")
 _NOT_SETTINGS = ("settings", "output", "no_figures")
 
 
@@ -53,6 +54,8 @@ def describe_fit(given: list[tuple[str, Any]]) -> Json:
             continue
         if key in ("mask", "split"):
             document.setdefault(key, []).append(value)
+        elif key in _LISTS:
+            document[key] = [value for other, value in given if other == key]
         elif key == "tie":
             document.setdefault(key, []).append([name.strip() for name in value.split(",")])
         elif key == "prior":

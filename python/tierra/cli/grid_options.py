@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,35 +9,27 @@ import numpy as np
 
 import tierra
 from tierra.arrays import Json
+from tierra.atmosphere.parameters import CLOUD_TOPS, LIMITS, applies
 from tierra.cli.parsing import number
 from tierra.cli.table import GRID_READING
-from tierra.errors import InputError
+from tierra.errors import InputError, about
 from tierra.forward.nodes import MAX_NODES
 from tierra.grid import Grid
 from tierra.io.outputs import new_file
 from tierra.io.stored.cubes import write_cube
-from tierra.planet import Planet
+from tierra.planet import Planet, planet_of
 
-_PLANET_FORM = "mass=0.28,radius=1.279,star_radius=0.932,temperature=1170"
-_COMPUTING = ("opacities", "axis", "cloud_top", "free", "without", "checkpoint", "executor")
+_COMPUTING = (
+    *("opacities", "chemistry", "gases", "free", "without", "line_lists", "resolving_power"),
+    *("axis", "cloud_top", "checkpoint", "executor"),
+)
 _READING = tuple(option.key.removeprefix("model_") for option in GRID_READING)
+_FLAGS = {"executor": "scheduler", "resolving_power": "model-resolving-power"}
 
 
 def _planet(option: str, text: str) -> Planet:
-    items = re.split(r"[,;\s]+(?=[A-Za-z])", re.sub(r"\s*=\s*", "=", text.strip(" ,;")))
-    pairs = [item.partition("=")[::2] for item in items]
-    values = {name.lower().replace("-", "_"): number(option, value) for name, value in pairs if value}
-    known = [field.name for field in fields(Planet)]
-    wrong = [name for name in values if name not in known]
-    absent = [name for name in known if name not in (*values, "mass_error")]
-    if wrong or absent or len(values) < len(items):
-        cause = (
-            f"has no {wrong[0]!r}" if wrong else f"lacks {', '.join(absent)}" if absent else "repeats a name"
-        )
-        raise InputError(
-            f"--{option} {cause}; give it in Jupiter and solar units and kelvin, as {_PLANET_FORM}"
-        )
-    return Planet(**values)
+    with about(f"--{option}"):
+        return planet_of(text)
 
 
 def _axis(text: str) -> tuple[str, list[float]]:
@@ -58,21 +49,26 @@ def _computed(planet: Planet, options: Json, given: list[tuple[str, Any]]) -> Gr
     if "range" not in options or not 0 < options["range"][0] < options["range"][1] < math.inf:
         raise InputError("computing a grid needs --range LOW:HIGH, in microns, a little wider than the data")
     changed = dict(map(_axis, repeated("axis")))
-    model = tierra.PetitRadtrans(
+    model = tierra.Atmosphere(
         planet,
-        options["range"],
         options.get("opacities"),
-        without=[gas for gases in repeated("without") for gas in gases.split(",")],
-        free=[gas for gases in repeated("free") for gas in gases.split(",")],
-        cloud_top="cloud_top" in options or "log_cloud_top" in changed,
+        options.get("chemistry", "equilibrium"),
+        repeated("gases") or None,
+        options["range"],
+        free=repeated("free"),
+        without=repeated("without"),
+        line_lists=repeated("line_lists"),
+        resolving_power=options.get("resolving_power"),
+        name="computed grid",
     )
-    if unknown := changed.keys() - model.axes.keys():
+    axes = model.axes | ({"log_cloud_top": CLOUD_TOPS} if "cloud_top" in options else {})
+    if unknown := changed.keys() - axes.keys() - {name for name in LIMITS if applies(name, model.chemistry)}:
         raise InputError(
-            f"--axis names {min(unknown)!r}, but the axes are {', '.join(model.axes)}; --free GAS adds "
-            "log_GAS"
+            f"--axis names {min(unknown)!r}, but the axes are {', '.join(axes)} or another parameter of an "
+            "atmosphere; --free GAS adds log_GAS"
         )
     return tierra.compute_grid(
-        model, model.axes | changed, options.get("executor"), checkpoint=options.get("checkpoint")
+        model, axes | changed, options.get("executor"), checkpoint=options.get("checkpoint")
     )
 
 
@@ -88,7 +84,7 @@ def make_grid(options: Json, given: list[tuple[str, Any]]) -> Json:
     rescales = "from" in options
     for key in _COMPUTING if rescales else ("from_planet", *_READING):
         if key in options:
-            flag = "scheduler" if key == "executor" else key.replace("_", "-")
+            flag = _FLAGS.get(key, key.replace("_", "-"))
             raise InputError(f"--{flag} does not apply {'with' if rescales else 'without'} --from")
     with new_file(options["output"]) as staged:
         if rescales:

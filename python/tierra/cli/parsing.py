@@ -8,7 +8,7 @@ from tierra.cli.table import COMMANDS, Option, options_of
 from tierra.errors import InputError
 
 _WHOLE = {"N"}
-_REAL = {"P", "Q", "SHARE", "DEX", "WIDTH", "K", "MICRON"}
+_REAL = {"P", "Q", "SHARE", "DEX", "WIDTH", "K", "MICRON", "POWER"}
 
 
 class Invocation(NamedTuple):
@@ -20,7 +20,7 @@ class Invocation(NamedTuple):
 def overview() -> str:
     commands = "\n".join(f"  {name:<10}{command.summary}" for name, command in COMMANDS.items())
     return (
-        "tierra: an exoplanet's metallicity from its transmission spectrum and a grid of models\n\n"
+        "tierra: what an exoplanet's atmosphere is made of, from its transmission spectrum\n\n"
         "usage: tierra COMMAND [options]\n       tierra COMMAND --help\n       tierra "
         f"--version\n\ncommands:\n{commands}\n\n"
         "Outputs are always new. The exit status is 0 for a result, abstentions "

@@ -74,19 +74,39 @@ CRITERIA = (
     Option("minimum-accepted-coverage", "SHARE", "floor on coverage among those accepted (default 0.85)"),
     Option("maximum-width", "DEX", "widest interval to accept (default 0.6)"),
 )
+_PLANET = Option("planet", "VALUES", "mass=,radius=,star_radius=,temperature=; see below")
+_OPACITIES = Option("opacities", "DIR", "a folder of opacity tables (default: the one that was fetched)")
+_ATMOSPHERE = (
+    Option("chemistry", "KIND", "free, equilibrium or quenched"),
+    Option("gases", "GASES", "those that absorb, with commas between (default: all that can matter)"),
+    Option("free", "GAS", "give this gas a mixing ratio of its own, log_GAS"),
+    Option("without", "GAS", "leave out this gas's opacity"),
+    Option("line-lists", "GAS=NAME", "choose among a gas's tables, as H2O=HITEMP"),
+)
+_MODEL_RESOLVING_POWER = Option(
+    "model-resolving-power", "POWER", "of the models (default: chosen from the data)"
+)
+_PLANET_NOTES = (
+    "The planet's mass and transit radius are in Jupiter units, or in Earth's as mass=8.6earth,radius=2.6earth;\n"
+    "the star's radius is in solar radii, and the equilibrium temperature in kelvin. It may have a mass_error.\n"
+    "In place of the mass, give gravity= in m/s2, mass_limit= or mass=unknown.\n"
+)
 _ROLES = ("support", "calibration", "validation", "observation")
 
 COMMANDS = {
     "fit": Command(
-        "estimate metallicity from spectra and model grids, or say why it cannot be done",
-        "fit --grid models/ --spectrum planet.csv --output result",
+        "estimate an atmosphere's composition from spectra, or say why it cannot be done",
+        "fit --planet mass=0.28,radius=1.279,star_radius=0.932,temperature=1170 --spectrum planet.csv "
+        "--output result",
         (
             *_grouped(
                 "for a first fit",
+                _PLANET,
+                _OPACITIES,
                 Option(
                     "grid",
                     "PATH",
-                    "folder, zip or netCDF cube; tierra grid makes one; repeat for rivals",
+                    "in place of the planet, models in a folder, zip or netCDF cube; repeat for rivals",
                     repeats=True,
                 ),
                 Option("spectrum", "FILE", "observed spectrum; repeat for a joint fit", repeats=True),
@@ -96,13 +116,15 @@ COMMANDS = {
             ),
             *_grouped(
                 "what to estimate",
-                Option("target", "NAME", "the axis or nuisance to estimate (default log_metallicity)"),
+                Option("target", "NAME", "the quantity to judge and quote (default log_metallicity)"),
                 Option("level", "P", "the interval's probability (default 0.9)"),
                 Option(
                     "prior", "NAME=PRIOR", "LOW:HIGH, MEAN+-SD or a fixed value; repeatable", repeats=True
                 ),
                 Option("maximum-width", "WIDTH", "widest 90% interval to accept (default: any)"),
             ),
+            *_grouped("the atmosphere; several chemistries are rivals", *_ATMOSPHERE, repeats=True),
+            *_grouped("the atmosphere; several chemistries are rivals", _MODEL_RESOLVING_POWER),
             *_grouped(
                 "bins and detectors",
                 Option("mask", "LOW:HIGH", "drop bins that overlap these microns; repeatable"),
@@ -135,24 +157,20 @@ COMMANDS = {
             Option("no-figures", "", "write the tables and the page without figures"),
             _SCHEDULER,
         ),
-        notes="An option that says how to read a file applies to the --grid or --spectrum before it,\n"
+        notes=_PLANET_NOTES
+        + "An option that says how to read a file applies to the --grid or --spectrum before it,\n"
         "or to all of them if it comes first. --range and --mask apply to every spectrum.",
         switches_terms=True,
     ),
     "grid": Command(
-        "make a grid for a planet: compute one with petitRADTRANS, or rescale another planet's",
+        "make a grid for a planet: compute one, or rescale another planet's",
         "grid --planet mass=0.28,radius=1.279,star_radius=0.932,temperature=1170 --range 2.85:5.2 "
         "--output grid.nc",
         (
-            Option(
-                "planet",
-                "VALUES",
-                "mass=,radius=,star_radius=,temperature= and perhaps mass_error=",
-                required=True,
-            ),
+            _PLANET._replace(required=True),
             Option("output", "FILE", "new netCDF cube", required=True),
             Option("range", "LOW:HIGH", "the microns to cover, a little wider than the data"),
-            Option("opacities", "DIR", "a petitRADTRANS input_data folder; nothing is then downloaded"),
+            _OPACITIES,
             Option(
                 "axis",
                 "NAME=NODES",
@@ -160,18 +178,16 @@ COMMANDS = {
                 repeats=True,
             ),
             Option("cloud-top", "", "add the axis log_cloud_top, in log10 bar"),
-            Option("free", "GAS", "add the axis log_GAS, its log10 volume mixing ratio", repeats=True),
-            Option("without", "GAS", "leave out this gas's opacity; repeatable", repeats=True),
-            Option("checkpoint", "FILE", "keep finished nodes here, in place of the cache"),
+            _ATMOSPHERE[0]._replace(help="equilibrium (default), quenched or free"),
+            *_grouped("options", *_ATMOSPHERE[1:], repeats=True),
+            _MODEL_RESOLVING_POWER._replace(help="of the models, at most that of the tables (default 200)"),
+            Option("checkpoint", "FILE", "keep finished nodes here, and resume from them"),
             _SCHEDULER,
             Option("from", "GRID", "rescale this grid, and compute nothing"),
             Option("from-planet", "VALUES", "the planet that it is for, if its files do not say"),
             *GRID_READING,
         ),
-        notes="The mass and the transit radius are in Jupiter units, the star's radius in solar radii,\n"
-        "and the equilibrium temperature in kelvin.\n"
-        "The axes are log_metallicity, carbon_to_oxygen and temperature.\n"
-        "An interrupted run resumes when it is started again.",
+        notes=_PLANET_NOTES + "The axes are log_metallicity, carbon_to_oxygen and temperature.",
     ),
     "inspect": Command(
         "say how a spectrum or a grid is read",
@@ -180,7 +196,7 @@ COMMANDS = {
         "PATH",
     ),
     "demo": Command(
-        "run a fit, the protocol and the audit on the embedded stand-in grids",
+        "fit an atmosphere and a grid, and run the protocol and the audit, on stand-ins",
         "demo --output demo-output",
         (_OUTPUT,),
     ),
@@ -194,9 +210,14 @@ COMMANDS = {
         ),
     ),
     "fetch": Command(
-        "download and verify the protocol's published archives and PRISM file (335 MB)",
-        "fetch --output data",
-        (_OUTPUT, Option("base-url", "URL", "a mirror of Zenodo's records")),
+        "download opacity tables (4 GB), or the protocol's published inputs (335 MB)",
+        "fetch --opacities --output input_data",
+        (
+            _OUTPUT,
+            Option("opacities", "", "get the opacity tables, which later fits then use by default"),
+            Option("gases", "GASES", "only these gases' tables, with commas between", repeats=True),
+            Option("base-url", "URL", "a mirror of petitRADTRANS's library, or of Zenodo's records"),
+        ),
     ),
     "prepare": Command(
         "bin a grid onto the protocol's instrument",

@@ -3,8 +3,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 from tierra import example, kernels
 from tierra.arrays import FloatArray, Json, PathLike
+from tierra.atmosphere.model import Atmosphere
 from tierra.commands.audit import run_audit, write_grid_bundles
 from tierra.commands.fit import fit_files
 from tierra.commands.prepare import prepare
@@ -15,7 +18,9 @@ from tierra.io.documents import write_json
 from tierra.io.outputs import new_directory
 from tierra.io.spectra.reader import read_spectrum
 from tierra.io.stored.bundles import write_bundle
+from tierra.io.stored.fit_record import FitRecord
 from tierra.io.stored.prepared import read_prepared
+from tierra.planet import planet_of
 from tierra.protocol.draws import UNSHIFTED
 from tierra.protocol.prepared import PreparedGrid
 from tierra.report.protocol_figure import draw_summary
@@ -29,6 +34,15 @@ _OBSERVED_STATE = {
 }
 _WRONG_FAMILY_STATE = {"log_metallicity": 1.7, "carbon_to_oxygen": 0.458, "tint": 100.0, "logkzz": 7.0}
 _NOISE_SEED = 1
+_PLANET = "mass=0.28,radius=1.279,star_radius=0.932,temperature=1170"
+_ATMOSPHERE = {
+    "log_metallicity": 1.0,
+    "carbon_to_oxygen": 0.4,
+    "temperature": 950,
+    "log_cloud_top": -1.5,
+    "log_SO2": -5,
+}
+_ERROR = 6e-5
 
 
 def _noisy_state(grid: PreparedGrid, wanted: Json) -> tuple[Json, FloatArray]:
@@ -105,14 +119,29 @@ def _design(outcomes: Json) -> Json:
     }
 
 
+def _fit_atmosphere(folder: Path) -> tuple[Verdict, FitRecord]:
+    """The stand-in opacities make the spectrum too."""
+    opacities = example.write_opacities(folder / "example" / "opacities")
+    air = Atmosphere(planet_of(_PLANET), opacities, "equilibrium", example.GASES)
+    edges = np.geomspace(2.87, 5.15, 59)
+    depth = kernels.bin_shifted(*air(**_ATMOSPHERE), edges[:-1], edges[1:], 0)[0]
+    depth += _ERROR * kernels.standard_normal(depth.size, seed=_NOISE_SEED)
+    spectrum = folder / "example" / "g395h.csv"
+    rows = np.column_stack([edges[:-1], edges[1:], depth, np.full(depth.size, _ERROR)])
+    np.savetxt(spectrum, rows, "%.7g", ",", header="wave_low,wave_high,depth,error", comments="")
+    files = {"planet": _PLANET, "opacities": opacities, "gases": example.GASES, "spectrum": spectrum}
+    return fit_files(files, folder / "atmosphere", True, None)
+
+
 def demo(output: PathLike) -> Json:
-    """Run a fit, the protocol and four audits on the embedded stand-in grids.
+    """Fit an atmosphere and a grid, and run the protocol and four audits, all on stand-ins.
 
     Args:
         output: A new directory.
 
     Returns:
-        The reports under `fit`, `protocol` and `audits`, and the `truth` behind the fitted spectrum.
+        The reports under `atmosphere`, `fit`, `protocol` and `audits`, and the `atmosphere_truth` and the
+        `truth` behind the two spectra.
 
     Raises:
         InputError: If `output` exists or cannot be written.
@@ -120,11 +149,12 @@ def demo(output: PathLike) -> Json:
     return run_demo(output)[1]
 
 
-def run_demo(output: PathLike) -> tuple[Verdict, Json]:
+def run_demo(output: PathLike) -> tuple[tuple[Verdict, Verdict], Json]:
     with new_directory(output) as folder:
         (folder / "example").mkdir()
-        for path in example.FOLDER.glob("[!_]*"):
+        for path in example.FOLDER.glob("*.[!p]*"):
             shutil.copyfile(path, folder / "example" / path.name)
+        of_atmosphere, atmosphere = _fit_atmosphere(folder)
         files = {"grid": example.EQUILIBRIUM, "spectrum": example.SPECTRUM}
         result, fitted = fit_files(files, folder / "fit", True, None)
         prepared = [folder / "prepared" / grid.stem for grid in (example.EQUILIBRIUM, example.DISEQUILIBRIUM)]
@@ -134,4 +164,5 @@ def run_demo(output: PathLike) -> tuple[Verdict, Json]:
         draw_summary(report, folder / "protocol.png")
         audits = _audit_cases(folder / "audit", *prepared)
         write_json(folder / "demo-design.json", _design(audits))
-    return result, {"fit": fitted, "truth": example.TRUTH, "protocol": report, "audits": audits}
+    fits = {"atmosphere": atmosphere, "atmosphere_truth": _ATMOSPHERE, "fit": fitted, "truth": example.TRUTH}
+    return (of_atmosphere, result), fits | {"protocol": report, "audits": audits}

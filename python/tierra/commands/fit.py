@@ -1,13 +1,18 @@
 """`tierra fit`: from files to a directory of results."""
 
+import warnings
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
+
 from tierra.arrays import PathLike
-from tierra.errors import InputError
+from tierra.atmosphere.folders import folder_of
+from tierra.atmosphere.model import DEFAULT_CHEMISTRY, Atmosphere
+from tierra.errors import InputError, Notice
 from tierra.fitting.results import Verdict
 from tierra.fitting.settings import Settings
 from tierra.fitting.single import fit
@@ -18,7 +23,7 @@ from tierra.io.spectra.curves import read_star
 from tierra.io.spectra.reader import read_spectrum
 from tierra.io.stored import fit_settings, fits
 from tierra.io.stored.fit_record import FitRecord, InputRecord, Inputs, result_record, spectrum_record
-from tierra.io.stored.fit_request import FitRequest
+from tierra.io.stored.fit_request import AtmosphereRequest, FitRequest
 from tierra.provenance import hash_file
 from tierra.spectrum import Spectrum
 
@@ -27,14 +32,14 @@ from tierra.spectrum import Spectrum
 class Loaded:
     """A request whose files have been read."""
 
-    grids: list[Grid]
+    models: list[Atmosphere | Grid]
     spectra: list[Spectrum]
     settings: Settings
     inputs: Inputs
 
     def fit(self, executor: Executor | None) -> Verdict:
-        grids = self.grids if len(self.grids) > 1 else self.grids[0]
-        return fit(grids, self.spectra, executor=executor, **self.settings.options)
+        models = self.models if len(self.models) > 1 else self.models[0]
+        return fit(models, self.spectra, executor=executor, **self.settings.options)
 
 
 def _read_spectra(request: FitRequest) -> list[Spectrum]:
@@ -61,17 +66,46 @@ def _grid_record(grid: Grid) -> InputRecord:
     return cast(InputRecord, {**(grid.reading or {}), "models": len(grid), "sha256": grid.fingerprint()})
 
 
+def _atmospheres(request: AtmosphereRequest) -> list[Atmosphere]:
+    chemistries: list[Any] = request.chemistries or [DEFAULT_CHEMISTRY]
+    return [Atmosphere(request.planet, request.opacities, one, **request.options) for one in chemistries]
+
+
+def _within_tables(spectrum: Spectrum, air: Atmosphere) -> Spectrum:
+    low, high = air.span
+    beyond = int(np.sum((spectrum.lower < low) | (spectrum.upper > high)))
+    if not 0 < beyond < len(spectrum):
+        return spectrum
+    message = f"{spectrum.name}: the opacities cover {low:.4g} to {high:.4g} micron, so {beyond} of its bins are left out"
+    warnings.warn(message, Notice, stacklevel=2)
+    return spectrum.between(low, high)
+
+
+def _settled(request: FitRequest) -> FitRequest:
+    """The stored settings name the folder and the chemistry that were used, since defaults may change."""
+    if request.atmosphere is None:
+        return request
+    opacities = str(folder_of(request.atmosphere.opacities))
+    chemistries = request.atmosphere.chemistries or [DEFAULT_CHEMISTRY]
+    return replace(
+        request, atmosphere=replace(request.atmosphere, opacities=opacities, chemistries=chemistries)
+    )
+
+
 def load(request: FitRequest, executor: Executor | None) -> Loaded:
-    if not request.grids:
+    if not request.grids and not request.atmosphere:
         raise InputError(
-            "a fit needs a grid: give `grid=`, or a [[grid]] table in the settings file. If you have none, "
-            "tierra grid makes one from the planet's mass, radius and temperature"
+            "a fit needs a planet or a grid: give `planet=` with its mass, radius, star_radius and temperature, "
+            "or `grid=`"
         )
     if not request.spectra:
         raise InputError(
             "a fit needs a spectrum: give `spectrum=`, or a [[spectrum]] table in the settings file"
         )
     spectra = _read_spectra(request)
+    atmospheres = _atmospheres(request.atmosphere) if request.atmosphere else []
+    if atmospheres:
+        spectra = [_within_tables(spectrum, atmospheres[0]) for spectrum in spectra]
     grids = [read_grid(file.path, **file.options, executor=executor) for file in request.grids]
     settings = request.settings
     if request.star:
@@ -81,7 +115,7 @@ def load(request: FitRequest, executor: Executor | None) -> Loaded:
         "spectra": [spectrum_record(spectrum) for spectrum in spectra],
         "other": _other_files(request),
     }
-    return Loaded(grids, spectra, settings, inputs)
+    return Loaded([*atmospheres, *grids], spectra, settings, inputs)
 
 
 def _write(folder: Path, result: Verdict, inputs: Inputs, figures: bool) -> FitRecord:
@@ -134,6 +168,7 @@ def fit_files(
             request = fit_settings.request_of(settings, Path())
         else:
             request = fit_settings.read_request(settings)
+        request = _settled(request)
         loaded = load(request, executor)
         result = loaded.fit(executor)
         fit_settings.write_request(folder / fits.SETTINGS_FILE, replace(request, settings=result.settings))
@@ -150,7 +185,7 @@ def run_fit(
     """Do what `tierra fit` does: read the files, fit, and write a result that can be replayed.
 
     Args:
-        settings: A TOML file that names the grids, spectra and options, or a mapping of the same form.
+        settings: A TOML file that names the planet or the grids, the spectra and options, or a mapping of the same form.
         output: A new directory.
         figures: Whether to draw the figures.
         executor: Reads and bins the models, in place of this machine's cores.

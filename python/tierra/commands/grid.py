@@ -7,12 +7,12 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from tierra.arrays import PathLike
+from tierra.cache import entry_for
 from tierra.errors import InputError
 from tierra.forward.computing import ForwardModel, Journal, computed
 from tierra.forward.nodes import Description, checked_axes, description_of
 from tierra.forward.petitradtrans import PetitRadtrans
 from tierra.grid import Grid
-from tierra.io.grids.cache import entry_for
 from tierra.io.stored.checkpoints import CachedNodes, Checkpoint
 from tierra.tasks import single_threaded_blas
 

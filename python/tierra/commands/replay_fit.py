@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from tierra.atmosphere.folders import folder_of, tables_in
 from tierra.commands.fit import load
 from tierra.errors import InputError, about, reading
 from tierra.io.documents import first_difference
 from tierra.io.stored.fit_record import FitRecord, Inputs, VerdictRecord, interval_from, result_record
 from tierra.io.stored.fits import RESULT_FILE, SETTINGS_FILE, read_fit
 from tierra.io.stored.stored_intervals import check_against_samples
+from tierra.provenance import hash_file
 from tierra.report.quantities import quoted
 
 
@@ -20,6 +22,18 @@ def _check_inputs(stored: Inputs, found: Inputs) -> None:
         item["data_sha256"] for item in stored["spectra"]
     ]:
         raise InputError(f"its bins are not those of {SETTINGS_FILE}")
+
+
+def _check_opacities(stored: FitRecord, folder: Path) -> None:
+    paths = {table.path.name: table.path for table in tables_in(folder)}
+    tables = [
+        table for fit in stored["grids"].values() for table in fit["provenance"].get("opacities", {}).values()
+    ]
+    for name, sha256 in sorted({(table["file"], table["sha256"]) for table in tables}):
+        if name not in paths or hash_file(paths[name]) != sha256:
+            raise InputError(
+                f"the input has changed: {name} in {folder} is missing or does not match its hash"
+            )
 
 
 def _has_same_environment(stored: FitRecord, fresh: FitRecord) -> bool:
@@ -37,6 +51,8 @@ def replay_fit(folder: Path) -> tuple[FitRecord, str]:
     loaded = load(request, None)
     with about(folder / RESULT_FILE), reading("a fit's result"):
         _check_inputs(stored["inputs"], loaded.inputs)
+        if request.atmosphere:
+            _check_opacities(stored, folder_of(request.atmosphere.opacities))
         check_against_samples(folder, stored)
         was = _verdict_text(stored)
     checked = (

@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+from tierra.example.opacities import GASES, write_opacities
+
+__all__ = ["GASES", "write_opacities"]
+
 FOLDER = Path(__file__).parent
 EQUILIBRIUM = FOLDER / "equilibrium.nc"
 DISEQUILIBRIUM = FOLDER / "disequilibrium.nc"

@@ -13,7 +13,7 @@ from tierra.arrays import FloatArray, as_floats, as_integer
 from tierra.calibration import covers
 from tierra.errors import InputError, about
 from tierra.fitting.inputs.data import Spectra
-from tierra.fitting.inputs.priors import Prior, checked_prior, prior_draws, with_priors
+from tierra.fitting.inputs.priors import Prior, checked_prior, with_priors
 from tierra.fitting.inputs.problem import Problem, set_up
 from tierra.fitting.many import fit_rows
 from tierra.fitting.model_error import unit_errors
@@ -79,7 +79,8 @@ def _planets(problem: Problem, truth: dict[str, Prior], count: int) -> tuple[Flo
     """Return each simulated planet's true target, and its spectrum without noise."""
     settings = problem.settings
     drawn_from = with_priors(problem.defaults, _CLOUDS | settings.priors | truth)
-    points = prior_draws(drawn_from, count, settings.seed, _STREAM)
+    possible = problem.possible_draws(drawn_from, count, settings.seed, _STREAM)
+    points = possible[np.arange(count) % len(possible)]
     values = {item.name: item.natural(column) for item, column in zip(drawn_from, points.T, strict=True)}
     target = problem.target
     truths = values[target.name] if target.name in values else problem.source.derive(target.name, values)

@@ -38,7 +38,7 @@ class RescaledStorage(Storage):
         radius = np.sqrt(np.where(depth > 0, depth, np.nan)) * self.source.star_radius * SOLAR_RADIUS_M
         geopotential = source_gm[:, None] * (1 / (self.source.radius * JUPITER_RADIUS_M) - 1 / radius)
         inverse_radius = 1 / (self.planet.radius * JUPITER_RADIUS_M) - geopotential / (
-            self.planet.mass * JUPITER_GM
+            self.planet.typical_mass * JUPITER_GM
         )
         star_radius = self.planet.star_radius * SOLAR_RADIUS_M
         # Gas that would reach beyond the star's disc is not bound to this planet.
@@ -102,7 +102,7 @@ def _source_gm(grid: Grid, source: Planet) -> FloatArray:
         # Only a mass that varies is taken from the models, since its unit may not be known.
         masses = _values(grid, _MASS_NAMES)
         shares = np.ones(len(grid)) if masses is None else masses / np.median(masses)
-        return shares * source.mass * JUPITER_GM
+        return shares * source.typical_mass * JUPITER_GM
     if not np.all((gravity > 0.3) & (gravity < 200)):
         raise InputError(f"its gravity runs from {gravity.min():g} to {gravity.max():g}, but must be in m/s2")
     return gravity * (source.radius * JUPITER_RADIUS_M) ** 2

@@ -7,7 +7,7 @@ from tierra.fitting.posterior.interval import Interval
 from tierra.fitting.results import Fit, Verdict
 from tierra.fitting.trust.self_test import SelfTest
 from tierra.report import words
-from tierra.report.quantities import decimals, equation, quoted
+from tierra.report.quantities import decimals, equation, quantities, quoted
 from tierra.report.terminal import decision_lines, table
 
 _ERROR_CAUSES = {
@@ -193,10 +193,21 @@ def rival_rows(result: Verdict) -> list[list[str]]:
     return rows
 
 
+def _composition(result: Verdict) -> list[str]:
+    """The other main quantities of a source that derives some, as an atmosphere does."""
+    fit = result.ranked[0]
+    source = fit.posterior.problem.source
+    if result.reasons or not any(quantity.is_main for quantity in source.derived):
+        return []
+    others = [one for one in quantities(fit)[1:] if one.parameter.is_main]
+    rows = [[one.parameter.name, one.value.text, one.parameter.unit] for one in others]
+    return [f"Also from {fit.name}, at {result.settings.level * 100:g}%:", *table(rows)]
+
+
 def fit_lines(result: Verdict) -> list[str]:
     fit = result.ranked[0]
     lines = [headline(result), width_budget(result), *decision_lines(result.decision, result.reasons)]
-    lines += [*remarks(result), fit_quality(fit), offsets_text(fit)]
+    lines += [*_composition(result), *remarks(result), fit_quality(fit), offsets_text(fit)]
     lines += [
         f"Your prior for {given.name}: {given.describe()}" for given in fit.posterior.problem.users_priors
     ]

@@ -133,11 +133,15 @@ def inspection_lines(facts: Json) -> list[str]:
     return lines + _listing("Outliers (far from what their neighbours predict)", len(outliers), outliers)
 
 
-def demo_lines(results: Json, fit_lines: list[str]) -> list[str]:
+def demo_lines(results: Json, atmosphere_lines: list[str], fit_lines: list[str]) -> list[str]:
     lines = [
-        "The grids and the spectrum are stand-ins that ship with tierra. They are not PICASO models,",
+        "The opacities, the grids and the spectra are stand-ins. They are not line lists or PICASO models,",
         "and nothing below is a scientific result.",
-        "\n== Fit ==",
+        "\n== Fit of an atmosphere ==",
+        *input_lines(results["atmosphere"]["inputs"]),
+        *atmosphere_lines,
+        f"Known truth: {', '.join(f'{name} = {value:g}' for name, value in results['atmosphere_truth'].items())}",
+        "\n== Fit of a grid ==",
         *input_lines(results["fit"]["inputs"]),
         *fit_lines,
         f"Known truth: log_metallicity = {results['truth']['log_metallicity']}",

@@ -1,5 +1,6 @@
 //! `tierra._core`: check shapes, release the GIL, call the kernel, map the error.
 
+mod atmosphere;
 mod call;
 mod kernels;
 mod model;
@@ -31,6 +32,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(threads, module)?)?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
+    module.add_function(wrap_pyfunction!(atmosphere::atmosphere_columns, module)?)?;
+    module.add_function(wrap_pyfunction!(atmosphere::atmosphere_depths, module)?)?;
+    module.add_function(wrap_pyfunction!(atmosphere::slant_opacities, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::enumerate_posterior, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::fill_random, module)?)?;
     module.add_function(wrap_pyfunction!(sampling::bounded_log_prior, module)?)?;

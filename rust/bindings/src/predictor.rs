@@ -2,7 +2,7 @@
 
 use crate::call::{Flat, Object, Outcome, each, field, rows_of};
 use numpy::prelude::*;
-use numpy::{PyReadonlyArray2, PyReadonlyArrayDyn};
+use numpy::{Element, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,20 +10,36 @@ use tierra_core::model::predictor::{self, Free};
 use tierra_core::model::step::{Array, Arrays, Step};
 use tierra_core::parallel;
 use tierra_core::simd::{best_level, dispatch};
-use tierra_core::single::WIDTH;
+use tierra_core::single::{Aligned, WIDTH};
 
-type Named<'py> = BTreeMap<String, PyReadonlyArrayDyn<'py, f64>>;
+#[derive(FromPyObject)]
+enum Floats<'py> {
+    Double(PyReadonlyArrayDyn<'py, f64>),
+    /// For tables too large to hold twice.
+    Single(PyReadonlyArrayDyn<'py, f32>),
+}
+
+type Named<'py> = BTreeMap<String, Floats<'py>>;
+
+fn array_of<T: Element + Copy>(array: &PyReadonlyArrayDyn<T>, narrow: impl Fn(T) -> f32) -> Array {
+    let view = array.as_array();
+    let values = match view.as_slice() {
+        Some(contiguous) => Aligned::new(contiguous.iter().map(|&value| narrow(value))),
+        None => Aligned::new(view.iter().map(|&value| narrow(value))),
+    };
+    Array { shape: array.shape().to_vec(), values }
+}
 
 fn arrays_of(named: Named) -> Arrays {
-    let narrowed = |array: PyReadonlyArrayDyn<f64>| Array {
-        shape: array.shape().to_vec(),
-        values: array.as_array().iter().map(|&value| value as f32).collect(),
+    let narrowed = |floats: Floats| match floats {
+        Floats::Double(array) => array_of(&array, |value| value as f32),
+        Floats::Single(array) => array_of(&array, |value| value),
     };
-    Arrays::new(named.into_iter().map(|(name, array)| (name, narrowed(array))).collect())
+    Arrays::new(named.into_iter().map(|(name, floats)| (name, narrowed(floats))).collect())
 }
 
 #[pyclass(frozen, module = "tierra._core")]
-pub struct Tables(Arc<Arrays>);
+pub struct Tables(pub Arc<Arrays>);
 
 #[pymethods]
 impl Tables {

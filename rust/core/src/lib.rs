@@ -1,5 +1,6 @@
 //! tierra's numerical kernels: slices in, slices out, no Python.
 
+pub mod atmosphere;
 pub mod binning;
 pub mod bounded;
 pub mod enumeration;

@@ -1,5 +1,6 @@
 """A source, the data's bins and the settings, with the terms that follow. No observed depth enters here."""
 
+import math
 import re
 import warnings
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from tierra.arrays import FloatArray
 from tierra.axis_names import METALLICITY, alias_of
 from tierra.errors import InputError, Notice
 from tierra.fitting.inputs.data import Data, Spectra, checked_spectra
-from tierra.fitting.inputs.priors import Parameter, with_priors
+from tierra.fitting.inputs.priors import Parameter, prior_draws, with_priors
 from tierra.fitting.inputs.segments import find_segment, segment_labels, segmentation_of
 from tierra.fitting.model_error import COEFFICIENTS
 from tierra.fitting.settings import Settings
@@ -25,6 +26,9 @@ from tierra.fitting.terms.offsets import Offsets
 
 # Keeps the priors of a featureless source from having no width.
 _SMALLEST_FEATURE_IN_ERRORS = 1e-3
+_DRAWS = 2048
+_LEAST_POSSIBLE = 0.05
+_STREAM = 1 << 56
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,20 @@ class Problem:
         low, high = np.reshape([parameter.bounds for parameter in self.parameters], (-1, 2)).T
         is_free = np.array([parameter.is_free for parameter in self.parameters], dtype=bool)
         return np.ascontiguousarray(np.clip(starts, low, high)[:, is_free])
+
+    def possible_draws(self, parameters: list[Parameter], count: int, seed: int, stream: int) -> FloatArray:
+        """Return those of `count` draws from these priors that the source allows."""
+        points = prior_draws(parameters, count, seed, stream)
+        values = {item.name: item.natural(column) for item, column in zip(parameters, points.T, strict=True)}
+        possible = points[np.broadcast_to(self.source.allows(values), count)]
+        if len(possible) < _LEAST_POSSIBLE * count:
+            raise InputError("the priors leave the mixing ratios almost no way to sum to one or less")
+        return np.asarray(possible)
+
+    @cached_property
+    def log_possible_share(self) -> float:
+        """Of the prior. The evidence is that of the prior without the rest."""
+        return math.log(len(self.possible_draws(self.parameters, _DRAWS, 0, _STREAM)) / _DRAWS)
 
     @cached_property
     def mean_spectrum(self) -> FloatArray:

@@ -29,7 +29,8 @@ def _check_same_planet(first: Source, second: Source) -> None:
     if first.planet is None or second.planet is None:
         return
     for name in ("mass", "radius", "star_radius", "temperature"):
-        values = (getattr(first.planet, name), getattr(second.planet, name))
+        attribute = "typical_mass" if name == "mass" else name
+        values = (getattr(first.planet, attribute), getattr(second.planet, attribute))
         if not math.isclose(*values, rel_tol=_SAME_PLANET):
             raise InputError(
                 f"the two sides are for different planets, with a {name} of {values[0]:g} and of "

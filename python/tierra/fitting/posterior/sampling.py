@@ -180,6 +180,8 @@ def sample(
     of_source = sum(parameter.name in model.predictor.columns for parameter in problem.source.parameters)
     watched = len(free) if effort.watches_all or links else max(of_source, 1)
     copies = effort.independent_runs
+    # The sampler's Gaussian priors are not cut off at the limits, nor its others at what is impossible.
+    log_prior_mass = model.log_prior_mass + problem.log_possible_share
     found = model.core.sample(
         np.repeat(observations, copies, axis=0),
         free,
@@ -190,10 +192,7 @@ def sample(
         problem.settings.seed,
         [stream * copies + copy for stream in streams for copy in range(copies)],
     )
-    # The sampler's Gaussian priors are not cut off at the limits.
-    each = [
-        Run(**fields | {"log_evidence": fields["log_evidence"] - model.log_prior_mass}) for fields in found
-    ]
+    each = [Run(**fields | {"log_evidence": fields["log_evidence"] - log_prior_mass}) for fields in found]
     runs = [_pooled(each[at : at + copies]) for at in range(0, len(each), copies)]
 
     def has_mixed(run: Run) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tierra.arrays import FloatArray
+from tierra.arrays import BoolArray, FloatArray
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter, prior_draws
 from tierra.fitting.steps import Predictor, Step
@@ -71,6 +71,8 @@ class Source:
     own_error: OwnError | None = None
     planet: Planet | None = None
     notes = Notes()
+    provenance: Mapping[str, Any] = {}
+    """What the result should record of the files and the codes behind it."""
     stated: Mapping[str, Any] = {}
     """The parameters that it holds at one value, and what else sets it apart from others of its kind."""
 
@@ -91,6 +93,10 @@ class Source:
     def starts(self) -> FloatArray:
         """`[points, its first parameters]`, in internal values, from which to look for the modes."""
         return np.empty((1, 0))
+
+    def allows(self, values: Mapping[str, FloatArray]) -> BoolArray:
+        """Return where its parameters' natural `[samples]` are possible together, as its step also says."""
+        return np.array(True)
 
     def derive(self, name: str, values: Mapping[str, FloatArray]) -> FloatArray:
         """Return a derived quantity, from the natural `[samples]` of each of its parameters."""

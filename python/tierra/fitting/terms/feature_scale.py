@@ -19,7 +19,7 @@ class FeatureScale(Term):
 
     def __init__(self, context: Context) -> None:
         sd = _SD
-        if context.planet and context.planet.mass_error is not None:
-            sd = math.hypot(_SD_WITHOUT_MASS, context.planet.mass_error / context.planet.mass)
+        if context.planet and (context.planet.mass is None or context.planet.mass_error is not None):
+            sd = math.hypot(_SD_WITHOUT_MASS, context.planet.relative_mass_error)
         self.parameters = [Parameter("feature_scale", *_LIMITS, is_main=True).with_prior(Normal(1.0, sd))]
         self.step = self.own_step()

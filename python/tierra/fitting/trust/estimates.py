@@ -32,8 +32,9 @@ def _open_edges(quantity: Parameter, chains: FloatArray) -> Edges:
     low, high = quantity.bounds
     may_be_absent = False
     if is_abundance(quantity.name) and quantity.low == quantity.limits[0]:
-        absent = np.mean(chains < low + _ABSENCE * (high - low))
-        may_be_absent = bool(absent > _ABSENCE * math.exp(-_LOG_ODDS_OF_DETECTION))
+        lowest = quantity.floor + _ABSENCE * (high - quantity.floor)
+        prior_share = (lowest - low) / (high - low)
+        may_be_absent = bool(np.mean(chains < lowest) > prior_share * math.exp(-_LOG_ODDS_OF_DETECTION))
     return either(piled_edges(chains, (low, high)), (may_be_absent, False))
 
 

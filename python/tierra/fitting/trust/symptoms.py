@@ -112,7 +112,9 @@ def symptoms_of(posterior: Posterior, quantity: Parameter) -> Symptoms:
         least_discrepancy=float(least) / size,
         noise=float(np.sqrt(correlation_lengths / np.sum(data.sigma**-2))) / size,
         edge_pulls={} if own is None else _edge_pulls(model, posterior.run.points, probed, own),
-        lacks_carbon_to_oxygen=all(free.meaning != CARBON_TO_OXYGEN for free in model.free),
+        lacks_carbon_to_oxygen=all(
+            item.meaning != CARBON_TO_OXYGEN for item in (*model.free, *posterior.problem.source.derived)
+        ),
         lacks_a_band=not (sees_co2 and data.lower.min() < _WATER_BELOW),
         chi2=float(data.chi2(data.centred(posterior.depth) - spectra).min()),
     )

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from tierra.arrays import FloatArray, Json
+from tierra.cache import stamp_of
 from tierra.errors import InputError
 from tierra.grid import Block, Storage
 from tierra.io.documents import require_version
 from tierra.io.grids.damage import extent_of, holes_among
-from tierra.io.grids.members import MAX_MEMBERS, stamp_of
+from tierra.io.grids.members import MAX_MEMBERS
 from tierra.io.grids.opened import Opened
 from tierra.io.tables import units
 from tierra.io.tables.column_names import meaning_of

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
+from tierra.cache import stamp_of
 from tierra.errors import InputError, reading
 from tierra.io.documents import read_bytes
 from tierra.io.npz import require_plain_member
@@ -14,12 +15,6 @@ from tierra.provenance import hash_values
 
 MAX_MEMBERS = 1_000_000
 MAX_MEMBER_BYTES = 256 << 20
-
-
-def stamp_of(path: str | Path) -> tuple[int, ...]:
-    """Return values that change whenever a file does; the change time cannot be set back."""
-    status = os.stat(path)  # noqa: PTH116
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 @lru_cache(maxsize=4)

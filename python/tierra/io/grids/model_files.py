@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 
 from tierra.arrays import FloatArray, Json
+from tierra.cache import cached_array, cached_json
 from tierra.errors import InputError, about
 from tierra.grid import Bins, Block, Storage
 from tierra.io.formats import is_container
 from tierra.io.grids import picaso
-from tierra.io.grids.cache import cached_array, cached_json
 from tierra.io.grids.damage import Damaged, extent_of
 from tierra.io.grids.members import Members
 from tierra.io.grids.text_models import read_text_model

@@ -91,6 +91,8 @@ class GridRecord(VerdictRecord):
     share: float
     model_error: dict[str, float]
     """Its parts, which add in quadrature."""
+    provenance: Json
+    """Of an atmosphere: its chemistry, and each opacity table's name and SHA-256."""
     outliers: list[str]
     holes: dict[str, str]
     prebinned: bool
@@ -263,6 +265,7 @@ def _grid(fit: Fit, weight: float, headline_share: float, rank: int) -> GridReco
         "share": headline_share,
         **_verdict(fit),
         "model_error": fit.model_error.parts,
+        "provenance": dict(fit.posterior.problem.source.provenance),
         "outliers": fit.outliers,
         "holes": fit.holes,
         "prebinned": fit.is_prebinned,

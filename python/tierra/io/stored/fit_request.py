@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tierra.fitting.settings import Settings
+from tierra.planet import Planet
 from tierra.spectrum import Spectrum
 
 Microns = tuple[float, float]
@@ -40,7 +41,18 @@ class StarFile:
 
 
 @dataclass(frozen=True)
+class AtmosphereRequest:
+    planet: Planet
+    opacities: str | None
+    chemistries: list[str]
+    """Each is a rival; none means the default."""
+    options: dict[str, Any]
+    """The other keywords of `Atmosphere`."""
+
+
+@dataclass(frozen=True)
 class FitRequest:
+    atmosphere: AtmosphereRequest | None
     grids: list[InputFile]
     spectra: list[InputFile]
     window: Window

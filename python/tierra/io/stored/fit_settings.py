@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote_from_bytes, unquote_to_bytes
@@ -12,11 +13,13 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 import numpy as np
 
 from tierra.arrays import Json, PathLike, as_number, as_switch
+from tierra.atmosphere.model import names_in
 from tierra.errors import InputError, about, reading
 from tierra.fitting.settings import Settings
 from tierra.io.documents import printable_name, read_bytes, require_version
 from tierra.io.stored.fit_record import settings_record
-from tierra.io.stored.fit_request import FitRequest, InputFile, Microns, StarFile, Window
+from tierra.io.stored.fit_request import AtmosphereRequest, FitRequest, InputFile, Microns, StarFile, Window
+from tierra.planet import Planet, planet_of
 
 VERSION = 1
 _URI = "file://"
@@ -37,8 +40,10 @@ _SPECTRUM_KEYS = (
     *("covariance", "resolving_power", "throughput", "name"),
 )
 _WINDOW_KEYS = ("range", "mask")
-_NOT_OPTIONS = ("version", "grid", "spectrum", "star", *_WINDOW_KEYS)
-PATH_KEYS = ("path", "parameters", "covariance", "resolving_power", "throughput")
+_LISTS_OF_GASES = ("gases", "free", "without", "line_lists")
+ATMOSPHERE_KEYS = ("opacities", "chemistry", *_LISTS_OF_GASES, "model_resolving_power")
+_NOT_OPTIONS = ("version", "grid", "spectrum", "star", "planet", *ATMOSPHERE_KEYS, *_WINDOW_KEYS)
+PATH_KEYS = ("path", "opacities", "parameters", "covariance", "resolving_power", "throughput")
 _NUMERIC_KEYS = ("reduction", "resolving_power", "temperature", "carbon_to_oxygen")
 
 
@@ -113,11 +118,42 @@ def _star(entry: Any, base: Path) -> StarFile | None:
     return StarFile(file.path, as_number("the star's temperature", file.options["temperature"]))
 
 
+def _atmosphere(document: Mapping[str, Any], base: Path) -> AtmosphereRequest | None:
+    given = {key: document[key] for key in ATMOSPHERE_KEYS if document.get(key) is not None}
+    if document.get("planet") is None:
+        if given:
+            raise InputError(f"`{min(given)}=` describes an atmosphere, which needs `planet=`")
+        return None
+    planet = document["planet"]
+    if isinstance(given.get("line_lists"), Mapping):
+        given["line_lists"] = [f"{gas}={wish}" for gas, wish in given["line_lists"].items()]
+    options: Json = {key: names_in(key, given[key]) for key in _LISTS_OF_GASES if key in given}
+    if "model_resolving_power" in given:
+        options["resolving_power"] = as_number("model_resolving_power", given["model_resolving_power"])
+    return AtmosphereRequest(
+        planet if isinstance(planet, Planet) else planet_of(planet),
+        given.get("opacities") and _file_option("atmosphere", "opacities", given["opacities"], base),
+        list(dict.fromkeys(names_in("chemistry", given.get("chemistry", ())))),
+        options,
+    )
+
+
+def _atmosphere_keys(request: AtmosphereRequest) -> Json:
+    planet = {name: value for name, value in asdict(request.planet).items() if value is not None}
+    if not planet.keys() & {"mass", "mass_limit"}:
+        planet["mass"] = "unknown"
+    keys = {"planet": planet, "opacities": request.opacities, "chemistry": request.chemistries}
+    for key, value in request.options.items():
+        keys["model_resolving_power" if key == "resolving_power" else key] = value
+    return {key: value for key, value in keys.items() if value}
+
+
 def request_of(document: Mapping[str, Any], base: Path) -> FitRequest:
     """Check a document, whose paths are relative to `base`."""
     require_version(document, "version", VERSION, default=1)
     options = {key: _whole_if_possible(value) for key, value in document.items() if key not in _NOT_OPTIONS}
     return FitRequest(
+        atmosphere=_atmosphere(document, base),
         grids=_input_files(document, "grid", _GRID_KEYS, base),
         spectra=_input_files(document, "spectrum", (*_WINDOW_KEYS, *_SPECTRUM_KEYS), base),
         window=_window(document),
@@ -140,6 +176,8 @@ def document_of(request: FitRequest) -> Json:
     document: Json = {"version": VERSION}
     for kind, files in (("grid", request.grids), ("spectrum", request.spectra)):
         document[kind] = [{"path": file.path, **file.options, **_window_keys(file.window)} for file in files]
+    if request.atmosphere:
+        document |= _atmosphere_keys(request.atmosphere)
     if request.star:
         document["star"] = vars(request.star).copy()
     return document | _window_keys(request.window) | settings_record(request.settings)

@@ -78,6 +78,7 @@ impl Model {
                 self.covariance.deviance(simd, observation, &spectrum.depths, parameters, &mut work.misfit);
             for (lane, out) in out.iter_mut().enumerate() {
                 *out = self.covariance.log_constant - 0.5 * f64::from(deviance[lane])
+                    + f64::from(spectrum.log_prior[lane])
                     + self.predictor.penalty(self.predictor.rows(points, lane, 1));
             }
         }

@@ -51,6 +51,7 @@ impl<S: Simd> Prediction<S> {
                 baseline: predictor.baseline as f32,
                 mean: zero,
                 spread: zero,
+                log_prior: zero,
                 scratch: Vec::new(),
             },
         }

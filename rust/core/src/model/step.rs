@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 pub struct Array {
     pub shape: Vec<usize>,
     /// In row-major order.
-    pub values: Vec<f32>,
+    pub values: Aligned,
 }
 
 /// Arrays by name, and what a step has built of them.
@@ -43,6 +43,8 @@ pub struct Spectrum<S: Simd> {
     /// The mean and the standard deviation over all the bins. A source sets them if its terms need them.
     pub mean: Lanes<S>,
     pub spread: Lanes<S>,
+    /// Zero, unless the source sets it to -inf where its parameters are impossible together.
+    pub log_prior: Lanes<S>,
     /// Room to work in, which a step may enlarge.
     pub scratch: Vec<Lanes<S>>,
 }
@@ -79,6 +81,16 @@ impl<'a, S: Simd> Inputs<'a, S> {
     #[inline(always)]
     pub fn parameter(&self, name: &str) -> Lanes<S> {
         self.parameters[*named(&self.step.slots, name)]
+    }
+
+    #[inline(always)]
+    pub fn optional(&self, name: &str) -> Option<Lanes<S>> {
+        self.step.slots.iter().find(|(key, _)| key == name).map(|&(_, slot)| self.parameters[slot])
+    }
+
+    #[inline(always)]
+    pub fn parameter_or(&self, name: &str, absent: Lanes<S>) -> Lanes<S> {
+        self.optional(name).unwrap_or(absent)
     }
 
     /// All of the step's parameters, which lie side by side.

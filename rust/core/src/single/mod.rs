@@ -22,6 +22,31 @@ const LARGEST_EXPONENT: f32 = 60.0;
 #[repr(align(64))]
 pub struct Block(pub [f32; WIDTH]);
 
+/// Values that begin on a cache line, so that no vector of them straddles two.
+pub struct Aligned {
+    padded: Vec<f32>,
+    start: usize,
+}
+
+impl Aligned {
+    pub fn new(values: impl ExactSizeIterator<Item = f32>) -> Self {
+        let mut padded: Vec<f32> = Vec::with_capacity(values.len() + WIDTH);
+        let start = padded.as_ptr().align_offset(align_of::<Block>()).min(WIDTH);
+        padded.resize(start, 0.0);
+        padded.extend(values);
+        Self { padded, start }
+    }
+}
+
+impl std::ops::Deref for Aligned {
+    type Target = [f32];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f32] {
+        &self.padded[self.start..]
+    }
+}
+
 #[inline(always)]
 pub fn splat<S: Simd>(simd: S, value: f32) -> Lanes<S> {
     f32x16::splat(simd, value)
@@ -52,7 +77,7 @@ pub fn narrowed(values: &[f64]) -> Vec<f32> {
 }
 
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(x: Lanes<S>, ascending: [f32; N]) -> Lanes<S> {
+pub fn polynomial<S: Simd, const N: usize>(x: Lanes<S>, ascending: [f32; N]) -> Lanes<S> {
     let mut sum = splat(x.simd, ascending[N - 1]);
     for power in (0..N - 1).rev() {
         sum = sum.mul_add(x, ascending[power]);

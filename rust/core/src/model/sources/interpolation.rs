@@ -33,7 +33,7 @@ impl Axis {
         let own = |name: &str| arrays.get(&format!("{name}{number}"));
         let span = own("weights").shape[1];
         Self {
-            edges: own("edges").values.clone(),
+            edges: own("edges").values.to_vec(),
             nodes,
             first: own("first").values.iter().map(|&node| node as usize).collect(),
             span,

@@ -1,5 +1,6 @@
 //! From parameters to a spectrum. `tierra.fitting.sources` declares each one's parameters and arrays.
 
+mod atmosphere;
 mod grid;
 mod interpolation;
 mod radial;
@@ -10,6 +11,7 @@ use crate::single::*;
 
 pub fn function_of<S: Simd>(name: &str) -> Option<Function<S>> {
     Some(match name {
+        "atmosphere" => atmosphere::atmosphere,
         "flat_line" => flat_line,
         "lattice" => grid::lattice,
         "scattered" => grid::scattered,

@@ -28,7 +28,7 @@ impl Radial {
         let weights = arrays.get("weights");
         Self {
             scalings: arrays.get("scalings").values.as_chunks().0.iter().map(scaling).collect(),
-            centres: arrays.get("centres").values.clone(),
+            centres: arrays.get("centres").values.to_vec(),
             weights: Matrix::new(&weights.values, weights.shape[1]),
         }
     }

@@ -1,7 +1,9 @@
-"""A disposable on-disk cache of grid indexes and binned spectra."""
+"""A disposable on-disk cache of grid indexes, binned spectra and opacities."""
 
 import json
 import os
+import tempfile
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,14 +14,17 @@ import numpy as np
 import tierra
 from tierra import _core
 from tierra.arrays import AnyArray
-from tierra.errors import InputError
-from tierra.io.grids.members import stamp_of
-from tierra.io.npz import open_npz, write_npz
-from tierra.io.outputs import new_file
 from tierra.provenance import hash_values
 
 MAX_CACHE_BYTES = 2 << 30
 _SUFFIX = ".tierra-cache"
+_DAMAGE = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
+
+
+def stamp_of(path: str | Path) -> tuple[int, ...]:
+    """Return values that change whenever a file does; the change time cannot be set back."""
+    status = os.stat(path)  # noqa: PTH116
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def _folder() -> Path | None:
@@ -38,9 +43,9 @@ def entry_for(key: list[Any]) -> Path | None:
 
 def _store(entry: Path, value: AnyArray) -> None:
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    entry.unlink(missing_ok=True)
-    with new_file(entry) as staged:
-        write_npz(staged, {"value": value})
+    with tempfile.TemporaryDirectory(dir=entry.parent) as staging:
+        np.savez(Path(staging, "entry.npz"), value=value)
+        Path(staging, "entry.npz").replace(entry)
     total = 0
     for path in sorted(entry.parent.glob(f"*{_SUFFIX}"), key=lambda path: -path.stat().st_mtime):
         if (total := total + path.stat().st_size) > MAX_CACHE_BYTES:
@@ -52,12 +57,12 @@ def cached_array(key: list[Any], compute: Callable[[], AnyArray]) -> AnyArray:
     entry = entry_for(key)
     if entry is None:
         return compute()
-    with suppress(InputError, OSError), open_npz(entry) as archive:
+    with suppress(*_DAMAGE), entry.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         entry.touch()
-        return archive["value"]
+        return np.asarray(archive["value"])
     value = compute()
     if value.nbytes < MAX_CACHE_BYTES // 2:
-        with suppress(InputError, OSError):
+        with suppress(OSError):
             _store(entry, value)
     return value
 

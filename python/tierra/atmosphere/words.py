@@ -1,0 +1,142 @@
+"""An atmosphere in words for a paper, whether it was fitted or a grid was computed from it."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from tierra.arrays import Json
+from tierra.planet import Planet
+from tierra.prose import escaped, formula, listed
+
+STAND_IN = "stand-in"
+"""The line list in the names of the tables that `tierra.example` computes."""
+_DOI = re.compile(r"10\.\d{4,9}/[\w./()-]+", re.ASCII)
+
+
+def dois_in(text: str) -> list[str]:
+    return [doi.rstrip(".") for doi in _DOI.findall(text)]
+
+
+def _equilibrium(codes: Json) -> str:
+    """A stored grid may have been computed with easyCHEM."""
+    if "cantera" not in codes:
+        return r"Equilibrium was that of easyCHEM \citep{Molliere2017,LeiMolliere2024}."
+    return (
+        rf"Equilibrium was tabulated with Cantera {escaped(str(codes['cantera']))} \citep{{Cantera}} and NASA's "
+        r"data \citep{McBride1993}, with condensation of silicate, Na$_2$S, KCl and the oxides of Ti and V, and "
+        "a cold trap for water."
+    )
+
+
+def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
+    """`parameters` are the names of those that the models have, be they free or fixed."""
+    gases = provenance.get("gases") or provenance["opacities"]
+    free = [formula(gas) for gas in gases if f"log_{gas}" in parameters]
+    if provenance.get("chemistry") == "free":
+        heavy = r", with a share of N$_2$" if "heavy_background" in parameters else ""
+        sentences = [
+            rf"Each gas had a mixing ratio of its own, the same at all pressures, in a background of "
+            rf"H$_2$ and He{heavy}."
+        ]
+    else:
+        exception = f", except for {listed(free)}, set freely and the same at all pressures" if free else ""
+        state = "in chemical equilibrium"
+        if "quench_temperature" in parameters:
+            state = r"quenched: its molecules were those of chemical equilibrium at 10\,bar and a free temperature"
+        sentences = [
+            f"The gas was {state}{exception}.",
+            _equilibrium(provenance["codes"]),
+            r"The metallicity scales all elements heavier than helium alike from the Sun's \citep{Asplund2009}, "
+            "and C/O then divides a fixed sum of carbon and oxygen.",
+        ]
+    if "log_loss_pressure" in parameters:
+        sentences.append(r"Above a pressure of loss, CH$_4$, NH$_3$ and H$_2$S fell off as its square.")
+    return sentences
+
+
+def _structure(parameters: Collection[str]) -> str:
+    temperature = "was isothermal"
+    if "temperature_gradient" in parameters:
+        temperature = (
+            r"had a temperature at 1\,mbar, and a gradient in its logarithm from $10^{-5}$ to 0.1\,bar"
+        )
+    aerosols = []
+    if "log_cloud_top" in parameters:
+        aerosols.append(
+            "an opaque cloud deck" + (" on a share of the limb" if "clear_fraction" in parameters else "")
+        )
+    if "log_haze" in parameters:
+        aerosols.append(r"a haze whose opacity, given at 1\,$\mu$m, is a power of the wavelength")
+    return f"The atmosphere {temperature}. It {f'had {listed(aerosols)}' if aerosols else 'was clear'}."
+
+
+def _opacities(provenance: Json) -> str:
+    gases = []
+    for gas, table in provenance["opacities"].items():
+        keys = ",".join(f"doi:{doi}" for doi in dois_in(str(table.get("doi"))))
+        gases.append(formula(gas) + (rf" \citep{{{keys}}}" if keys else ""))
+    without = provenance.get("without") or []
+    if "H-" in provenance.get("gases", ()) and "H-" not in without:
+        gases.append(r"H$^-$ \citep{John1988,Gray2005}")
+    text = f"The models have the opacities of {listed(gases)}"
+    if missing := provenance.get("missing"):
+        text += f", but not of {listed(map(formula, missing))}"
+    if without:
+        text += f"; that of {listed(map(formula, without))} was left out on purpose"
+    if any(STAND_IN in str(table.get("file")) for table in provenance["opacities"].values()):
+        text += ". These opacities are rough stand-ins, and support no scientific claim"
+    return f"{text}."
+
+
+def planet_words(planet: Planet) -> str:
+    mass = "an unknown mass"
+    if planet.mass is not None:
+        error = f" \\pm {planet.mass_error:.3g}" if planet.mass_error else ""
+        mass = rf"a mass of ${planet.mass:.4g}{error}\,M_\mathrm{{J}}$"
+    elif planet.mass_limit is not None:
+        mass = rf"a mass below ${planet.mass_limit:.4g}\,M_\mathrm{{J}}$"
+    return (
+        rf"{mass}, a radius of ${planet.radius:.4g}\,R_\mathrm{{J}}$ and a stellar radius of "
+        rf"${planet.star_radius:.4g}\,R_\odot$"
+    )
+
+
+def is_ours(provenance: Json) -> bool:
+    codes = provenance.get("codes")
+    return isinstance(codes, dict) and "tierra" in codes and "opacities" in provenance
+
+
+def computed_words(provenance: Json, parameters: Collection[str]) -> list[str]:
+    """Of a grid that tierra computed."""
+    code = "tierra's transit model"
+    if version := provenance["codes"].get("petitRADTRANS"):
+        code = rf"petitRADTRANS {escaped(str(version))} \citep{{Molliere2019,Blain2024}}"
+    return [
+        f"We computed them with {code}.",
+        _structure(parameters),
+        *_chemistry(provenance, parameters),
+        _opacities(provenance),
+    ]
+
+
+def fitted_words(
+    provenance: Json, parameters: Collection[str], planet: Planet, power: float, short: Mapping[str, str]
+) -> str:
+    """`short` has the tables that end inside the planet's temperatures."""
+    sentences = [
+        rf"We computed a transmission spectrum for each sample, from correlated-$k$ tables at $R \approx "
+        rf"{float(f'{power:.2g}'):.0f}$, for {planet_words(planet)}.",
+        _structure(parameters),
+        *_chemistry(provenance, parameters),
+        _opacities(provenance),
+    ]
+    if short:
+        sentences.append(
+            f"The tables of {listed(map(formula, short))} end within the temperatures that were allowed, and "
+            "their last values were used beyond."
+        )
+    if provenance["chemistry"] == "free":
+        sentences.append(
+            "The ratios could not sum above one. The metallicity is the gas's (C+O)/H, in dex above the Sun's "
+            r"\citep{Asplund2009}."
+        )
+    return " ".join([*sentences, r"Mixing ratios and the molecular weight are quoted at 1\,mbar."])

@@ -1,0 +1,165 @@
+"""An atmosphere as a source: the kernel's spectrum on the model's cells, averaged over the data's bins."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from tierra import kernels
+from tierra.arrays import BoolArray, FloatArray
+from tierra.atmosphere.cells import cells_for
+from tierra.atmosphere.columns import BARS, GRADED_DECADES, QUOTED_BAR
+from tierra.atmosphere.gases import SOLAR, atoms_in
+from tierra.atmosphere.model import Atmosphere
+from tierra.atmosphere.parameters import LARGEST_SUM, usual_kelvins
+from tierra.atmosphere.transit import GAS_CONSTANT, Transit
+from tierra.atmosphere.words import fitted_words
+from tierra.errors import InputError
+from tierra.fitting.inputs.data import Data
+from tierra.fitting.inputs.priors import with_priors
+from tierra.fitting.settings import Settings
+from tierra.fitting.sources.atmosphere_priors import MOLECULAR_WEIGHT, derived_of, parameters_of
+from tierra.fitting.sources.base import Source
+from tierra.fitting.steps import Predictor, Step, Tables
+from tierra.planet import JUPITER_RADIUS_M, Planet
+
+_RESOLVING_POWERS = (100.0, 200.0, 400.0)
+# What is finer than a cell has about this many scale heights, so noise above that hides it.
+_FINE_STRUCTURE = 0.25
+_LIGHT_MOLAR_MASS = 2.3
+# The line-spread function's reach, in its full widths, and the points that it needs in one.
+_SPREAD_REACH = 2.2
+_SPREAD_POINTS = 2.5
+_NO_WEIGHT = 1e-7
+_QUOTED_LEVEL = int(np.argmin(np.abs(BARS - QUOTED_BAR)))
+
+
+def resolving_power_for(data: Data, planet: Planet) -> float:
+    """Return the least that reaches twice the bins' own, or at which the noise hides finer structure."""
+    widths = np.log(data.upper / data.lower)
+    scale_height = GAS_CONSTANT * planet.temperature / (_LIGHT_MOLAR_MASS * planet.gravity)
+    structure = _FINE_STRUCTURE * 2 * planet.depth * scale_height / (planet.radius * JUPITER_RADIUS_M)
+    seen = np.minimum(2 / widths, structure**2 / (data.sigma**2 * widths))
+    wanted = np.quantile(seen, 0.5, weights=data.sigma**-2, method="inverted_cdf")
+    return next(
+        (power for power in _RESOLVING_POWERS if power * math.sqrt(2) >= wanted), _RESOLVING_POWERS[-1]
+    )
+
+
+def _range_for(air: Atmosphere, data: Data) -> tuple[float, float]:
+    ends = []
+    for spectrum in data.spectra:
+        reach = _SPREAD_REACH / np.interp(spectrum.wavelength, *spectrum.resolving_power or ([1], [np.inf]))
+        ends += [np.min(spectrum.lower * (1 - reach)), np.max(spectrum.upper * (1 + reach))]
+    low, high = float(min(ends)), float(max(ends))
+    air.require_covered(low, high)
+    if (
+        air.wavelengths
+        and not air.wavelengths[0] <= data.lower.min() < data.upper.max() <= air.wavelengths[1]
+    ):
+        first, last = air.wavelengths
+        raise InputError(
+            f"the data reach beyond the atmosphere's wavelengths; keep `between({first:g}, {last:g})`"
+        )
+    return (min(low, air.wavelengths[0]), max(high, air.wavelengths[1])) if air.wavelengths else (low, high)
+
+
+def _bin_weights(microns: FloatArray, data: Data) -> FloatArray:
+    """Return `[cells, bins]`."""
+    weights = []
+    for bins in data.bins(*data.within(microns[0], microns[-1]), np.zeros(1)):
+        points = microns
+        if bins.resolving_power:
+            count = _SPREAD_POINTS * bins.resolving_power[1].max() * math.log(microns[-1] / microns[0])
+            points = np.union1d(microns, np.geomspace(microns[0], microns[-1], int(count) + 3)[1:-1])
+        binner = kernels.Binner(
+            points, bins.lower, bins.upper, resolving_power=bins.resolving_power, throughput=bins.throughput
+        )
+        weights.append(np.array([binner(np.interp(points, microns, one))[0] for one in np.eye(microns.size)]))
+    return np.hstack(weights)
+
+
+def _banded(weights: FloatArray) -> dict[str, FloatArray]:
+    """Return each bin's first cell, its count of cells, and their weights."""
+    counts = np.abs(weights) > _NO_WEIGHT
+    first = counts.argmax(axis=0)
+    count = len(weights) - counts[::-1].argmax(axis=0) - first
+    cells = np.minimum(first + np.arange(count.max())[:, None], len(weights) - 1)
+    return {"first": 1.0 * first, "count": 1.0 * count, "weights": np.take_along_axis(weights, cells, axis=0)}
+
+
+class AtmosphereSource(Source):
+    noun = "the model atmosphere"
+
+    def __init__(self, air: Atmosphere, data: Data, settings: Settings) -> None:
+        super().__init__(data)
+        microns = _range_for(air, data)
+        absorbers = air.absorbers_over(microns)
+        free = air.free_gases(absorbers)
+        # Starlight makes far more SO2 than equilibrium does.
+        self._free = [gas for gas in absorbers.gases if gas in (*free, "SO2")]
+        self._recipe = air.recipe_for(absorbers)
+        self.name = air.name
+        self.planet = air.planet
+        self.baseline = air.planet.depth
+        self.parameters = parameters_of(air.planet, air.chemistry, self._free)
+        self.derived = derived_of(air.chemistry, [gas for gas in absorbers.gases if gas not in self._free])
+        self.stated = {"chemistry": air.chemistry, "gases left out": absorbers.without or None}
+
+        power = air.resolving_power or resolving_power_for(data, air.planet)
+        self.cells = cells_for(next(iter(absorbers.lines.values())), *microns, power)
+        kelvins = self._kelvins(settings)
+        transit = Transit(air.planet, absorbers, self._recipe.species, self.cells, kelvins)
+        tables = Tables(transit.arrays() | self._recipe.arrays(self._free))
+        names = [parameter.name for parameter in self.parameters]
+        self.step = Step("atmosphere", names, _banded(_bin_weights(self.cells.microns, data)), tables)
+        self.provenance = air.provenance_of(absorbers)
+        short = absorbers.short_of(*usual_kelvins(air.planet))
+        self.words = fitted_words(self.provenance, names, air.planet, self.cells.resolving_power, short)
+
+    def _kelvins(self, settings: Settings) -> tuple[float, float]:
+        """Return the temperatures that the default priors and the user's can reach."""
+        either = [*self.parameters, *with_priors(self.parameters, settings.priors)]
+        kelvins = [end for item in either if item.name == "temperature" for end in (item.low, item.high)]
+        slopes = [
+            end for item in either if item.name == "temperature_gradient" for end in (item.low, item.high)
+        ]
+        factor = math.exp(GRADED_DECADES * max(map(abs, slopes)))
+        return min(kelvins) / factor, max(kelvins) * factor
+
+    def allows(self, values: Mapping[str, FloatArray]) -> BoolArray:
+        return np.asarray(sum(10 ** values[f"log_{gas}"] for gas in self._free) <= LARGEST_SUM)
+
+    @cached_property
+    def _atoms(self) -> dict[str, FloatArray]:
+        return {
+            element: np.array([atoms_in(gas)[element] for gas in self._recipe.species]) for element in "HCO"
+        }
+
+    def derive(self, name: str, values: Mapping[str, FloatArray]) -> FloatArray:
+        columns = self._recipe.columns({item.name: values[item.name] for item in self.parameters})
+        ratios = {gas: profile[:, _QUOTED_LEVEL] for gas, profile in columns.ratios.items()}
+        hydrogen, carbon, oxygen = (
+            self._atoms[element] @ np.array([*ratios.values()]) + 1e-30 for element in "HCO"
+        )
+        if name == MOLECULAR_WEIGHT:
+            found = columns.molar_masses[:, _QUOTED_LEVEL]
+        elif name == "log_metallicity":
+            found = np.log10((carbon + oxygen) / hydrogen / (SOLAR["C"] + SOLAR["O"]))
+        elif name == "carbon_to_oxygen":
+            found = carbon / oxygen
+        else:
+            found = np.log10(ratios[name.removeprefix("log_")] + 1e-30)
+        [quantity] = [item for item in self.derived if item.name == name]
+        return np.asarray(np.clip(found, quantity.low, quantity.high))
+
+    def finely(self, predictor: Predictor, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """What the terms add is interpolated from the data's bins."""
+        microns = self.cells.microns
+        on_cells = replace(self.step, by_bin=_banded(np.eye(microns.size)))
+        spectra = replace(predictor, steps=[on_cells], bins=microns.size).predict(points)
+        order = np.argsort(self.data.wavelength)
+        added = (predictor.predict(points) - replace(predictor, steps=[self.step]).predict(points))[:, order]
+        return microns, spectra + [np.interp(microns, self.data.wavelength[order], row) for row in added]

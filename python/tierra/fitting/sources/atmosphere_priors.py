@@ -1,0 +1,60 @@
+"""An atmosphere's parameters with their default priors, and the quantities that follow from them."""
+
+from dataclasses import replace
+from typing import Any
+
+from tierra.atmosphere.parameters import LIMITS, UNITS, applies, usual_kelvins
+from tierra.fitting.inputs.priors import Normal, Parameter
+from tierra.planet import Planet
+
+MOLECULAR_WEIGHT = "mean_molecular_weight"
+# No gas shows below this log mixing ratio.
+ABSENT = -12.0
+
+
+def _parameter(name: str, low: float, high: float, **more: Any) -> Parameter:
+    limits = more.pop("limits", LIMITS[name])
+    return Parameter(name, low, high, limits, unit=UNITS.get(name, ""), **more)
+
+
+def _mass(planet: Planet) -> Parameter:
+    if planet.mass is None:
+        return _parameter("mass", *planet.possible_masses, log_origin=0.0)
+    mass = _parameter("mass", planet.mass, planet.mass, limits=(0.1 * planet.mass, 4 * planet.mass))
+    error = planet.relative_mass_error * planet.mass
+    return mass.with_prior(Normal(planet.mass, error)) if error else mass
+
+
+def _gas(gas: str) -> Parameter:
+    return Parameter(f"log_{gas}", ABSENT, 0.0, is_main=True)
+
+
+def parameters_of(planet: Planet, chemistry: str, free_gases: list[str]) -> list[Parameter]:
+    """The gases come last, where the kernel looks for them."""
+    kelvin = planet.temperature
+    parameters = [
+        _parameter("log_metallicity", -1.5, 3.5, is_main=True),
+        _parameter("carbon_to_oxygen", 0.1, 1.3, is_main=True),
+        _parameter("quench_temperature", 700, 2400),
+        _parameter("temperature", *usual_kelvins(planet), limits=(kelvin / 5, 2.5 * kelvin), is_main=True),
+        _parameter("temperature_gradient", -0.03, 0.15),
+        _mass(planet),
+        _parameter("log_cloud_top", -6, 1, limits=(-6.5, 1), is_main=True),
+        _parameter("clear_fraction", 0, 0.8, may_be_absent=True),
+        _parameter("log_haze", -6, 2, may_be_absent=True),
+        _parameter("haze_slope", -6, 0),
+        _parameter("heavy_background", 0, 1, may_be_absent=True),
+    ]
+    if chemistry != "free":
+        parameters.append(_parameter("log_loss_pressure", -8, -1, may_be_absent=True))
+    gases = [replace(_gas(gas), may_be_absent=True) for gas in free_gases]
+    return [parameter for parameter in parameters if applies(parameter.name, chemistry)] + gases
+
+
+def derived_of(chemistry: str, other_gases: list[str]) -> list[Parameter]:
+    elements = [
+        _parameter("log_metallicity", *LIMITS["log_metallicity"], is_main=True),
+        _parameter("carbon_to_oxygen", 0, 2, limits=(0, 2), is_main=True),
+    ]
+    weight = Parameter(MOLECULAR_WEIGHT, 1, 65, unit="amu", is_main=True)
+    return [*(elements if chemistry == "free" else []), *map(_gas, other_gases), weight]
