@@ -51,3 +51,4 @@ wheel: $(VENV)/installed
 benchmark: install $(VENV)/extra-benchmark
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.own_priors

@@ -6,10 +6,14 @@
 import os
 import sys
 
-from benchmarks import commands, fitting, kernels
+from benchmarks import atmosphere, commands, fitting, kernels
 from tierra.kernels import instruction_set
 
 PARTS = (
+    atmosphere.spectrum,
+    atmosphere.atmosphere_fit,
+    atmosphere.beside_nautilus,
+    atmosphere.first_use,
     kernels.enumeration,
     kernels.binning,
     kernels.normals,
@@ -20,7 +24,6 @@ PARTS = (
     fitting.large_fits,
     fitting.large_files,
     fitting.joint,
-    fitting.planet_to_posterior,
     commands.reading,
     commands.scale,
 )

@@ -1,11 +1,15 @@
+import atexit
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from functools import cache
 from pathlib import Path
 
 import tierra
+from tierra import example
 
 ROOT = Path(__file__).parents[1]
 ATMO_PATTERN = "trans-eqpt_HD-209458_{recirculation}_{log_metallicity}_{carbon_to_oxygen}_model.txt.gz"
@@ -66,3 +70,13 @@ def duration(seconds):
 def row(work, ours, baseline="", theirs=None, remark=""):
     rival = ("", "") if theirs is None else (f"{baseline}, {duration(theirs)}", f"{theirs / ours:.1f}x")
     print(f"| {work} | {duration(ours)} | {rival[0]} | {rival[1]} | {remark} |", flush=True)
+
+
+@cache
+def atmosphere_opacities():
+    """Seven gases over 2.8-5.3 micron from the reference data, or else the stand-ins."""
+    if has_reference_data():
+        return reference_data() / "opacities/input_data"
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    return example.write_opacities(Path(folder, "opacities"))

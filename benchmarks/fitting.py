@@ -3,7 +3,6 @@ error inflation."""
 
 import logging
 from functools import cache
-from importlib.util import find_spec
 
 import numpy as np
 import ultranest
@@ -13,7 +12,7 @@ import tierra
 from benchmarks import truths
 from benchmarks.commands import command, fresh, measured_command
 from benchmarks.common import best_time, has_reference_data, reference_data, row
-from helpers import WASP_39, in_memory
+from helpers import in_memory
 from tierra import example, kernels
 from tierra.grid import Bins
 from tierra.lattice import Lattice
@@ -177,49 +176,3 @@ def joint():
         "`tierra fit`, WASP-39 b: three data sets, three grids",
         command("fit", *words, "--output", fresh, repeats=1),
     )
-
-
-def planet_to_posterior():
-    """UltraNest's time is its calls on our grid, times the cost of one with tabulated chemistry."""
-    if not has_reference_data() or not find_spec("petitRADTRANS"):
-        return
-    opacities = reference_data() / "opacities/input_data"
-    data = reference_data() / "published/spectra/transit-spectrum-W39b-G395H-10pix_weighted-average.nc"
-    planet = ",".join(f"{name}={value}" for name, value in vars(WASP_39).items() if value)
-    words = (
-        "grid",
-        "--planet",
-        planet,
-        "--range",
-        "2.85:5.2",
-        "--opacities",
-        opacities,
-        "--output",
-        path := fresh(),
-    )
-    computing = command(*words, repeats=1)
-    fitting = command(
-        "fit", "--grid", path, "--spectrum", data, "--range", "2.9:5.15", "--output", fresh, repeats=1
-    )
-
-    result = tierra.fit(
-        tierra.read_grid(path), tierra.read_spectrum(data).between(2.9, 5.15), self_test=False
-    )
-    density = result.log_density
-    low, high = density.bounds.T
-    sampler = ultranest.ReactiveNestedSampler(
-        density.names, density.log_likelihood, lambda unit: low + unit * (high - low), vectorized=True
-    )
-    calls = sampler.run(show_status=False, viz_callback=False)["ncall"]
-    simple_calls = nested_sampling(tierra.read_grid(path), result.model.data.spectra[0])["ncall"]
-    model = tierra.PetitRadtrans(WASP_39, (2.85, 5.2), opacities)
-    with tierra.tasks.single_threaded_blas():
-        call = best_time(lambda: model(1.0, 0.5, 1000.0), 20) / kernels.threads()
-    row("`tierra grid`, 720 models from petitRADTRANS", computing)
-    for label, count in (("the same posterior", calls), ("its simpler model", simple_calls)):
-        row(
-            "The same and `tierra fit`, G395H",
-            computing + fitting,
-            f"UltraNest, {count:,} calls for {label}",
-            count * call,
-        )

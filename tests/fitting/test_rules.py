@@ -32,6 +32,7 @@ HEALTHY = model_error.Symptoms(
         ({}, {}, {}),
         ({"median": 3}, {"metal_rich": 0.62}, {}),
         ({"noise": 0.015}, {"precision": 0.175}, {"precision": 0.08}),
+        ({"noise": 0.015, "discrepancy": 0.5}, {"precision": 0.2625}, {"precision": 0.12}),
         ({"edge_pulls": {"a": 0.05, "b": 0.2}}, {"edge": 0.16}, {"edge": 0.122}),
         ({"lacks_carbon_to_oxygen": True}, {"fixed_ratio": 0.16}, {}),
         ({"lacks_a_band": True}, {"range": 0.2}, {"range": 0.09}),

@@ -72,13 +72,17 @@ def usual_kelvins(planet: Planet) -> tuple[float, float]:
     return LIMB_TEMPERATURES[0] * planet.temperature, LIMB_TEMPERATURES[1] * planet.temperature
 
 
-def grid_axes(planet: Planet, chemistry: str, free: list[str]) -> dict[str, list[float]]:
+def grid_axes(
+    planet: Planet, chemistry: str, free: list[str], *, cloud_top: bool = False
+) -> dict[str, list[float]]:
     axes = {
         "log_metallicity": _METALLICITIES,
         "carbon_to_oxygen": _RATIOS,
         "temperature": np.round(np.geomspace(*usual_kelvins(planet), 9)).tolist(),
         "quench_temperature": _QUENCH_TEMPERATURES,
     }
+    if cloud_top:
+        axes["log_cloud_top"] = CLOUD_TOPS
     suited = {name: list(nodes) for name, nodes in axes.items() if applies(name, chemistry)}
     return suited | {f"log_{gas}": list(_ABUNDANCES) for gas in free}
 

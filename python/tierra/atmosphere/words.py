@@ -41,7 +41,10 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
         exception = f", except for {listed(free)}, set freely and the same at all pressures" if free else ""
         state = "in chemical equilibrium"
         if "quench_temperature" in parameters:
-            state = r"quenched: its molecules were those of chemical equilibrium at 10\,bar and a free temperature"
+            state = (
+                r"quenched: its molecules were those of equilibrium at 10\,bar and a free temperature, and CO$_2$ "
+                r"kept in balance with CO and H$_2$O down to 1000\,K"
+            )
         sentences = [
             f"The gas was {state}{exception}.",
             _equilibrium(provenance["codes"]),

@@ -30,6 +30,8 @@ COEFFICIENTS = {
 _METAL_RICH_DEX = 1.0
 # With less noise than this, beside the features, differences between codes set the error.
 _PRECISE = 0.03
+# No case of the calibration had a larger median discrepancy, and forecasts must not extrapolate it.
+_LARGEST_WHEN_PRECISE = 0.15
 _STREAM = 1 << 60
 GAUSSIAN_90 = 1.6449
 # Student's t with four degrees of freedom, scaled to the 90% interval of a standard normal.
@@ -74,7 +76,7 @@ def drivers(symptoms: Symptoms) -> dict[str, float]:
         "interpolation": 1.0,
         "codes": 1.0,
         "metal_rich": max(symptoms.median - _METAL_RICH_DEX, 0.0),
-        "precision": discrepancy * max(1 - symptoms.noise / _PRECISE, 0.0),
+        "precision": min(discrepancy, _LARGEST_WHEN_PRECISE) * max(1 - symptoms.noise / _PRECISE, 0.0),
         "edge": discrepancy * max(symptoms.edge_pulls.values(), default=0.0),
         "fixed_ratio": discrepancy * float(symptoms.lacks_carbon_to_oxygen),
         "range": float(symptoms.lacks_a_band),

@@ -18,10 +18,10 @@ from tierra.atmosphere.transit import GAS_CONSTANT, Transit
 from tierra.atmosphere.words import fitted_words
 from tierra.errors import InputError
 from tierra.fitting.inputs.data import Data
-from tierra.fitting.inputs.priors import with_priors
+from tierra.fitting.inputs.priors import prior_draws, with_priors
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources.atmosphere_priors import MOLECULAR_WEIGHT, derived_of, parameters_of
-from tierra.fitting.sources.base import Source
+from tierra.fitting.sources.base import EXAMPLES, Source
 from tierra.fitting.steps import Predictor, Step, Tables
 from tierra.planet import JUPITER_RADIUS_M, Planet
 
@@ -112,7 +112,8 @@ class AtmosphereSource(Source):
         self.cells = cells_for(next(iter(absorbers.lines.values())), *microns, power)
         kelvins = self._kelvins(settings)
         transit = Transit(air.planet, absorbers, self._recipe.species, self.cells, kelvins)
-        tables = Tables(transit.arrays() | self._recipe.arrays(self._free))
+        scale = {"mass_is_logarithm": np.array([air.planet.mass is None], np.float64)}
+        tables = Tables(transit.arrays() | self._recipe.arrays(self._free) | scale)
         names = [parameter.name for parameter in self.parameters]
         self.step = Step("atmosphere", names, _banded(_bin_weights(self.cells.microns, data)), tables)
         self.provenance = air.provenance_of(absorbers)
@@ -128,6 +129,15 @@ class AtmosphereSource(Source):
         ]
         factor = math.exp(GRADED_DECADES * max(map(abs, slopes)))
         return min(kelvins) / factor, max(kelvins) * factor
+
+    @cached_property
+    def examples(self) -> FloatArray:
+        """Clear ones, as a grid's are: most of the prior's clouds would leave no features to scale by."""
+        clear = with_priors(
+            self.parameters, {"log_cloud_top": 1.0, "log_haze": -12.0, "heavy_background": 0.0}
+        )
+        predictor = replace(self.predictor, parameters=clear)
+        return predictor.predict(prior_draws(predictor.free, EXAMPLES))
 
     def allows(self, values: Mapping[str, FloatArray]) -> BoolArray:
         return np.asarray(sum(10 ** values[f"log_{gas}"] for gas in self._free) <= LARGEST_SUM)

@@ -35,7 +35,10 @@ def parameters_of(planet: Planet, chemistry: str, free_gases: list[str]) -> list
     parameters = [
         _parameter("log_metallicity", -1.5, 3.5, is_main=True),
         _parameter("carbon_to_oxygen", 0.1, 1.3, is_main=True),
-        _parameter("quench_temperature", 700, 2400),
+        # At 10 bar a planet is warmer than its equilibrium temperature, and its own heat may add much.
+        _parameter(
+            "quench_temperature", min(max(700, 1.1 * kelvin), 3000), min(max(2000, 1.7 * kelvin), 4000)
+        ),
         _parameter("temperature", *usual_kelvins(planet), limits=(kelvin / 5, 2.5 * kelvin), is_main=True),
         _parameter("temperature_gradient", -0.03, 0.15),
         _mass(planet),

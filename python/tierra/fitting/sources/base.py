@@ -13,7 +13,7 @@ from tierra.fitting.inputs.priors import Parameter, prior_draws
 from tierra.fitting.steps import Predictor, Step
 from tierra.planet import Planet
 
-_EXAMPLES = 400
+EXAMPLES = 400
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Source:
     @cached_property
     def examples(self) -> FloatArray:
         """Some `[spectra, bins]`, which set the scale of the nuisances."""
-        return self.predictor.predict(prior_draws(self.predictor.free, _EXAMPLES))
+        return self.predictor.predict(prior_draws(self.predictor.free, EXAMPLES))
 
     @property
     def starts(self) -> FloatArray:

@@ -11,7 +11,7 @@ from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import PPM, Parameter
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources import held_out
-from tierra.fitting.sources.base import Fold, Notes, OwnError, Source
+from tierra.fitting.sources.base import EXAMPLES, Fold, Notes, OwnError, Source
 from tierra.fitting.sources.binned import BinnedGrid
 from tierra.fitting.sources.emulator.compression import Compressed, compress
 from tierra.fitting.sources.emulator.interpolation import emulate
@@ -23,7 +23,6 @@ from tierra.origins import grid_words
 from tierra.prose import listed, named
 
 FEATURE_SIZE = "feature_size"
-_EXAMPLES = 400
 # Two nodes that differ by more than this share of the features say nothing of what lies between them.
 _LARGEST_TWO_NODE_CHANGE = 0.5
 
@@ -74,7 +73,7 @@ class GridSource(Source):
     @cached_property
     def examples(self) -> FloatArray:
         spectra = self._binned.spectra
-        return spectra[spread_sample(len(spectra), _EXAMPLES)]
+        return spectra[spread_sample(len(spectra), EXAMPLES)]
 
     @property
     def starts(self) -> FloatArray:

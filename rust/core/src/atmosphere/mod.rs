@@ -10,10 +10,10 @@ pub mod recipe;
 pub mod slant;
 pub mod transit;
 
-use crate::simd::{Simd, SimdBase, SimdFloat};
+use crate::simd::{Select, Simd, SimdBase};
 use crate::single::*;
 
-/// Where values lie among ascending nodes, as a fractional index that stops just short of the last.
+/// Where values lie among ascending nodes, which hold their end values beyond.
 struct Ruler<'a> {
     nodes: &'a [f32],
     /// The intervals that any of the values can be in.
@@ -39,13 +39,14 @@ impl<'a> Ruler<'a> {
     /// Returns the node below each value, and its share of the way to the next.
     #[inline(always)]
     fn place<S: Simd>(&self, value: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
-        let mut position = splat(value.simd, self.first as f32);
+        let mut below = splat(value.simd, self.first as f32);
+        let mut share = splat(value.simd, 0.0);
         for at in self.first..=self.last {
-            let per_unit = 1.0 / (self.nodes[at + 1] - self.nodes[at]);
-            position += ((value - self.nodes[at]) * per_unit).max(0.0).min(1.0);
+            let is_above = value.simd_ge(self.nodes[at]);
+            below = is_above.select(splat(value.simd, at as f32), below);
+            share = is_above.select((value - self.nodes[at]) * (1.0 / (self.nodes[at + 1] - self.nodes[at])), share);
         }
-        let below = position.floor().min((self.nodes.len() - 2) as f32);
-        (below, position - below)
+        (below, share.min(1.0))
     }
 }
 

@@ -9,6 +9,10 @@ use crate::single::*;
 
 /// The vapour pressure over ice is exp(A - B / T) bar, to 3% from 170 to 273 K.
 const ICE: (f32, f32) = (17.39, 6141.0);
+/// ln of the equilibrium constant of CO + H2O = CO2 + H2, in powers of 1000 K / T.
+const SHIFT_CONSTANT: [f32; 3] = [-3.10, 2.89, 0.57];
+/// That reaction takes about as long as mixing does here, by the time scale of Zahnle and Marley 2014.
+const COOLEST_SHIFT_KELVIN: f32 = 1000.0;
 /// Mixing ratios may sum above one by what rounding does.
 const LARGEST_SUM: f32 = 1.0001;
 
@@ -25,10 +29,30 @@ fn replace_gas<S: Simd>(column: &mut Column<S>, level: usize, species: usize, ma
     column.molar_masses[level] = (column.molar_masses[level] - old * mass).mul_add(growth, ratio * mass);
 }
 
+/// CO + H2O = CO2 + H2 goes on above the level where the other reactions stop, until it is too cold itself.
+#[inline(always)]
+fn settle_carbon_dioxide<S: Simd>(inputs: &Inputs<S>, quench_kelvin: Lanes<S>, column: &mut Column<S>) {
+    let levels = column.kelvins.len();
+    let species = inputs.table("water_gas");
+    for level in 0..levels {
+        let kelvin = column.kelvins[level].max(COOLEST_SHIFT_KELVIN).min(quench_kelvin);
+        let constant = exp(polynomial(kelvin.recip() * 1000.0, SHIFT_CONSTANT));
+        let places = [0, 1, 2, 3].map(|at| species[at] as usize * levels + level);
+        let [water, monoxide, dioxide, hydrogen] = places.map(|at| column.ratios[at]);
+        let excess = constant * water * monoxide - dioxide * hydrogen;
+        let slope = constant * (water + monoxide) + dioxide + hydrogen;
+        let root = (slope * slope - (constant - 1.0) * excess * 4.0).max(0.0).sqrt();
+        let turned = excess * 2.0 / (slope + root);
+        for (at, sign) in places.into_iter().zip([-1.0, -1.0, 1.0, 1.0]) {
+            column.ratios[at] = turned.mul_add(sign, column.ratios[at]).max(1e-18);
+        }
+    }
+}
+
 /// Water that has frozen out on the way up does not return.
 #[inline(always)]
 fn trap_water<S: Simd>(simd: S, inputs: &Inputs<S>, column: &mut Column<S>) {
-    let water = inputs.table("water")[0] as usize;
+    let water = inputs.table("water_gas")[0] as usize;
     let mut most = splat(simd, 1.0);
     for (level, &log_bar) in inputs.table("log_bars").iter().enumerate().rev() {
         most = most.min(exp(column.kelvins[level].recip().mul_add(-ICE.1, ICE.0 - log_bar)));
@@ -113,8 +137,9 @@ fn set_free_gases<S: Simd>(
 #[simd]
 pub fn fill<S: Simd>(simd: S, inputs: &Inputs<S>, column: &mut Column<S>, room: &mut [Lanes<S>]) -> Lanes<S> {
     let zero = splat(simd, 0.0);
+    let mass = inputs.parameter_or("mass", splat(simd, inputs.table("typical_mass")[0]));
     *column.scalars = [
-        inputs.parameter_or("mass", splat(simd, inputs.table("typical_mass")[0])),
+        if inputs.table("mass_is_logarithm")[0] > 0.0 { exp(mass) } else { mass },
         inputs.parameter_or("log_cloud_top", splat(simd, 9.0)),
         inputs.parameter_or("clear_fraction", zero),
         match inputs.optional("log_haze") {
@@ -136,6 +161,7 @@ pub fn fill<S: Simd>(simd: S, inputs: &Inputs<S>, column: &mut Column<S>, room: 
         composition.settle(simd, log_kelvins, column);
         if let Some(kelvin) = inputs.optional("quench_temperature") {
             composition.quench(simd, kelvin, inputs.table("is_quenched"), column);
+            settle_carbon_dioxide(inputs, kelvin, column);
         }
         trap_water(simd, inputs, column);
     } else {
