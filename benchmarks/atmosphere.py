@@ -79,7 +79,10 @@ def taurex_call(air):
         atm_min_pressure=1e-2,
         atm_max_pressure=1e6,
     )
-    model.add_contribution(AbsorptionContribution())
+    lines = AbsorptionContribution()
+    # TauREx 3.4 offers its lines a buffer that has no room for g-points.
+    lines.prepare = lambda model, grid, _out: AbsorptionContribution.prepare(lines, model, grid)
+    model.add_contribution(lines)
     model.add_contribution(RayleighContribution())
     model.build()
     wavenumbers = np.linspace(1e4 / RANGE[1], 1e4 / RANGE[0], 60)
@@ -171,7 +174,7 @@ def atmosphere_fit():
 
 
 def beside_nautilus():
-    """Its time is not run but estimated: its calls, times the cost of one through petitRADTRANS on each core."""
+    """Its time is estimated: its calls, times the cost of one through petitRADTRANS on each core."""
     if not has_reference_data() or not find_spec("petitRADTRANS"):
         return
     air = tierra.Atmosphere(WASP_39, reference_data() / "opacities/wide")

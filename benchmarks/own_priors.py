@@ -65,7 +65,8 @@ def report(chemistry):
         truths, depths = simulated(problem, TRUTHS)
         rows, _ = judge_rows(problem, depths, partial(marginals, names), None)
     print(
-        f"\n| {chemistry}, in {time.perf_counter() - start:.0f} s | Central 90% | As quoted | p of uniform ranks |"
+        f"\n| {chemistry}, in {time.perf_counter() - start:.0f} s | Central 90% | As quoted | p of "
+        f"uniform ranks |"
     )
     print("|---" * 4 + "|")
     # A truth and a sample can both be exactly absent.

@@ -11,7 +11,15 @@ from tierra.cli.flags import with_flags
 from tierra.cli.table import COMMANDS, options_of
 
 PACKAGE = Path(tierra.__file__).parent
-LAYERS = [["example"], ["forward", "protocol", "audit", "fitting"], ["io"], ["report"], ["commands"], ["cli"]]
+LAYERS = [
+    ["atmosphere"],
+    ["example"],
+    ["forward", "protocol", "audit", "fitting"],
+    ["io"],
+    ["report"],
+    ["commands"],
+    ["cli"],
+]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
 LIBRARY = [path for path in PACKAGE.rglob("*.py") if path.parent.name != "cli" and path.name != "__main__.py"]
 

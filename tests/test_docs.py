@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from tierra import example
 from tierra.report.words import REASONS
 
 ROOT = Path(__file__).parents[1]
@@ -15,13 +14,12 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, demo, command, tmp_path, monkeypatch, request):
+def test_examples_run_and_links_lead_somewhere(page, demo, command, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     names = {}
-    shutil.copytree(demo[0], tmp_path / "demo-output", ignore=shutil.ignore_patterns("protocol", "fit"))
-    if page.name == "no-grid.md":
-        shutil.copytree(request.getfixturevalue("input_data"), tmp_path / "input_data")
-        shutil.copy(example.SPECTRUM, tmp_path / "planet.csv")
+    shutil.copytree(
+        demo[0], tmp_path / "demo-output", ignore=shutil.ignore_patterns("protocol", "fit", "atmosphere")
+    )
     monkeypatch.chdir(tmp_path)
     for language, body in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "python":

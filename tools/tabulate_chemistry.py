@@ -115,7 +115,7 @@ def _condensed_species():
 
 @cache
 def _condensates(kelvin):
-    """For each refractory element, the atoms and the Gibbs energy over RT of each phase at this temperature."""
+    """For each refractory element, the atoms and the Gibbs energy over RT of each of its phases."""
     found = {element: [] for element in _CONDENSATES}
     for (element, formulas), phase in itertools.product(_CONDENSATES.items(), _condensed_species()):
         if (
@@ -158,7 +158,7 @@ def _excess(elements, log_shares, kelvin, bar):
 
 
 def solve(elements, kelvin, bar, log_shares):
-    """Return ln of the mixing ratios of `STORED` and of the molar mass, and each element's ln share in the gas."""
+    """Return ln of the mixing ratios of `STORED` and of the molar mass, and of the shares left as gas."""
     silicon = [0.0, 1.0]
     for turn in range(60):
         saturated = np.minimum(log_shares - _excess(elements, log_shares, kelvin, bar), 0)

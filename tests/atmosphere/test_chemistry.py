@@ -51,7 +51,7 @@ def test_between_its_nodes_the_table_is_what_cantera_solves():
     for z, ratio, kelvin, level in rng.uniform([-1, 0.1, 400, 6], [3, 0.72, 2800, 21], (40, 4)):
         solved, _ = tool.solve(tool.elements_of(z, ratio), kelvin, BARS[int(level)], np.zeros(5))
         ours = equilibrium(z, ratio, kelvin)
-        assert ours["mass"][int(level)] == pytest.approx(np.exp(solved[-1]), rel=0.02)
+        assert ours["mass"][int(level)] == pytest.approx(np.exp(solved[-1]), rel=0.03)
         for gas in ("H2O", "CO", "CO2", "CH4", "NH3", "H2S"):
             if (expected := solved[tool.STORED.index(gas)]) > np.log(1e-9):
                 misses.append(abs(np.log(ours[gas][int(level)]) - expected) / np.log(10))

@@ -151,8 +151,8 @@ def test_the_resolving_power_follows_the_bins_and_the_noise(air, bins, sigma, po
 
 def test_an_unknown_mass_is_fitted(air, data):
     unknown = tierra.Atmosphere(replace(WASP_39, mass=None), air.folder.path, "free", air.gases)
-    found = tierra.fit(unknown, data, target="mass", **QUICK)
-    assert found.lower < 0.28 < found.upper < 1
+    found = tierra.fit(unknown, data, target="mass", priors=TRUTH | {"heavy_background": 0}, **QUICK)
+    assert found.lower < 0.28 < found.upper < 0.35
     assert "an unknown mass" in " ".join(methods.paragraph(found).split())
 
 

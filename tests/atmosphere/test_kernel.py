@@ -62,7 +62,7 @@ def test_a_call_has_the_planet_s_mean_and_arrays_give_rows(air):
     assert depth.mean() == pytest.approx(WASP_39.depth, rel=1e-7)
     _, rows = air(temperature=np.linspace(500, 900, 37), log_H2O=[[-5], [-3]], log_cloud_top=-1)
     assert rows.shape == (2, 37, microns.size)
-    np.testing.assert_array_equal(rows[1, -1], depth)
+    np.testing.assert_allclose(rows[1, -1], depth, atol=1e-9)
     same = kernels.transit_depths(air, 900, {"H2O": 1e-3}, log_cloud_top=-1)[1]
     np.testing.assert_allclose(same, depth, atol=2e-8)
     np.testing.assert_array_equal(

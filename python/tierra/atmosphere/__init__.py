@@ -1,1 +1,1 @@
-"""An atmosphere from its parameters: its gases, chemistry and opacities, and the tables of the Rust kernel."""
+"""An atmosphere from its parameters: its gases, chemistry and opacities, and the kernel's tables."""

@@ -21,7 +21,7 @@ def rayleigh(microns: FloatArray) -> FloatArray:
 
 
 def collisions(table: CollisionTable, kelvins: FloatArray, cells: Cells) -> FloatArray:
-    """Return `[temperatures, cells]`. It is zero beyond the table's wavelengths, and held beyond its temperatures."""
+    """Return `[temperatures, cells]`. Beyond the table, it is zero in wavelength and held in temperature."""
     steps = (np.arange(_SAMPLES_IN_A_CELL) + 0.5) / _SAMPLES_IN_A_CELL
     microns = np.exp(cells.edges[:-1, None] + np.diff(cells.edges)[:, None] * steps)
     means = np.array([np.interp(microns, table.microns, row, 0, 0).mean(axis=1) for row in table.absorption])

@@ -44,7 +44,7 @@ def _gas_named(isotopologue: str) -> str | None:
 
 
 def _table_file(path: Path) -> TableFile | None:
-    """A file is named ISOTOPOLOGUE__LINELIST.SAMPLING_RANGE.KIND.petitRADTRANS.h5; ExoMol has __ for the dot."""
+    """A name begins ISOTOPOLOGUE__LINELIST.SAMPLING_RANGE, where ExoMol has __ for the dot."""
     stem = path.name.removesuffix(library.LINE_SUFFIX).removesuffix(library.COLLISION_SUFFIX)
     sampling = _SAMPLING.search(stem)
     species, _, line_list = stem[: sampling.start() if sampling else None].partition("__")
@@ -129,8 +129,8 @@ def chosen_table(candidates: list[TableFile], line_lists: Mapping[str, str]) -> 
     others = {table.line_list for table in candidates} - {best.line_list}
     if others and best.path.name not in defaults:
         message = (
-            f"{absorber} has the line list {best.line_list}; the folder also holds {', '.join(sorted(others))}. "
-            f"Choose with `line_lists={absorber}={min(others)}`"
+            f"{absorber} has the line list {best.line_list}; the folder also holds "
+            f"{', '.join(sorted(others))}. Choose with `line_lists={absorber}={min(others)}`"
         )
         warnings.warn(message, Notice, stacklevel=2)
     return best

@@ -57,13 +57,14 @@ def names_in(option: str, given: Names) -> list[str]:
 class Atmosphere:
     """A planet's atmosphere, to fit in place of a grid or to call for its spectra.
 
-    Call it with parameters by name, as `air(temperature=900, log_H2O=-3, log_cloud_top=-1)`. It returns microns
-    and fractional depths whose mean is the planet's, with a row for each value if they are arrays. What is not
-    named is absent; the temperature and the mass are then the planet's, and a metallicity and C/O the Sun's.
+    Call it with parameters by name, as `air(temperature=900, log_H2O=-3, log_cloud_top=-1)`. It returns
+    microns and fractional depths whose mean is the planet's, with a row for each value if they are arrays.
+    What is not named is absent; the temperature and the mass are then the planet's, and a metallicity and C/O
+    the Sun's.
 
     Args:
         planet: The planet.
-        opacities: A petitRADTRANS `input_data` folder, or one of loose k-tables. By default it is the one that
+        opacities: A petitRADTRANS `input_data` folder, or one of loose k-tables. By default the one that
             `fetch` got, or else petitRADTRANS's own. Nothing is downloaded.
         chemistry: `free`, `equilibrium` or `quenched`.
         gases: Those that absorb. By default, all that have a table and can matter.
@@ -72,8 +73,8 @@ class Atmosphere:
         free: Gases with a mixing ratio of their own in place of the chemistry's, beside SO2 in a fit.
         without: Gases whose opacity is left out. They still count in the chemistry and the molecular weight.
         line_lists: For a gas with several tables, its line list or another part of the file's name.
-        resolving_power: Of the models, at most that of the tables. By default the data choose it; in a call it
-            is 200.
+        resolving_power: Of the models, at most that of the tables. By default the data choose it; in a
+            call it is 200.
         name: What tables and figures call it.
 
     Raises:
@@ -135,8 +136,8 @@ class Atmosphere:
         first, last = self.span
         if low < first or high > last:
             raise InputError(
-                f"the opacity tables cover only {first:.4g} to {last:.4g} micron, not {low:.4g} to {high:.4g}; "
-                f"keep inside that, as with `between({first * 1.0005:.4g}, {last / 1.0005:.4g})`"
+                f"the opacity tables cover only {first:.4g} to {last:.4g} micron, not {low:.4g} to "
+                f"{high:.4g}; keep inside that, as with `between({first * 1.0005:.4g}, {last / 1.0005:.4g})`"
             )
 
     def absorbers_over(self, microns: tuple[float, float]) -> Absorbers:

@@ -116,7 +116,8 @@ class Transit:
         shape = (len(self.absorbers.lines), BARS.size, self._kelvins.size, _LOG_AMOUNTS.size, width)
         if (size := 4 * int(np.prod(shape))) > _MOST_TABLE_BYTES:
             raise InputError(
-                f"{shape[0]} gases at {self._count:,} wavelengths need {size / 2**30:.1f} GB of tables, above the "
+                f"{shape[0]} gases at {self._count:,} wavelengths need {size / 2**30:.1f} GB of tables, "
+                f"above the "
                 f"limit of {_MOST_TABLE_BYTES >> 30}; lower the models' resolving power or narrow the range"
             )
         slant = np.empty(shape, np.float32)

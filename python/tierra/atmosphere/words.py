@@ -21,8 +21,10 @@ def _equilibrium(codes: Json) -> str:
     if "cantera" not in codes:
         return r"Equilibrium was that of easyCHEM \citep{Molliere2017,LeiMolliere2024}."
     return (
-        rf"Equilibrium was tabulated with Cantera {escaped(str(codes['cantera']))} \citep{{Cantera}} and NASA's "
-        r"data \citep{McBride1993}, with condensation of silicate, Na$_2$S, KCl and the oxides of Ti and V, and "
+        rf"Equilibrium was tabulated with Cantera {escaped(str(codes['cantera']))} \citep{{Cantera}} and "
+        rf"NASA's "
+        r"data \citep{McBride1993}, with condensation of silicate, Na$_2$S, KCl and the oxides of Ti and "
+        r"V, and "
         "a cold trap for water."
     )
 
@@ -42,13 +44,14 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
         state = "in chemical equilibrium"
         if "quench_temperature" in parameters:
             state = (
-                r"quenched: its molecules were those of equilibrium at 10\,bar and a free temperature, and CO$_2$ "
-                r"kept in balance with CO and H$_2$O down to 1000\,K"
+                r"quenched: its molecules were those of equilibrium at 10\,bar and a free temperature, "
+                r"and CO$_2$ kept in balance with CO and H$_2$O down to 1000\,K"
             )
         sentences = [
             f"The gas was {state}{exception}.",
             _equilibrium(provenance["codes"]),
-            r"The metallicity scales all elements heavier than helium alike from the Sun's \citep{Asplund2009}, "
+            r"The metallicity scales all elements heavier than helium alike from the Sun's "
+            r"\citep{Asplund2009}, "
             "and C/O then divides a fixed sum of carbon and oxygen.",
         ]
     if "log_loss_pressure" in parameters:
@@ -139,7 +142,8 @@ def fitted_words(
         )
     if provenance["chemistry"] == "free":
         sentences.append(
-            "The ratios could not sum above one. The metallicity is the gas's (C+O)/H, in dex above the Sun's "
+            "The ratios could not sum above one. The metallicity is the gas's (C+O)/H, in dex above the "
+            "Sun's "
             r"\citep{Asplund2009}."
         )
     return " ".join([*sentences, r"Mixing ratios and the molecular weight are quoted at 1\,mbar."])

@@ -87,9 +87,9 @@ _MODEL_RESOLVING_POWER = Option(
     "model-resolving-power", "POWER", "of the models (default: chosen from the data)"
 )
 _PLANET_NOTES = (
-    "The planet's mass and transit radius are in Jupiter units, or in Earth's as mass=8.6earth,radius=2.6earth;\n"
-    "the star's radius is in solar radii, and the equilibrium temperature in kelvin. It may have a mass_error.\n"
-    "In place of the mass, give gravity= in m/s2, mass_limit= or mass=unknown.\n"
+    "The planet's mass and transit radius are in Jupiter units, or as mass=8.6earth,radius=2.6earth;\n"
+    "the star's radius is in solar radii, and the equilibrium temperature in kelvin.\n"
+    "The mass may have a mass_error. In its place, give gravity= in m/s2, mass_limit= or mass=unknown.\n"
 )
 _ROLES = ("support", "calibration", "validation", "observation")
 

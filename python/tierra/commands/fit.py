@@ -76,7 +76,10 @@ def _within_tables(spectrum: Spectrum, air: Atmosphere) -> Spectrum:
     beyond = int(np.sum((spectrum.lower < low) | (spectrum.upper > high)))
     if not 0 < beyond < len(spectrum):
         return spectrum
-    message = f"{spectrum.name}: the opacities cover {low:.4g} to {high:.4g} micron, so {beyond} of its bins are left out"
+    message = (
+        f"{spectrum.name}: the opacities cover {low:.4g} to {high:.4g} micron, so {beyond} of its bins "
+        f"are left out"
+    )
     warnings.warn(message, Notice, stacklevel=2)
     return spectrum.between(low, high)
 
@@ -95,8 +98,8 @@ def _settled(request: FitRequest) -> FitRequest:
 def load(request: FitRequest, executor: Executor | None) -> Loaded:
     if not request.grids and not request.atmosphere:
         raise InputError(
-            "a fit needs a planet or a grid: give `planet=` with its mass, radius, star_radius and temperature, "
-            "or `grid=`"
+            "a fit needs a planet or a grid: give `planet=` with its mass, radius, star_radius and "
+            "temperature, or `grid=`"
         )
     if not request.spectra:
         raise InputError(
@@ -185,7 +188,7 @@ def run_fit(
     """Do what `tierra fit` does: read the files, fit, and write a result that can be replayed.
 
     Args:
-        settings: A TOML file that names the planet or the grids, the spectra and options, or a mapping of the same form.
+        settings: A TOML file that names the planet or grids, spectra and options, or such a mapping.
         output: A new directory.
         figures: Whether to draw the figures.
         executor: Reads and bins the models, in place of this machine's cores.

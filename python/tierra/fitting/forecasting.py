@@ -123,7 +123,7 @@ def forecast(
     the next. Only the noise falls.
 
     Args:
-        grid: Models of this planet.
+        grid: An `Atmosphere`, or a `Grid` of this planet.
         spectrum: Gives the bins and one transit's errors, as PandExo does. Its depths play no part.
         truth: The planet's values, or ranges, by name. Other axes and nuisances are drawn from their priors.
         transits: The numbers of transits to try.

@@ -125,7 +125,7 @@ def fit_many(
     The model and the decision rule are those of `fit`, with one set-up and self-test, and shorter chains.
 
     Args:
-        grid: Models of this planet.
+        grid: An `Atmosphere`, or a `Grid` of this planet.
         spectrum: Gives the bins and errors. Its own depths play no part.
         depths: `[n, bins]` fractional depths, in the order of `spectrum`, which is sorted by wavelength.
         executor: Shares out the work. The result is the same on any, bit for bit.

@@ -66,16 +66,16 @@ def fit(
     executor: Executor | None = None,
     **options: Unpack[FitOptions],
 ) -> Fit | Comparison:
-    """Estimate one parameter of a grid, by default the log metallicity in dex.
+    """Fit an atmosphere or a grid, and judge one quantity: by default the log metallicity in dex.
 
     Args:
-        grid: Models of this planet, or a list of rival grids.
+        grid: An `Atmosphere`, a `Grid` of this planet, or a list of rivals.
         spectrum: The observed spectrum, or a list of independent data sets to fit jointly.
         executor: Bins the models, in place of this machine's cores.
         **options: The target, level, seed, priors and terms, which `Settings` describes.
 
     Returns:
-        A `Fit`, or for a list of grids a `Comparison`. Both have `.estimate`, `.lower`, `.upper`,
+        A `Fit`, or for a list of rivals a `Comparison`. Both have `.estimate`, `.lower`, `.upper`,
         `.constraint`, `.decision` and `.reasons`. A fit that cannot be trusted abstains, and does not raise.
 
     Raises:

@@ -134,13 +134,14 @@ def inspection_lines(facts: Json) -> list[str]:
 
 
 def demo_lines(results: Json, atmosphere_lines: list[str], fit_lines: list[str]) -> list[str]:
+    truths = [f"{name} = {value:g}" for name, value in results["atmosphere_truth"].items()]
     lines = [
         "The opacities, the grids and the spectra are stand-ins. They are not line lists or PICASO models,",
         "and nothing below is a scientific result.",
         "\n== Fit of an atmosphere ==",
         *input_lines(results["atmosphere"]["inputs"]),
         *atmosphere_lines,
-        f"Known truth: {', '.join(f'{name} = {value:g}' for name, value in results['atmosphere_truth'].items())}",
+        f"Known truth: {', '.join(truths)}",
         "\n== Fit of a grid ==",
         *input_lines(results["fit"]["inputs"]),
         *fit_lines,

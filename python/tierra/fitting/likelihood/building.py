@@ -94,7 +94,8 @@ class ModelFamily:
         typical = self._at(0)
         projected = self._projection.project(depths)
         observations = typical.covariance.observations(projected)
-        log_likelihood = typical.log_likelihood(observations, self._problem.starts)
+        # Every start may be one that the source does not allow.
+        log_likelihood = np.maximum(typical.log_likelihood(observations, self._problem.starts), -1e30)
         # Halving the log likelihood lets the nodes on every side of the spectrum count.
         weights = np.exp((log_likelihood - log_likelihood.max(axis=1, keepdims=True)) / 2)
         local = np.sum(weights * self._at_starts, axis=1) / weights.sum(axis=1)
