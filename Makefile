@@ -51,4 +51,5 @@ wheel: $(VENV)/installed
 benchmark: install $(VENV)/extra-benchmark
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.population
 	$(BIN)/python -m benchmarks.own_priors

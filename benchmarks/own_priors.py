@@ -85,5 +85,5 @@ def report(chemistry):
 
 
 if __name__ == "__main__":
-    for chemistry in sys.argv[1:] or ("free", "equilibrium", "quenched"):
+    for chemistry in sys.argv[1:] or ("free", "equilibrium", "quenched", "either"):
         report(chemistry)

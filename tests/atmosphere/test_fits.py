@@ -94,7 +94,7 @@ def test_ratios_never_sum_above_one_and_the_evidence_allows_for_that(air):
         tierra.fit(air, flat, priors={"log_H2O": -0.1, "log_CO2": -0.1})
 
 
-@pytest.mark.parametrize("chemistry", ["free", "equilibrium", "quenched"])
+@pytest.mark.parametrize("chemistry", ["free", "equilibrium", "quenched", "either"])
 def test_every_chemistry_reports_the_same_quantities_and_each_can_be_the_target(opacities, data, chemistry):
     air = tierra.Atmosphere(WASP_39, opacities, chemistry, "H2O,CO,CO2,SO2")
     found = tierra.fit(air, data, target="mean_molecular_weight", **QUICK)
@@ -102,7 +102,12 @@ def test_every_chemistry_reports_the_same_quantities_and_each_can_be_the_target(
     assert found.interval == found.intervals["mean_molecular_weight"]
     assert 2.3 < found.estimate < 3
     paragraph = " ".join(methods.paragraph(found).split())
-    phrases = {"free": "of its own", "equilibrium": "was in chemical equilibrium", "quenched": "was quenched"}
+    phrases = {
+        "either": "was either in chemical equilibrium or quenched",
+        "free": "of its own",
+        "equilibrium": "was in chemical equilibrium",
+        "quenched": "was quenched",
+    }
     assert [kind for kind, phrase in phrases.items() if phrase in paragraph] == [chemistry]
     assert "rough stand-ins" in paragraph
     assert "grid" not in paragraph
@@ -219,3 +224,25 @@ def test_a_planet_by_its_gravity_a_limit_or_no_mass_and_around_a_white_dwarf():
     }.items():
         with pytest.raises(InputError, match=message):
             planet_of(text)
+
+
+def test_the_default_weighs_its_two_chemistries_by_their_evidence(opacities):
+    def air(chemistry):
+        return tierra.Atmosphere(replace(WASP_39, temperature=900), opacities, chemistry, "H2O,CO,CO2,CH4")
+
+    data = observed(air("quenched"), 1.5e-4, log_metallicity=1, temperature=750, quench_temperature=1500)
+    either, settled, quenched = (
+        tierra.fit(air(kind), data, **QUICK) for kind in ("either", "equilibrium", "quenched")
+    )
+    both = np.logaddexp(settled.log_evidence, quenched.log_evidence)
+    assert either.log_evidence == pytest.approx(both - np.log(2), abs=0.25)
+    share = either.summaries["chemistry"]["probabilities"]["quenched"]
+    assert share == pytest.approx(np.exp(quenched.log_evidence - both), abs=0.08)
+
+
+def test_abundances_and_the_molecular_weight_have_a_model_error(air, data):
+    found = tierra.fit(air, data, effective_samples=100)
+    assert found.model_error.parts == {"codes": 0.35}
+    assert found.estimates["log_CO2"].error.size == 0.5
+    assert found.estimates["mean_molecular_weight"].error.parts.keys() == {"codes", "heaviness"}
+    assert found.estimates["temperature"].error.size == 0

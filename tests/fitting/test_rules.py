@@ -207,3 +207,14 @@ def test_many_spectra_are_projected_alike_in_pieces(monkeypatch):
     whole = model.observe(depths)
     monkeypatch.setattr("tierra.fitting.likelihood.projection._VALUES_AT_ONCE", 80)
     np.testing.assert_allclose(model.observe(depths), whole, rtol=1e-6, atol=1e-9)
+
+
+def test_features_that_the_model_fits_count_whatever_a_flat_line_s_discrepancy_can_do():
+    found = tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)), **BARE)
+    assert verdict.Judgement(found.judgement.target, found.log_evidence, self_test_passed=True).reasons == []
+    of_flat_line = found.model.data.chi2(found.model.data.centred(found.model.data.depth))
+    explained = [
+        misfit.explains_the_misfit(found.posterior, replace(HEALTHY, chi2=share * of_flat_line))
+        for share in (0.3, 0.4)
+    ]
+    assert explained == [True, False]

@@ -19,10 +19,11 @@ from tierra.atmosphere.transit import Transit
 from tierra.errors import InputError, Notice
 from tierra.planet import Planet
 
-Chemistry: TypeAlias = Literal["free", "equilibrium", "quenched"]
+Chemistry: TypeAlias = Literal["free", "equilibrium", "quenched", "either"]
 Names: TypeAlias = str | Iterable[str]
 
-DEFAULT_CHEMISTRY: Chemistry = "quenched"
+DEFAULT_CHEMISTRY: Chemistry = "either"
+_NAMES = {"free": "free chemistry", "either": "equilibrium or quenched"}
 # For a call, where no data choose them.
 _RESOLVING_POWER = 200.0
 _WIDEST_MICRONS = (0.5, 15.0)
@@ -66,7 +67,7 @@ class Atmosphere:
         planet: The planet.
         opacities: A petitRADTRANS `input_data` folder, or one of loose k-tables. By default the one that
             `fetch` got, or else petitRADTRANS's own. Nothing is downloaded.
-        chemistry: `free`, `equilibrium` or `quenched`.
+        chemistry: `free`, `equilibrium`, `quenched`, or `either` of those two as the evidence has it.
         gases: Those that absorb. By default, all that have a table and can matter.
         wavelengths: The range to cover, as (low, high) in microns. By default that of the data, or in a call
             that of the tables.
@@ -104,10 +105,12 @@ class Atmosphere:
                 "a planet larger than its star can only graze it, and such a transit is not modelled"
             )
         if not isinstance(chemistry, str) or chemistry.lower() not in get_args(Chemistry):
-            raise InputError(f"chemistry must be free, equilibrium or quenched, not {chemistry!r:.60}")
+            raise InputError(
+                f"chemistry must be free, equilibrium, quenched or either, not {chemistry!r:.60}"
+            )
         self.planet = planet
         self.chemistry = chemistry.lower()
-        self.name = str(name or ("free chemistry" if self.chemistry == "free" else self.chemistry))
+        self.name = str(name or _NAMES.get(self.chemistry, self.chemistry))
         self.folder = Folder(folder_of(opacities), _line_lists(line_lists))
         self.chosen_gases = None if gases is None else self._gases("gases", gases)
         self.free = self._gases("free", free)

@@ -49,9 +49,10 @@ LIMB_TEMPERATURES = (0.5, 1.4)
 """As shares of the equilibrium temperature."""
 
 _ONLY_FOR = {
-    "log_metallicity": ("equilibrium", "quenched"),
-    "carbon_to_oxygen": ("equilibrium", "quenched"),
-    "quench_temperature": ("quenched",),
+    "log_metallicity": ("equilibrium", "quenched", "either"),
+    "carbon_to_oxygen": ("equilibrium", "quenched", "either"),
+    "quench_temperature": ("quenched", "either"),
+    "chemistry": ("either",),
     "heavy_background": ("free",),
 }
 _QUANTITY_UNITS = {"temperature": "K", "quench_temperature": "K", "mass": "jupiterMass"}
@@ -81,6 +82,8 @@ def grid_axes(
         "temperature": np.round(np.geomspace(*usual_kelvins(planet), 9)).tolist(),
         "quench_temperature": _QUENCH_TEMPERATURES,
     }
+    if chemistry == "either":
+        del axes["quench_temperature"]
     if cloud_top:
         axes["log_cloud_top"] = CLOUD_TOPS
     suited = {name: list(nodes) for name, nodes in axes.items() if applies(name, chemistry)}

@@ -47,6 +47,8 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
                 r"quenched: its molecules were those of equilibrium at 10\,bar and a free temperature, "
                 r"and CO$_2$ kept in balance with CO and H$_2$O down to 1000\,K"
             )
+        if "chemistry" in parameters:
+            state = f"either in chemical equilibrium or {state}"
         sentences = [
             f"The gas was {state}{exception}.",
             _equilibrium(provenance["codes"]),

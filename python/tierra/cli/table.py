@@ -77,7 +77,7 @@ CRITERIA = (
 _PLANET = Option("planet", "VALUES", "mass=,radius=,star_radius=,temperature=; see below")
 _OPACITIES = Option("opacities", "DIR", "a folder of opacity tables (default: the one that was fetched)")
 _ATMOSPHERE = (
-    Option("chemistry", "KIND", "free, equilibrium or quenched"),
+    Option("chemistry", "KIND", "free, equilibrium, quenched, or either of those two (the default)"),
     Option("gases", "GASES", "those that absorb, with commas between (default: all that can matter)"),
     Option("free", "GAS", "give this gas a mixing ratio of its own, log_GAS"),
     Option("without", "GAS", "leave out this gas's opacity"),

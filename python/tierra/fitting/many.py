@@ -24,6 +24,8 @@ from tierra.shown import Shown
 from tierra.tasks import run_tasks, single_threaded_blas
 
 _SPECTRA_PER_TASK = 32
+# A few slow spectra must still be shared out. The tasks cannot follow the cores, or the last bits would.
+_FEWEST_TASKS = 16
 
 Read = TypeVar("Read")
 
@@ -80,8 +82,8 @@ def judge_rows(
     """Return what `read` takes from each row's judgement, whose samples are then let go."""
     problem, test = self_tested(problem)
     work = partial(_judge_part, Pipeline(problem), test is None or test.passed, read)
-    starts = range(0, len(depths), _SPECTRA_PER_TASK)
-    tasks = [(first, depths[first : first + _SPECTRA_PER_TASK]) for first in starts]
+    size = min(_SPECTRA_PER_TASK, len(depths) // _FEWEST_TASKS + 1)
+    tasks = [(first, depths[first : first + size]) for first in range(0, len(depths), size)]
     return [row for part in run_tasks(work, tasks, "fitting spectra", executor) for row in part], test
 
 

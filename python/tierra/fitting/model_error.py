@@ -24,8 +24,17 @@ COEFFICIENTS = {
     },
     "carbon_to_oxygen": {"codes": 0.18, "precision": 1.6, "edge": 6.1, "range": 0.09},
 }
-"""The size of each part for each unit of its driver, in the parameter's unit."""
+"""For grids: the size of each part for each unit of its driver, in the parameter's unit."""
+OF_ATMOSPHERES = {
+    "log_metallicity": {"codes": 0.35},
+    "carbon_to_oxygen": {"codes": 0.15},
+    "mean_molecular_weight": {"codes": 0.02, "heaviness": 0.5},
+    "any gas": {"codes": 0.5},
+}
+"""The same for a fitted atmosphere. They are round values, chosen on one half of the population's truths."""
 
+LIGHTEST = 2.3
+"""The molecular weight of hydrogen and helium."""
 # Below ten times solar, metals hardly raise the molecular weight.
 _METAL_RICH_DEX = 1.0
 # With less noise than this, beside the features, differences between codes set the error.
@@ -76,6 +85,7 @@ def drivers(symptoms: Symptoms) -> dict[str, float]:
         "interpolation": 1.0,
         "codes": 1.0,
         "metal_rich": max(symptoms.median - _METAL_RICH_DEX, 0.0),
+        "heaviness": max(symptoms.median - LIGHTEST, 0.0),
         "precision": min(discrepancy, _LARGEST_WHEN_PRECISE) * max(1 - symptoms.noise / _PRECISE, 0.0),
         "edge": discrepancy * max(symptoms.edge_pulls.values(), default=0.0),
         "fixed_ratio": discrepancy * float(symptoms.lacks_carbon_to_oxygen),

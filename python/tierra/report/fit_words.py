@@ -15,6 +15,7 @@ _ERROR_CAUSES = {
     "interpolation": "from the self-test's misses along this axis",
     "codes": "from differences between codes",
     "metal_rich": "from codes' disagreement on metal-rich atmospheres",
+    "heaviness": "from their disagreement on heavy atmospheres",
     "precision": "from a discrepancy that the data are precise enough to show",
     "edge": "from another axis on the grid's edge",
     "fixed_ratio": "from a C/O that is held fixed",
@@ -199,7 +200,7 @@ def _composition(result: Verdict) -> list[str]:
     source = fit.posterior.problem.source
     if result.reasons or not any(quantity.is_main for quantity in source.derived):
         return []
-    others = [one for one in quantities(fit)[1:] if one.parameter.is_main]
+    others = [one for one in quantities(fit)[1:] if one.parameter.is_main or one.parameter.categories]
     rows = [[one.parameter.name, one.value.text, one.parameter.unit] for one in others]
     return [f"Also from {fit.name}, at {result.settings.level * 100:g}%:", *table(rows)]
 

@@ -1,5 +1,6 @@
 """A fit's table for a paper. Names come from users' files, and must stay text."""
 
+from tierra.axis_names import is_abundance
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.results import Fit, Verdict
 from tierra.prose import escaped, named, symbol, with_signs
@@ -66,7 +67,8 @@ def _rows_of(fit: Fit) -> list[str]:
         if parameter.family != "offset" or parameter == fit.target:
             rows.append(_row(_name_of(quantity), value_of(quantity.value), prior))
         estimate = fit.estimates[parameter.name]
-        if estimate.error.size:
+        # An atmosphere has so many gases that their second rows would double the table.
+        if estimate.error.size and (parameter == fit.target or not is_abundance(parameter.name)):
             within = quoted(estimate.within_grid.interval(fit.settings.level))
             rows.append(_row(r"\quad without the model error", value_of(within), ""))
     for given in fit.posterior.problem.users_priors:

@@ -16,7 +16,6 @@ from tierra.errors import InputError, Notice
 from tierra.fitting.inputs.data import Data, Spectra, checked_spectra
 from tierra.fitting.inputs.priors import Parameter, prior_draws, with_priors
 from tierra.fitting.inputs.segments import find_segment, segment_labels, segmentation_of
-from tierra.fitting.model_error import COEFFICIENTS
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources.base import FlatLine, Source
 from tierra.fitting.sources.making import Models, sources_of
@@ -74,7 +73,7 @@ class Problem:
         """Of its model error. A number from the user is the target's, and 0 is everyone's."""
         given = self.settings.model_error
         is_target = self.settings.target in (quantity.name, quantity.meaning)
-        found = {} if given == 0 or quantity.categories else COEFFICIENTS.get(quantity.meaning, {})
+        found = {} if given == 0 or quantity.categories else self.source.error_coefficients(quantity)
         if given and is_target:
             found = {"given": given}
         return found | {"interpolation": self.target_error} if self.target_error and is_target else found

@@ -18,7 +18,8 @@ from tierra.atmosphere.transit import GAS_CONSTANT, Transit
 from tierra.atmosphere.words import fitted_words
 from tierra.errors import InputError
 from tierra.fitting.inputs.data import Data
-from tierra.fitting.inputs.priors import prior_draws, with_priors
+from tierra.fitting.inputs.priors import Parameter, prior_draws, with_priors
+from tierra.fitting.model_error import LIGHTEST, OF_ATMOSPHERES
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources.atmosphere_priors import MOLECULAR_WEIGHT, derived_of, parameters_of
 from tierra.fitting.sources.base import EXAMPLES, Source
@@ -28,7 +29,6 @@ from tierra.planet import JUPITER_RADIUS_M, Planet
 _RESOLVING_POWERS = (100.0, 200.0, 400.0)
 # What is finer than a cell has about this many scale heights, so noise above that hides it.
 _FINE_STRUCTURE = 0.25
-_LIGHT_MOLAR_MASS = 2.3
 # The line-spread function's reach, in its full widths, and the points that it needs in one.
 _SPREAD_REACH = 2.2
 _SPREAD_POINTS = 2.5
@@ -39,7 +39,7 @@ _QUOTED_LEVEL = int(np.argmin(np.abs(BARS - QUOTED_BAR)))
 def resolving_power_for(data: Data, planet: Planet) -> float:
     """Return the least that reaches twice the bins' own, or at which the noise hides finer structure."""
     widths = np.log(data.upper / data.lower)
-    scale_height = GAS_CONSTANT * planet.temperature / (_LIGHT_MOLAR_MASS * planet.gravity)
+    scale_height = GAS_CONSTANT * planet.temperature / (LIGHTEST * planet.gravity)
     structure = _FINE_STRUCTURE * 2 * planet.depth * scale_height / (planet.radius * JUPITER_RADIUS_M)
     seen = np.minimum(2 / widths, structure**2 / (data.sigma**2 * widths))
     wanted = np.quantile(seen, 0.5, weights=data.sigma**-2, method="inverted_cdf")
@@ -105,7 +105,9 @@ class AtmosphereSource(Source):
         self.planet = air.planet
         self.baseline = air.planet.depth
         self.parameters = parameters_of(air.planet, air.chemistry, self._free)
-        self.derived = derived_of(air.chemistry, [gas for gas in absorbers.gases if gas not in self._free])
+        self.derived = derived_of(
+            air.planet, air.chemistry, [gas for gas in absorbers.gases if gas not in self._free]
+        )
         self.stated = {"chemistry": air.chemistry, "gases left out": absorbers.without or None}
 
         power = air.resolving_power or resolving_power_for(data, air.planet)
@@ -138,6 +140,10 @@ class AtmosphereSource(Source):
         )
         predictor = replace(self.predictor, parameters=clear)
         return predictor.predict(prior_draws(predictor.free, EXAMPLES))
+
+    def error_coefficients(self, quantity: Parameter) -> dict[str, float]:
+        is_gas = quantity.name.removeprefix("log_") in self.provenance["gases"]
+        return OF_ATMOSPHERES.get("any gas" if is_gas else quantity.name, {})
 
     def allows(self, values: Mapping[str, FloatArray]) -> BoolArray:
         return np.asarray(sum(10 ** values[f"log_{gas}"] for gas in self._free) <= LARGEST_SUM)

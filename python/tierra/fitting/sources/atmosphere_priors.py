@@ -3,13 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tierra.atmosphere.parameters import LIMITS, UNITS, applies, usual_kelvins
 from tierra.fitting.inputs.priors import Normal, Parameter
-from tierra.planet import Planet
+from tierra.fitting.model_error import LIGHTEST
+from tierra.planet import EARTH_RADIUS, Planet
 
 MOLECULAR_WEIGHT = "mean_molecular_weight"
 # No gas shows below this log mixing ratio.
 ABSENT = -12.0
+# A warmer planet may have atomic hydrogen at 1 mbar.
+_DISSOCIATING_KELVIN = 1300
 
 
 def _parameter(name: str, low: float, high: float, **more: Any) -> Parameter:
@@ -25,6 +30,11 @@ def _mass(planet: Planet) -> Parameter:
     return mass.with_prior(Normal(planet.mass, error)) if error else mass
 
 
+def _least_metallicity(planet: Planet) -> float:
+    """A small planet's envelope gains metals from its solids, so it is hardly poorer than a metal-poor star."""
+    return round(float(np.interp(planet.radius / EARTH_RADIUS, (4, 9), (-0.3, -1.2))), 1)
+
+
 def _gas(gas: str) -> Parameter:
     return Parameter(f"log_{gas}", ABSENT, 0.0, is_main=True)
 
@@ -33,7 +43,8 @@ def parameters_of(planet: Planet, chemistry: str, free_gases: list[str]) -> list
     """The gases come last, where the kernel looks for them."""
     kelvin = planet.temperature
     parameters = [
-        _parameter("log_metallicity", -1.5, 3.5, is_main=True),
+        _parameter("log_metallicity", _least_metallicity(planet), 3.5, is_main=True),
+        Parameter("chemistry", 0, 2, categories=("equilibrium", "quenched")),
         _parameter("carbon_to_oxygen", 0.1, 1.3, is_main=True),
         # At 10 bar a planet is warmer than its equilibrium temperature, and its own heat may add much.
         _parameter(
@@ -54,10 +65,11 @@ def parameters_of(planet: Planet, chemistry: str, free_gases: list[str]) -> list
     return [parameter for parameter in parameters if applies(parameter.name, chemistry)] + gases
 
 
-def derived_of(chemistry: str, other_gases: list[str]) -> list[Parameter]:
+def derived_of(planet: Planet, chemistry: str, other_gases: list[str]) -> list[Parameter]:
     elements = [
         _parameter("log_metallicity", *LIMITS["log_metallicity"], is_main=True),
         _parameter("carbon_to_oxygen", 0, 2, limits=(0, 2), is_main=True),
     ]
-    weight = Parameter(MOLECULAR_WEIGHT, 1, 65, unit="amu", is_main=True)
+    lightest = 1.0 if planet.temperature > _DISSOCIATING_KELVIN else LIGHTEST
+    weight = Parameter(MOLECULAR_WEIGHT, lightest, 65, unit="amu", is_main=True)
     return [*(elements if chemistry == "free" else []), *map(_gas, other_gases), weight]

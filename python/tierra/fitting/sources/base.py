@@ -10,6 +10,7 @@ import numpy as np
 from tierra.arrays import BoolArray, FloatArray
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter, prior_draws
+from tierra.fitting.model_error import COEFFICIENTS
 from tierra.fitting.steps import Predictor, Step
 from tierra.planet import Planet
 
@@ -93,6 +94,10 @@ class Source:
     def starts(self) -> FloatArray:
         """`[points, its first parameters]`, in internal values, from which to look for the modes."""
         return np.empty((1, 0))
+
+    def error_coefficients(self, quantity: Parameter) -> dict[str, float]:
+        """Return the calibrated parts of a quantity's model error."""
+        return COEFFICIENTS.get(quantity.meaning, {})
 
     def allows(self, values: Mapping[str, FloatArray]) -> BoolArray:
         """Return where its parameters' natural `[samples]` are possible together, as its step also says."""

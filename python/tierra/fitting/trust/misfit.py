@@ -10,6 +10,8 @@ from tierra.fitting.posterior.samples import Posterior
 
 # A chi-square, or a difference in depth, counts from here on.
 _SIGMAS = 5.0
+# Of a flat line's excess chi-square. Errors that are too small would leave nearly all of it.
+_UNEXPLAINED_SHARE = 1 / 3
 # Published errors are seldom too small by more than this, on average or in one segment.
 _LARGEST_INFLATION = 2.0
 _LARGEST_SEGMENT_INFLATION = 3.5
@@ -40,6 +42,14 @@ def has_features(data: Data, depth: FloatArray) -> bool:
     misses = data.whiten(data.centred(depth))
     chi2 = float(misses @ misses)
     return is_large(chi2, data) and bool(misses[1:] @ misses[:-1] > chi2 * _CLEAR_SIGMAS / np.sqrt(len(data)))
+
+
+def explains_the_misfit(posterior: Posterior, symptoms: Symptoms) -> bool:
+    """A flat line with a discrepancy imitates almost any feature, so the evidence alone would miss many."""
+    data = posterior.model.data
+    of_flat_line = float(data.chi2(data.centred(posterior.depth)))
+    is_explained = symptoms.chi2 - data.freedom < _UNEXPLAINED_SHARE * (of_flat_line - data.freedom)
+    return is_large(of_flat_line, data) and is_explained
 
 
 def _least_misfit(posterior: Posterior) -> float:

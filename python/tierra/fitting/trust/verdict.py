@@ -65,7 +65,8 @@ class Judgement:
     def reasons(self) -> list[str]:
         posterior = self.target.posterior
         problem = posterior.problem
-        beats_flat_line = posterior.run.log_evidence - self.flat_log_evidence >= _LOG_ODDS_OVER_FLAT
+        is_more_probable = posterior.run.log_evidence - self.flat_log_evidence >= _LOG_ODDS_OVER_FLAT
+        beats_flat_line = is_more_probable or misfit.explains_the_misfit(posterior, self.target.symptoms)
         is_unexplained = not beats_flat_line and misfit.has_features(problem.data, posterior.depth)
         failures = {
             SELF_TEST_FAILED: not self.self_test_passed,

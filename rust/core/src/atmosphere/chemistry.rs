@@ -3,7 +3,7 @@
 use super::Ruler;
 use super::column::Column;
 use crate::model::step::Arrays;
-use crate::simd::{Simd, SimdFloat, simd};
+use crate::simd::{Select, Simd, SimdBase, SimdFloat, simd};
 use crate::single::*;
 
 /// The table's corners in metallicity and C/O, around each lane's values.
@@ -78,18 +78,32 @@ impl<'a, S: Simd> Composition<'a, S> {
         }
     }
 
-    /// Gives every level the gases that are in equilibrium at the deepest, at this temperature.
+    /// In each lane where `chosen` is 1, gives every level the gases that are in equilibrium at the deepest, at
+    /// this temperature.
     #[simd]
-    pub fn quench(&self, simd: S, kelvin: Lanes<S>, is_quenched: &[f32], column: &mut Column<S>) {
+    pub fn quench(
+        &self,
+        simd: S,
+        kelvin: Lanes<S>,
+        chosen: Lanes<S>,
+        is_quenched: &[f32],
+        column: &mut Column<S>,
+    ) {
         let log_kelvin = ln(kelvin);
         let place = Ruler::covering(self.log_kelvins, &[log_kelvin]).place(log_kelvin);
         for block in 0..self.blocks {
             let logarithms = self.block(simd, self.levels - 1, block, place);
             for (entry, logarithm) in (block * WIDTH..=is_quenched.len()).zip(logarithms) {
-                if entry == 0 {
-                    column.molar_masses.fill(exp(logarithm));
-                } else if is_quenched[entry - 1] > 0.0 {
-                    column.ratios[(entry - 1) * self.levels..][..self.levels].fill(exp(logarithm));
+                let profile = match entry {
+                    0 => &mut *column.molar_masses,
+                    _ if is_quenched[entry - 1] > 0.0 => {
+                        &mut column.ratios[(entry - 1) * self.levels..][..self.levels]
+                    }
+                    _ => continue,
+                };
+                let deep = exp(logarithm);
+                for value in profile {
+                    *value = chosen.simd_gt(0.0).select(deep, *value);
                 }
             }
         }

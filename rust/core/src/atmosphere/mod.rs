@@ -44,7 +44,8 @@ impl<'a> Ruler<'a> {
         for at in self.first..=self.last {
             let is_above = value.simd_ge(self.nodes[at]);
             below = is_above.select(splat(value.simd, at as f32), below);
-            share = is_above.select((value - self.nodes[at]) * (1.0 / (self.nodes[at + 1] - self.nodes[at])), share);
+            share = is_above
+                .select((value - self.nodes[at]) * (1.0 / (self.nodes[at + 1] - self.nodes[at])), share);
         }
         (below, share.min(1.0))
     }

@@ -31,7 +31,12 @@ fn replace_gas<S: Simd>(column: &mut Column<S>, level: usize, species: usize, ma
 
 /// CO + H2O = CO2 + H2 goes on above the level where the other reactions stop, until it is too cold itself.
 #[inline(always)]
-fn settle_carbon_dioxide<S: Simd>(inputs: &Inputs<S>, quench_kelvin: Lanes<S>, column: &mut Column<S>) {
+fn settle_carbon_dioxide<S: Simd>(
+    inputs: &Inputs<S>,
+    quench_kelvin: Lanes<S>,
+    chosen: Lanes<S>,
+    column: &mut Column<S>,
+) {
     let levels = column.kelvins.len();
     let species = inputs.table("water_gas");
     for level in 0..levels {
@@ -42,7 +47,7 @@ fn settle_carbon_dioxide<S: Simd>(inputs: &Inputs<S>, quench_kelvin: Lanes<S>, c
         let excess = constant * water * monoxide - dioxide * hydrogen;
         let slope = constant * (water + monoxide) + dioxide + hydrogen;
         let root = (slope * slope - (constant - 1.0) * excess * 4.0).max(0.0).sqrt();
-        let turned = excess * 2.0 / (slope + root);
+        let turned = chosen * excess * 2.0 / (slope + root);
         for (at, sign) in places.into_iter().zip([-1.0, -1.0, 1.0, 1.0]) {
             column.ratios[at] = turned.mul_add(sign, column.ratios[at]).max(1e-18);
         }
@@ -160,8 +165,10 @@ pub fn fill<S: Simd>(simd: S, inputs: &Inputs<S>, column: &mut Column<S>, room: 
             Composition::new(&inputs.step.tables, log_metallicity, inputs.parameter("carbon_to_oxygen"));
         composition.settle(simd, log_kelvins, column);
         if let Some(kelvin) = inputs.optional("quench_temperature") {
-            composition.quench(simd, kelvin, inputs.table("is_quenched"), column);
-            settle_carbon_dioxide(inputs, kelvin, column);
+            // The second category is the quenched one.
+            let chosen = inputs.parameter_or("chemistry", splat(simd, 1.0)).floor().min(1.0);
+            composition.quench(simd, kelvin, chosen, inputs.table("is_quenched"), column);
+            settle_carbon_dioxide(inputs, kelvin, chosen, column);
         }
         trap_water(simd, inputs, column);
     } else {
