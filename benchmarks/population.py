@@ -112,7 +112,8 @@ def _print_row(label, rows):
 
 def report(microns, count):
     print(
-        f"\n| {microns[0]}-{microns[1]} micron | Spectra | Accepted | Metallicity | Its score | C/O | H2O | CO2 | CH4 | Weight |"
+        f"\n| {microns[0]}-{microns[1]} micron | Spectra | Accepted | Metallicity | Its score | C/O | H2O "
+        f"| CO2 | CH4 | Weight |"
     )
     print("|---" * 10 + "|")
     for case in population(1, microns, count):

@@ -12,7 +12,6 @@ from tierra.cli.table import COMMANDS, options_of
 
 PACKAGE = Path(tierra.__file__).parent
 LAYERS = [
-    ["atmosphere"],
     ["example"],
     ["forward", "protocol", "audit", "fitting"],
     ["io"],

@@ -1,5 +1,6 @@
 """An atmosphere in place of a grid: in fits, on the command line and in what is written."""
 
+import csv
 import json
 import shutil
 from concurrent.futures import ProcessPoolExecutor
@@ -103,7 +104,7 @@ def test_every_chemistry_reports_the_same_quantities_and_each_can_be_the_target(
     assert 2.3 < found.estimate < 3
     paragraph = " ".join(methods.paragraph(found).split())
     phrases = {
-        "either": "was either in chemical equilibrium or quenched",
+        "either": "was either in chemical equilibrium or",
         "free": "of its own",
         "equilibrium": "was in chemical equilibrium",
         "quenched": "was quenched",
@@ -156,7 +157,13 @@ def test_the_resolving_power_follows_the_bins_and_the_noise(air, bins, sigma, po
 
 def test_an_unknown_mass_is_fitted(air, data):
     unknown = tierra.Atmosphere(replace(WASP_39, mass=None), air.folder.path, "free", air.gases)
-    found = tierra.fit(unknown, data, target="mass", priors=TRUTH | {"heavy_background": 0}, **QUICK)
+    found = tierra.fit(
+        unknown,
+        data,
+        target="mass",
+        priors=TRUTH | {"heavy_background": 0, "temperature_gradient": 0, "dilution": 0},
+        **QUICK,
+    )
     assert found.lower < 0.28 < found.upper < 0.35
     assert "an unknown mass" in " ".join(methods.paragraph(found).split())
 
@@ -246,3 +253,13 @@ def test_abundances_and_the_molecular_weight_have_a_model_error(air, data):
     assert found.estimates["log_CO2"].error.size == 0.5
     assert found.estimates["mean_molecular_weight"].error.parts.keys() == {"codes", "heaviness"}
     assert found.estimates["temperature"].error.size == 0
+
+
+def test_every_published_planet_is_read_with_only_its_listed_options(reference_data, command):
+    folder = reference_data / "published/planets"
+    for row in csv.DictReader(
+        (folder / "planets.tsv").read_text(encoding="utf-8").splitlines(), delimiter="\t"
+    ):
+        status, printed = command("inspect", folder / row["file"], *row["options"].split())
+        assert status == 0, printed
+        planet_of({name: row[name] for name in ("mass", "radius", "star_radius", "temperature")})

@@ -93,7 +93,7 @@ def test_a_line_list_is_the_user_s_or_petitradtrans_s_choice_or_else_named(tmp_p
 def test_a_table_that_ends_short_is_named(tmp_path):
     table(tmp_path, "1H2-16O__a.R100_2-6mu")
     table(tmp_path, "32S-16O2__a.R100_2-6mu", "SO2", MICRONS[MICRONS < 4.6], kelvins=(100, 1000))
-    with pytest.warns(Notice, match="SO2.* covers only"), pytest.warns(Notice, match="SO2, 100 to 1000 K"):
+    with pytest.warns(Notice, match="SO2.* covers only"), pytest.warns(Notice, match="SO2: 100 to 1000 K"):
         files_of(tmp_path)
     table(tmp_path, "12C-16O2__a.R100_2-4mu", "CO2", MICRONS[MICRONS < 4.1])
     with pytest.raises(InputError, match=r"table of CO2, 12C-16O2__a.* covers only 2.1 to 4.0"):

@@ -31,7 +31,7 @@ def test_help_lists_every_option(command, name):
         ("demo --output a --output b", "more than once"),
         ("demo --colour", "not recognized"),
         ("demo --output a --threads 0", "threads must be"),
-        ("fit --output a", "needs a grid: give --grid"),
+        ("fit --output a", "needs a planet or a grid: give --planet"),
         ("fit --output a --level 0,9", "decimal point"),
         ("fit --output a --range 3", "LOW:HIGH"),
         ("fit --output a --prior x", "NAME="),

@@ -218,3 +218,11 @@ def test_features_that_the_model_fits_count_whatever_a_flat_line_s_discrepancy_c
         for share in (0.3, 0.4)
     ]
     assert explained == [True, False]
+
+
+def test_an_atmosphere_s_error_grows_for_a_heavy_gas_and_for_one_too_rare_to_see():
+    def size(name, median):
+        return model_error.sized(model_error.OF_ATMOSPHERES[name], replace(HEALTHY, median=median)).size
+
+    assert [size("a derived gas", -3), size("a derived gas", -10)] == pytest.approx([0.5, math.hypot(0.5, 2)])
+    assert size("mean_molecular_weight", 4.3) == pytest.approx(math.hypot(0.02, 1))

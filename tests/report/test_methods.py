@@ -123,7 +123,7 @@ def test_a_computed_grid_names_its_free_gas_its_convention_and_its_line_lists(in
     tierra.compute_grid(model, axes).write(tmp_path / "grid.nc")
     text = text_of(tierra.read_grid(tmp_path / "grid.nc"), spectrum.between(2.9, 5.15))
     wanted = [
-        "except for SO$_{2}$",
+        "exception was SO$_{2}$",
         "CH$_{4}$ was left out",
         "fixed sum of carbon and oxygen",
         "$T$ at 900 K",

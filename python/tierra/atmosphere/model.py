@@ -148,7 +148,10 @@ class Atmosphere:
             self.folder, microns, self.planet.temperature, self.chosen_gases, self.free, self.without
         )
         if short := found.short_of(*parameters.usual_kelvins(self.planet)):
-            listing = "; ".join(f"{gas}, {span}" for gas, span in short.items())
+            listing = "; ".join(
+                f"{', '.join(gas for gas in short if short[gas] == span)}: {span}"
+                for span in dict.fromkeys(short.values())
+            )
             message = (
                 f"this planet may be beyond the temperatures of some tables ({listing}). Their last are used."
             )

@@ -40,7 +40,9 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
             rf"H$_2$ and He{heavy}."
         ]
     else:
-        exception = f", except for {listed(free)}, set freely and the same at all pressures" if free else ""
+        exception = (
+            f" The exception was {listed(free)}, set freely and the same at all pressures." if free else ""
+        )
         state = "in chemical equilibrium"
         if "quench_temperature" in parameters:
             state = (
@@ -50,7 +52,7 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
         if "chemistry" in parameters:
             state = f"either in chemical equilibrium or {state}"
         sentences = [
-            f"The gas was {state}{exception}.",
+            f"The gas was {state}.{exception}",
             _equilibrium(provenance["codes"]),
             r"The metallicity scales all elements heavier than helium alike from the Sun's "
             r"\citep{Asplund2009}, "
@@ -70,7 +72,7 @@ def _structure(parameters: Collection[str]) -> str:
     aerosols = []
     if "log_cloud_top" in parameters:
         aerosols.append(
-            "an opaque cloud deck" + (" on a share of the limb" if "clear_fraction" in parameters else "")
+            f"{'a possibly patchy' if 'clear_fraction' in parameters else 'an'} opaque cloud deck"
         )
     if "log_haze" in parameters:
         aerosols.append(r"a haze whose opacity, given at 1\,$\mu$m, is a power of the wavelength")
@@ -148,4 +150,6 @@ def fitted_words(
             "Sun's "
             r"\citep{Asplund2009}."
         )
+    else:
+        sentences.append("A mixing ratio that follows from the chemistry is no detection of its gas.")
     return " ".join([*sentences, r"Mixing ratios and the molecular weight are quoted at 1\,mbar."])

@@ -29,12 +29,15 @@ OF_ATMOSPHERES = {
     "log_metallicity": {"codes": 0.35},
     "carbon_to_oxygen": {"codes": 0.15},
     "mean_molecular_weight": {"codes": 0.02, "heaviness": 0.5},
-    "any gas": {"codes": 0.5},
+    "a free gas": {"codes": 0.5},
+    "a derived gas": {"codes": 0.5, "rarity": 0.5},
 }
 """The same for a fitted atmosphere. They are round values, chosen on one half of the population's truths."""
 
 LIGHTEST = 2.3
 """The molecular weight of hydrogen and helium."""
+# Below this log mixing ratio a gas is seldom seen, so only the chemistry speaks for it.
+_RARE = -6.0
 # Below ten times solar, metals hardly raise the molecular weight.
 _METAL_RICH_DEX = 1.0
 # With less noise than this, beside the features, differences between codes set the error.
@@ -86,6 +89,7 @@ def drivers(symptoms: Symptoms) -> dict[str, float]:
         "codes": 1.0,
         "metal_rich": max(symptoms.median - _METAL_RICH_DEX, 0.0),
         "heaviness": max(symptoms.median - LIGHTEST, 0.0),
+        "rarity": max(_RARE - symptoms.median, 0.0),
         "precision": min(discrepancy, _LARGEST_WHEN_PRECISE) * max(1 - symptoms.noise / _PRECISE, 0.0),
         "edge": discrepancy * max(symptoms.edge_pulls.values(), default=0.0),
         "fixed_ratio": discrepancy * float(symptoms.lacks_carbon_to_oxygen),

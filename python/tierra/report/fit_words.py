@@ -16,6 +16,7 @@ _ERROR_CAUSES = {
     "codes": "from differences between codes",
     "metal_rich": "from codes' disagreement on metal-rich atmospheres",
     "heaviness": "from their disagreement on heavy atmospheres",
+    "rarity": "from chemistry that the data cannot check",
     "precision": "from a discrepancy that the data are precise enough to show",
     "edge": "from another axis on the grid's edge",
     "fixed_ratio": "from a C/O that is held fixed",
@@ -202,7 +203,10 @@ def _composition(result: Verdict) -> list[str]:
         return []
     others = [one for one in quantities(fit)[1:] if one.parameter.is_main or one.parameter.categories]
     rows = [[one.parameter.name, one.value.text, one.parameter.unit] for one in others]
-    return [f"Also from {fit.name}, at {result.settings.level * 100:g}%:", *table(rows)]
+    return [
+        f"Also, at {result.settings.level * 100:g}% ({fit.name}; an abundance is no detection):",
+        *table(rows),
+    ]
 
 
 def fit_lines(result: Verdict) -> list[str]:

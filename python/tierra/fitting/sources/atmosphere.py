@@ -142,8 +142,10 @@ class AtmosphereSource(Source):
         return predictor.predict(prior_draws(predictor.free, EXAMPLES))
 
     def error_coefficients(self, quantity: Parameter) -> dict[str, float]:
-        is_gas = quantity.name.removeprefix("log_") in self.provenance["gases"]
-        return OF_ATMOSPHERES.get("any gas" if is_gas else quantity.name, {})
+        gas = quantity.name.removeprefix("log_")
+        if gas in self.provenance["gases"]:
+            return OF_ATMOSPHERES["a free gas" if gas in self._free else "a derived gas"]
+        return OF_ATMOSPHERES.get(quantity.name, {})
 
     def allows(self, values: Mapping[str, FloatArray]) -> BoolArray:
         return np.asarray(sum(10 ** values[f"log_{gas}"] for gas in self._free) <= LARGEST_SUM)

@@ -31,7 +31,7 @@ def _mass(planet: Planet) -> Parameter:
 
 
 def _least_metallicity(planet: Planet) -> float:
-    """A small planet's envelope gains metals from its solids, so it is hardly poorer than a metal-poor star."""
+    """A small planet's gas gains metals from its solids, so it is no poorer than a metal-poor star."""
     return round(float(np.interp(planet.radius / EARTH_RADIUS, (4, 9), (-0.3, -1.2))), 1)
 
 

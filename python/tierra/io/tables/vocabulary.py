@@ -18,6 +18,7 @@ TOOLS = {
         "pl_ratrorerr1": "ratio error high",
         "pl_ratrorerr2": "ratio error low",
         "(pl_trandep|plntransdep|pl_ratror)lim": "flag",
+        "(pl_tranmid|plntranmid).*": "time",
         "especlipdep.*": "eclipse",
         "pl_name|plnt?name": "planet",
     },
