@@ -148,7 +148,7 @@ def atmosphere_fit():
         return
     data = tierra.read_spectrum(g395h())
     folder = reference_data() / "opacities/wide"
-    for chemistry in ("equilibrium", "quenched", "free"):
+    for chemistry in ("either", "free"):
         seconds = best_time(
             lambda kind=chemistry: tierra.fit(tierra.Atmosphere(WASP_39, folder, kind), data), 2
         )

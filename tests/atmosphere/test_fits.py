@@ -42,7 +42,7 @@ def observed(air, sigma=3e-5, edges=EDGES, **truth):
 
 @pytest.fixture(scope="module")
 def air(opacities):
-    return tierra.Atmosphere(WASP_39, opacities, "free", "H2O,CO,CO2,SO2")
+    return tierra.Atmosphere(WASP_39, opacities, "free", "H2O,CO,CO2,SO2", (2.9, 5.15))
 
 
 @pytest.fixture(scope="module")
@@ -263,3 +263,14 @@ def test_every_published_planet_is_read_with_only_its_listed_options(reference_d
         status, printed = command("inspect", folder / row["file"], *row["options"].split())
         assert status == 0, printed
         planet_of({name: row[name] for name in ("mass", "radius", "star_radius", "temperature")})
+
+
+def test_without_the_cloud_the_air_is_clear_and_a_gas_can_be_compared(opacities, data):
+    sides = [
+        tierra.Atmosphere(WASP_39, opacities, "equilibrium", "H2O,CO,CO2", without=gas) for gas in ((), "CO2")
+    ]
+    found = tierra.compare(*sides, data, cloud=False, effective_samples=100)
+    assert found.log_bayes_factor > 10
+    assert [difference.name for difference in found.differences] == ["gases left out"]
+    assert "log_cloud_top" not in found.fits[0].samples
+    assert "It was clear." in " ".join(methods.paragraph(found.fits[0]).split())

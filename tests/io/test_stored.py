@@ -61,6 +61,12 @@ def test_a_fit_of_version_3_its_ragged_cube_and_its_checkpoint_open(tmp_path):
     assert resumed.model(11)[1] == pytest.approx(grid.model(11)[1])
 
 
+@pytest.mark.filterwarnings("ignore::tierra.Notice")
+def test_a_fit_of_an_atmosphere_opens():
+    [fit] = tierra.replay(STORED / "v3-atmosphere/fit")["report"]["grids"].values()
+    assert list(fit["provenance"]["opacities"]) == ["CO2"]
+
+
 def test_replay_says_when_today_s_rules_decide_otherwise(stored, command):
     edit_json(
         Path("fit/result.json"), lambda result: result.update(decision="abstain", reasons=["no_model_fits"])

@@ -23,6 +23,7 @@ from helpers import (
     toy_grid,
     write_picaso,
 )
+from tierra.atmosphere.words import computed_words
 from tierra.fitting.settings import SWITCHES, FitOptions
 from tierra.report import methods
 
@@ -129,7 +130,7 @@ def test_a_computed_grid_names_its_free_gas_its_convention_and_its_line_lists(in
         "$T$ at 900 K",
     ]
     assert [words for words in wanted if words not in text] == []
-    cited = ["Blain2024", "Molliere2017", "doi:10.0000/toy_H2O"]
+    cited = ["Blain2024", "Cantera", "doi:10.0000/toy_H2O"]
     assert [key for key in cited if f"{{{key}," not in methods.bibliography(text)] == []
 
 
@@ -149,3 +150,13 @@ def test_an_atmo_grid_is_cited_even_once_it_is_written_as_a_cube(tmp_path):
         tmp_path / "cube"
     )
     assert "Goyal2020" in text_of(tierra.read_grid(tmp_path / "cube"))
+
+
+def test_a_stored_grid_from_easychem_still_cites_it():
+    provenance = {
+        "codes": {"petitRADTRANS": "3.4", "easychem": "2.1", "tierra": "0.1.0"},
+        "opacities": {"H2O": {}},
+    }
+    text = " ".join(computed_words(provenance, ["log_metallicity", "temperature"]))
+    assert "Molliere2017" in text
+    assert "Cantera" not in text

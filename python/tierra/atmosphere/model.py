@@ -117,7 +117,9 @@ class Atmosphere:
         self.without = self._gases("without", without)
         if both := set(self.without) & set(self.free):
             raise InputError(f"{min(both)} cannot be both free and left out")
-        self.resolving_power = resolving_power and as_number("resolving_power", resolving_power, 10, 1e5)
+        self.resolving_power = None
+        if resolving_power is not None:
+            self.resolving_power = as_number("the models' resolving power", resolving_power, 10, 1e5)
         self.wavelengths = None if wavelengths is None else _range_of(wavelengths)
         self._transit: Transit | None = None
         if self.wavelengths:

@@ -38,7 +38,7 @@ def _what_was_tested(found: Detection) -> list[str]:
     fitted = " and ".join(f"{fit.chi2:.1f}" for fit in found.fits)
     as_given = " and ".join(f"{chi2:.1f}" for chi2 in found.chi2_as_given)
     lines.append(f"Best chi-square with it and without, for {found.wavelength.size} bins: {fitted}")
-    if as_given != fitted:
+    if as_given != fitted and "cloud" in terms:
         lines.append(
             f"With no cloud, feature scale or dilution: {as_given}. Those terms can flatten a model, so ln B "
             "does not test the models as they stand; to do that, switch them off"

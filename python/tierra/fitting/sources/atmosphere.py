@@ -32,6 +32,7 @@ _FINE_STRUCTURE = 0.25
 # The line-spread function's reach, in its full widths, and the points that it needs in one.
 _SPREAD_REACH = 2.2
 _SPREAD_POINTS = 2.5
+_AEROSOLS = ("log_cloud_top", "clear_fraction", "log_haze", "haze_slope")
 _NO_WEIGHT = 1e-7
 _QUOTED_LEVEL = int(np.argmin(np.abs(BARS - QUOTED_BAR)))
 
@@ -104,7 +105,8 @@ class AtmosphereSource(Source):
         self.name = air.name
         self.planet = air.planet
         self.baseline = air.planet.depth
-        self.parameters = parameters_of(air.planet, air.chemistry, self._free)
+        every = parameters_of(air.planet, air.chemistry, self._free)
+        self.parameters = [item for item in every if settings.cloud or item.name not in _AEROSOLS]
         self.derived = derived_of(
             air.planet, air.chemistry, [gas for gas in absorbers.gases if gas not in self._free]
         )
