@@ -129,7 +129,6 @@ def test_many_fits_are_the_same_in_other_processes_and_a_forecast_runs(opacities
         "log_haze": -6,
         "haze_slope": -4,
         "clear_fraction": 0,
-        "log_loss_pressure": -8,
     }
     widths = tierra.forecast(
         air, data, {"log_metallicity": 1}, (1, 4), trials=10, priors=held, model_error=0, discrepancy=False
@@ -274,3 +273,25 @@ def test_without_the_cloud_the_air_is_clear_and_a_gas_can_be_compared(opacities,
     assert [difference.name for difference in found.differences] == ["gases left out"]
     assert "log_cloud_top" not in found.fits[0].samples
     assert "It was clear." in " ".join(methods.paragraph(found.fits[0]).split())
+
+
+def test_the_paragraph_gives_each_rival_its_own_nuisances_and_no_free_gas_is_lost(opacities, data, grid):
+    air = tierra.Atmosphere(WASP_39, opacities, "equilibrium", "H2O,CO,CO2,CH4,NH3", free="CH4")
+    found = tierra.fit([air, grid], data, self_test=False, effective_samples=100)
+    paragraph = " ".join(methods.paragraph(found).split())
+    assert "pressure of loss, NH$_{3}$ fell off" in paragraph
+    assert "the same kinds of nuisance" not in paragraph
+    assert paragraph.count("The model allowed") == 2
+    assert paragraph.count("a factor on the size of the features") == 1
+
+
+def test_a_prior_with_a_unit_or_on_the_chemistry_is_refused(opacities, data):
+    from astropy import units
+
+    air = tierra.Atmosphere(WASP_39, opacities)
+    for priors, message in (
+        ({"temperature": [700, 900] * units.K}, "plain numbers"),
+        ({"chemistry": "quenched"}, "no prior"),
+    ):
+        with pytest.raises(InputError, match=message):
+            tierra.fit(air, data, priors=priors)

@@ -11,8 +11,9 @@ from scipy import stats
 import tierra
 from helpers import BARE, WAVELENGTH, binned, observe, toy_depth, toy_grid
 from tierra.fitting import model_error
+from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.sources.base import FlatLine
-from tierra.fitting.trust import misfit, symptoms, verdict
+from tierra.fitting.trust import estimates, misfit, symptoms, verdict
 
 HEALTHY = model_error.Symptoms(
     median=0.5,
@@ -226,3 +227,10 @@ def test_an_atmosphere_s_error_grows_for_a_heavy_gas_and_for_one_too_rare_to_see
 
     assert [size("a derived gas", -3), size("a derived gas", -10)] == pytest.approx([0.5, math.hypot(0.5, 2)])
     assert size("mean_molecular_weight", 4.3) == pytest.approx(math.hypot(0.02, 1))
+
+
+def test_what_may_well_be_absent_has_no_lower_bound():
+    quantity = Parameter("clear_fraction", 0, 1, may_be_absent=True)
+    rising = 2 * np.sqrt((np.arange(1000) + 0.5) / 1000) - 1
+    assert estimates._open_edges(quantity, rising) == (True, True)
+    assert estimates._open_edges(quantity, (rising + 1) / 2) == (False, True)

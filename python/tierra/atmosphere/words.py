@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from tierra.arrays import Json
+from tierra.atmosphere.columns import FRAGILE
 from tierra.planet import Planet
 from tierra.prose import escaped, formula, listed
 
@@ -58,8 +59,9 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
             r"\citep{Asplund2009}, "
             "and C/O then divides a fixed sum of carbon and oxygen.",
         ]
-    if "log_loss_pressure" in parameters:
-        sentences.append(r"Above a pressure of loss, CH$_4$, NH$_3$ and H$_2$S fell off as its square.")
+    lost = [formula(gas) for gas in FRAGILE if gas in gases and f"log_{gas}" not in parameters]
+    if lost and "log_loss_pressure" in parameters:
+        sentences.append(f"Above a pressure of loss, {listed(lost)} fell off as its square.")
     return sentences
 
 

@@ -163,17 +163,24 @@ def _finding(result: Verdict) -> list[str]:
 
 
 def _rivals(result: Verdict) -> list[str]:
+    share_terms = (
+        len({tuple(term.name for term in fit.posterior.problem.terms) for fit in result.ranked}) == 1
+    )
     sentences = [f"We compared {len(result.ranked)} sets of models, each with the same prior probability."]
     for number, fit in enumerate(result.ranked, start=1):
         weight = re.sub(r"e-0*(\d+)", r"\\times10^{-\1}", f"{result.weights[fit.name]:.2g}")
         sentences += [f"Set {number} has a posterior probability of ${weight}$.", *_source(fit)]
+        if not share_terms and number > 1:
+            sentences += _terms(fit)
     rule = "by their posterior probabilities"
     if result.shares != result.weights:
         rule = f"half {rule}, and half equally among those that pass their own checks"
     return [
         *sentences,
         f"The sets' posteriors were averaged {rule}.",
-        "Each had the same kinds of nuisance; the ranges and checks that follow are those of set 1.",
+        "Each had the same kinds of nuisance; the ranges and checks that follow are those of set 1."
+        if share_terms
+        else "Each had the same offsets; the other nuisances and the checks that follow are those of set 1.",
     ]
 
 

@@ -37,6 +37,8 @@ def checked_prior(name: str, given: Any) -> Prior:
         given = Normal(**given)
     if isinstance(given, Normal):
         return Normal(as_number(f"{label}'s mean", given.mean), as_number(f"{label}'s sd", given.sd, 1e-300))
+    if hasattr(given, "unit"):
+        raise InputError(f"{label} must be plain numbers in that parameter's unit, not {given!r:.60}")
     if isinstance(given, np.ndarray):
         given = given.tolist()
     if isinstance(given, str):

@@ -10,7 +10,7 @@ import numpy as np
 from tierra import kernels
 from tierra.arrays import BoolArray, FloatArray
 from tierra.atmosphere.cells import cells_for
-from tierra.atmosphere.columns import BARS, GRADED_DECADES, QUOTED_BAR
+from tierra.atmosphere.columns import BARS, FRAGILE, GRADED_DECADES, QUOTED_BAR
 from tierra.atmosphere.gases import SOLAR, atoms_in
 from tierra.atmosphere.model import Atmosphere
 from tierra.atmosphere.parameters import LARGEST_SUM, usual_kelvins
@@ -96,6 +96,8 @@ class AtmosphereSource(Source):
 
     def __init__(self, air: Atmosphere, data: Data, settings: Settings) -> None:
         super().__init__(data)
+        if "chemistry" in settings.priors:
+            raise InputError("the chemistry takes no prior; choose it with `chemistry=`")
         microns = _range_for(air, data)
         absorbers = air.absorbers_over(microns)
         free = air.free_gases(absorbers)
@@ -106,7 +108,10 @@ class AtmosphereSource(Source):
         self.planet = air.planet
         self.baseline = air.planet.depth
         every = parameters_of(air.planet, air.chemistry, self._free)
-        self.parameters = [item for item in every if settings.cloud or item.name not in _AEROSOLS]
+        idle = [] if settings.cloud else [*_AEROSOLS]
+        if not set(FRAGILE) & absorbers.lines.keys() - set(self._free):
+            idle.append("log_loss_pressure")
+        self.parameters = [item for item in every if item.name not in idle]
         self.derived = derived_of(
             air.planet, air.chemistry, [gas for gas in absorbers.gases if gas not in self._free]
         )

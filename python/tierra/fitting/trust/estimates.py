@@ -30,7 +30,7 @@ _LOG_ODDS_OF_DETECTION = 3.0
 
 def _open_edges(quantity: Parameter, chains: FloatArray) -> Edges:
     low, high = quantity.bounds
-    may_be_absent = False
+    may_be_absent = quantity.may_be_absent and bool(np.mean(chains <= quantity.floor) > TAIL)
     if is_abundance(quantity.name) and quantity.low == quantity.limits[0]:
         lowest = quantity.floor + _ABSENCE * (high - quantity.floor)
         prior_share = (lowest - low) / (high - low)
