@@ -295,3 +295,10 @@ def test_a_prior_with_a_unit_or_on_the_chemistry_is_refused(opacities, data):
     ):
         with pytest.raises(InputError, match=message):
             tierra.fit(air, data, priors=priors)
+
+
+def test_the_demo_s_atmosphere_covers_its_truth_and_replays(demo):
+    folder, reports = demo
+    found = reports["atmosphere"]
+    assert found["lower"] < reports["atmosphere_truth"]["log_metallicity"] < found["upper"]
+    assert "every value" in tierra.replay(folder / "atmosphere")["checked"]

@@ -1,6 +1,7 @@
 """`tierra demo`: every job, on the embedded stand-ins."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,9 @@ from tierra.io.outputs import new_directory
 from tierra.io.spectra.reader import read_spectrum
 from tierra.io.stored.bundles import write_bundle
 from tierra.io.stored.fit_record import FitRecord
+from tierra.io.stored.fit_request import InputFile
+from tierra.io.stored.fit_settings import read_request, write_request
+from tierra.io.stored.fits import SETTINGS_FILE
 from tierra.io.stored.prepared import read_prepared
 from tierra.planet import planet_of
 from tierra.protocol.draws import UNSHIFTED
@@ -130,7 +134,14 @@ def _fit_atmosphere(folder: Path) -> tuple[Verdict, FitRecord]:
     rows = np.column_stack([edges[:-1], edges[1:], depth, np.full(depth.size, _ERROR)])
     np.savetxt(spectrum, rows, "%.7g", ",", header="wave_low,wave_high,depth,error", comments="")
     files = {"planet": _PLANET, "opacities": opacities, "gases": example.GASES, "spectrum": spectrum}
-    return fit_files(files, folder / "atmosphere", True, None)
+    found = fit_files(files, folder / "atmosphere", True, None)
+    # The folder gets its final name only later, so the settings name their files from where they lie.
+    path = folder / "atmosphere" / SETTINGS_FILE
+    request = read_request(path)
+    assert request.atmosphere
+    atmosphere = replace(request.atmosphere, opacities="../example/opacities")
+    write_request(path, replace(request, atmosphere=atmosphere, spectra=[InputFile("../example/g395h.csv")]))
+    return found
 
 
 def demo(output: PathLike) -> Json:
