@@ -13,6 +13,7 @@ from tierra.errors import InputError
 JUPITER_RADIUS_M = 7.1492e7
 JUPITER_GM = 1.2668653e17
 SOLAR_RADIUS_M = 6.957e8
+_GAS_CONSTANT = 8314.46
 EARTH_MASS = 3.986004e14 / JUPITER_GM
 EARTH_RADIUS = 6.3781e6 / JUPITER_RADIUS_M
 
@@ -175,6 +176,11 @@ class Planet:
     def gravity(self) -> float:
         """At the transit radius, in m/s2."""
         return JUPITER_GM * self.typical_mass / (JUPITER_RADIUS_M * self.radius) ** 2
+
+    @property
+    def height_per_kelvin(self) -> float:
+        """A scale height in planet's radii is this times T / (molar mass x Jupiter masses)."""
+        return _GAS_CONSTANT * (self.radius * JUPITER_RADIUS_M) / JUPITER_GM
 
     @property
     def depth(self) -> float:

@@ -66,10 +66,13 @@ class Absorbers:
     """Each has an abundance to report, whether or not it absorbs."""
     lines: dict[str, LineTable]
     collisions: dict[str, CollisionTable]
-    has_hydride: bool
     missing: list[str]
     """What can matter in this range, and has no table."""
     without: list[str]
+
+    @property
+    def has_hydride(self) -> bool:
+        return HYDRIDE in self.gases and HYDRIDE not in self.without
 
     @property
     def tables(self) -> dict[str, Table]:
@@ -136,6 +139,4 @@ def absorbers_of(
         )
         warnings.warn(message, Notice, stacklevel=2)
     collisions = {pair: folder.collisions(pair) for pair in pairs}
-    return Absorbers(
-        present, lines, collisions, HYDRIDE in present and HYDRIDE not in without, missing, [*without]
-    )
+    return Absorbers(present, lines, collisions, missing, [*without])

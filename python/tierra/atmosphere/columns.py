@@ -22,7 +22,7 @@ SCALARS = ("mass", "log_cloud_top", "clear_fraction", "haze", "haze_slope")
 _UNQUENCHED = ("Na", "K", "TiO", "VO", "SiO", "OH", "H", "H-", "e-")
 _HELIUM = 2 * SOLAR["He"]
 LIGHT = {"H2": 1 / (1 + _HELIUM), "He": _HELIUM / (1 + _HELIUM)}
-_LANES = 16
+LANES = 16
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Recipe:
         nodes = equilibrium.header()
         names = [equilibrium.MOLAR_MASS, *self.species]
         shape = (nodes.log_metallicity.size, nodes.carbon_to_oxygen.size, nodes.kelvin.size)
-        stored = np.full((*shape, nodes.bar.size, -(-len(names) // _LANES) * _LANES), -60, np.float32)
+        stored = np.full((*shape, nodes.bar.size, -(-len(names) // LANES) * LANES), -60, np.float32)
         for at, name in enumerate(names):
             if at == 0 or name in nodes.species:
                 stored[..., at] = equilibrium.logarithms(name)

@@ -205,7 +205,11 @@ class Atmosphere:
     @property
     def axes(self) -> dict[str, list[float]]:
         """Nodes that suit the planet, for `compute_grid`."""
-        return parameters.grid_axes(self.planet, self.chemistry, self.free_gases(self.absorbers))
+        return self.grid_axes(cloud_top=False)
+
+    def grid_axes(self, *, cloud_top: bool) -> dict[str, list[float]]:
+        free = self.free_gases(self.absorbers)
+        return parameters.grid_axes(self.planet, self.chemistry, free, cloud_top=cloud_top)
 
     def provenance_of(self, absorbers: Absorbers) -> Json:
         codes = {"tierra": tierra.__version__}
@@ -226,7 +230,7 @@ class Atmosphere:
         parameters.require_bound(self.planet, columns, recipe.bars)
         return columns, shape
 
-    def spectra_of(self, columns: Columns) -> tuple[FloatArray, FloatArray]:
+    def _spectra_of(self, columns: Columns, shape: tuple[int, ...]) -> tuple[FloatArray, FloatArray]:
         """The tables are built for the usual temperatures, and again if these columns go beyond."""
         held = self._transit.range_of_kelvins if self._transit else parameters.usual_kelvins(self.planet)
         needed = min(float(columns.kelvins.min()), held[0]), max(float(columns.kelvins.max()), held[1])
@@ -235,7 +239,7 @@ class Atmosphere:
             cells = cells_for(reference, *self.own_range, self.resolving_power or _RESOLVING_POWER)
             self._transit = Transit(self.planet, self.absorbers, self.recipe.species, cells, needed)
         transit = self._transit
-        return transit.cells.microns, transit.depths(columns)
+        return transit.cells.microns, transit.depths(columns).reshape(*shape, -1)
 
     def through_profiles(
         self, temperature: ArrayLike, mixing_ratios: Mapping[str, ArrayLike], others: Mapping[str, ArrayLike]
@@ -244,10 +248,7 @@ class Atmosphere:
         columns, shape = parameters.given_columns(
             self.planet, self.recipe, temperature, mixing_ratios, others
         )
-        microns, depths = self.spectra_of(columns)
-        return microns, depths.reshape(*shape, -1)
+        return self._spectra_of(columns, shape)
 
     def __call__(self, **given: ArrayLike) -> tuple[FloatArray, FloatArray]:
-        columns, shape = self.columns_at(given, self.recipe)
-        microns, depths = self.spectra_of(columns)
-        return microns, depths.reshape(*shape, -1)
+        return self._spectra_of(*self.columns_at(given, self.recipe))

@@ -99,7 +99,9 @@ def _dois(file: Any) -> list[str]:
 def read_lines(path: Path) -> LineTable:
     with _opened(path) as file:
         microns = _MICRON_WAVENUMBERS / _axis(file, "bin_centers")
-        bars, kelvins, weights = _ascending(file, "p"), _ascending(file, "t"), _axis(file, "weights")
+        bars = _ascending(file, "p")
+        kelvins = _ascending(file, "t")
+        weights = _axis(file, "weights")
         shape = (bars.size, kelvins.size, microns.size, weights.size)
         if "kcoeff" not in file or file["kcoeff"].shape != shape or microns.size < 3:
             raise InputError(f"its 'kcoeff' must have the shape {shape}, of p, t, bin_centers and weights")
@@ -116,7 +118,8 @@ def read_lines(path: Path) -> LineTable:
 
 def read_collisions(path: Path) -> CollisionTable:
     with _opened(path) as file:
-        wavenumbers, kelvins = _axis(file, "wavenumbers"), _ascending(file, "t")
+        wavenumbers = _axis(file, "wavenumbers")
+        kelvins = _ascending(file, "t")
         if "alpha" not in file or file["alpha"].shape != (kelvins.size, wavenumbers.size):
             raise InputError("its 'alpha' must have a row for each of t, and a column for each wavenumber")
         order = np.argsort(-wavenumbers)[: np.count_nonzero(wavenumbers)]

@@ -8,9 +8,8 @@ import numpy as np
 from tierra.arrays import FloatArray, in_unit
 from tierra.atmosphere.columns import LIGHT, QUOTED_BAR, Columns, Recipe
 from tierra.atmosphere.gases import SOLAR, molar_mass
-from tierra.atmosphere.transit import GAS_CONSTANT
 from tierra.errors import InputError
-from tierra.planet import JUPITER_GM, JUPITER_RADIUS_M, Planet
+from tierra.planet import Planet
 
 UNITS = {
     "log_metallicity": "dex",
@@ -123,10 +122,9 @@ def checked(
     defaults = {"temperature": planet.temperature}
     if chemistry != "free":
         defaults |= {"log_metallicity": 0.0, "carbon_to_oxygen": SOLAR["C"] / SOLAR["O"]}
+    named = {name: value for name, value in given.items() if value is not None}
     values = {}
-    for name, value in (
-        defaults | {name: value for name, value in given.items() if value is not None}
-    ).items():
+    for name, value in (defaults | named).items():
         if name not in limits:
             raise InputError(f"with {chemistry} chemistry there is no {name}; there are {', '.join(limits)}")
         values[name] = _within(name, value, *limits[name])
@@ -175,6 +173,5 @@ def given_columns(
 def require_bound(planet: Planet, columns: Columns, bars: FloatArray) -> None:
     above = bars < QUOTED_BAR
     heights = (columns.kelvins / columns.molar_masses)[:, above].mean(axis=1) / columns.scalar("mass")
-    per_kelvin = GAS_CONSTANT * planet.radius * JUPITER_RADIUS_M / JUPITER_GM
-    if heights.max() * per_kelvin * np.log(QUOTED_BAR / bars[0]) > _MOST_UNBOUND:
+    if heights.max() * planet.height_per_kelvin * np.log(QUOTED_BAR / bars[0]) > _MOST_UNBOUND:
         raise InputError("so hot and light an atmosphere is not bound to the planet")

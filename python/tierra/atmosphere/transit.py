@@ -11,15 +11,13 @@ from tierra.arrays import AnyArray, FloatArray
 from tierra.atmosphere import continua
 from tierra.atmosphere.absorbers import Absorbers
 from tierra.atmosphere.cells import Cells
-from tierra.atmosphere.columns import BARS, Columns, interpolation_matrix
+from tierra.atmosphere.columns import BARS, LANES, Columns, interpolation_matrix
 from tierra.atmosphere.gases import ELECTRON, HYDRIDE, POLARISABILITIES
 from tierra.atmosphere.opacities import LineTable
 from tierra.cache import cached_array, stamp_of
 from tierra.errors import InputError
-from tierra.planet import JUPITER_GM, JUPITER_RADIUS_M, Planet
+from tierra.planet import JUPITER_RADIUS_M, Planet
 
-GAS_CONSTANT = 8314.46
-_LANES = 16
 # Amagat centimetres for each bar, along a ray: from under a part in a billion of a giant's gas to all of it.
 _LOG_AMOUNTS = np.arange(24) - 1.5
 # Levels that a ray passes through. The next would hold a thousandth of its gas.
@@ -54,13 +52,14 @@ def _slant(table: LineTable, kelvins: FloatArray, cells: Cells) -> AnyArray:
     along_rays = (continua.LOSCHMIDT * _mean_along_rays(table.bars)).astype(np.float32)
     amounts = np.repeat(np.outer(BARS, np.exp(_LOG_AMOUNTS)), kelvins.size, axis=0).astype(np.float32)
     step = max(int(_BINS_AT_ONCE * cells.resolving_power * np.median(np.diff(table.edges))), 1)
+    weights = table.weights.astype(np.float32)
     pieces = []
     for start in range(0, cells.edges.size - 1, step):
         parts = cells.part(start, start + step).parts_of(table.edges)
         stored = table.cross_sections(read, parts.bins)
         at_kelvins = in_kelvin[:, read] @ stored.reshape(*stored.shape[:2], -1)
         opacities = (along_rays @ at_kelvins.reshape(len(stored), -1)).reshape(-1, *stored.shape[2:])
-        weights, shares = table.weights.astype(np.float32), parts.shares.astype(np.float32)
+        shares = parts.shares.astype(np.float32)
         found = _core.slant_opacities(
             opacities, weights, amounts, parts.starts.tolist(), parts.parts.tolist(), shares
         )
@@ -109,16 +108,16 @@ class Transit:
 
     def _padded(self, values: AnyArray) -> AnyArray:
         """The last cell repeats to fill a vector."""
-        return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, -self._count % _LANES)], mode="edge")
+        return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, -self._count % LANES)], mode="edge")
 
     def _lines(self) -> AnyArray:
-        width = self._count + -self._count % _LANES
+        width = self._count + -self._count % LANES
         shape = (len(self.absorbers.lines), BARS.size, self._kelvins.size, _LOG_AMOUNTS.size, width)
         if (size := 4 * int(np.prod(shape))) > _MOST_TABLE_BYTES:
             raise InputError(
                 f"{shape[0]} gases at {self._count:,} wavelengths need {size / 2**30:.1f} GB of tables, "
-                f"above the "
-                f"limit of {_MOST_TABLE_BYTES >> 30}; lower the models' resolving power or narrow the range"
+                f"above the limit of {_MOST_TABLE_BYTES >> 30}; lower the models' resolving power or narrow "
+                "the range"
             )
         slant = np.empty(shape, np.float32)
         for out, table in zip(slant, self.absorbers.lines.values(), strict=True):
@@ -167,8 +166,8 @@ class Transit:
             )
             ** 2,
             "log_microns": self._padded(np.log(microns)),
-            "shares": np.pad(np.full(self._count, 1 / self._count), (0, -self._count % _LANES)),
-            "planet": np.array([100 * radius, GAS_CONSTANT * radius / JUPITER_GM, self.planet.depth]),
+            "shares": np.pad(np.full(self._count, 1 / self._count), (0, -self._count % LANES)),
+            "planet": np.array([100 * radius, self.planet.height_per_kelvin, self.planet.depth]),
         }
 
     @cached_property

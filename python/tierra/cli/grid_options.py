@@ -9,7 +9,7 @@ import numpy as np
 
 import tierra
 from tierra.arrays import Json
-from tierra.atmosphere.parameters import CLOUD_TOPS, LIMITS, applies
+from tierra.atmosphere.parameters import LIMITS, applies
 from tierra.cli.parsing import number
 from tierra.cli.table import GRID_READING
 from tierra.errors import InputError, about
@@ -61,7 +61,7 @@ def _computed(planet: Planet, options: Json, given: list[tuple[str, Any]]) -> Gr
         resolving_power=options.get("resolving_power"),
         name="computed grid",
     )
-    axes = model.axes | ({"log_cloud_top": CLOUD_TOPS} if "cloud_top" in options else {})
+    axes = model.grid_axes(cloud_top="cloud_top" in options or "log_cloud_top" in changed)
     if unknown := changed.keys() - axes.keys() - {name for name in LIMITS if applies(name, model.chemistry)}:
         raise InputError(
             f"--axis names {min(unknown)!r}, but the axes are {', '.join(axes)} or another parameter of an "

@@ -38,6 +38,13 @@ _OBSERVED_STATE = {
 }
 _WRONG_FAMILY_STATE = {"log_metallicity": 1.7, "carbon_to_oxygen": 0.458, "tint": 100.0, "logkzz": 7.0}
 _NOISE_SEED = 1
+_EXAMPLE_FILES = (
+    example.EQUILIBRIUM,
+    example.DISEQUILIBRIUM,
+    example.CLOUDY,
+    example.SPECTRUM,
+    example.NOTICE,
+)
 _PLANET = "mass=0.28,radius=1.279,star_radius=0.932,temperature=1170"
 _ATMOSPHERE = {
     "log_metallicity": 1.0,
@@ -163,7 +170,7 @@ def demo(output: PathLike) -> Json:
 def run_demo(output: PathLike) -> tuple[tuple[Verdict, Verdict], Json]:
     with new_directory(output) as folder:
         (folder / "example").mkdir()
-        for path in example.FOLDER.glob("*.[!p]*"):
+        for path in _EXAMPLE_FILES:
             shutil.copyfile(path, folder / "example" / path.name)
         of_atmosphere, atmosphere = _fit_atmosphere(folder)
         files = {"grid": example.EQUILIBRIUM, "spectrum": example.SPECTRUM}

@@ -11,7 +11,7 @@ import numpy as np
 
 from tierra.arrays import PathLike
 from tierra.atmosphere.folders import folder_of
-from tierra.atmosphere.model import DEFAULT_CHEMISTRY, Atmosphere
+from tierra.atmosphere.model import Atmosphere
 from tierra.errors import InputError, Notice
 from tierra.fitting.results import Verdict
 from tierra.fitting.settings import Settings
@@ -67,7 +67,7 @@ def _grid_record(grid: Grid) -> InputRecord:
 
 
 def _atmospheres(request: AtmosphereRequest) -> list[Atmosphere]:
-    chemistries: list[Any] = request.chemistries or [DEFAULT_CHEMISTRY]
+    chemistries: list[Any] = request.chemistries
     return [Atmosphere(request.planet, request.opacities, one, **request.options) for one in chemistries]
 
 
@@ -85,14 +85,11 @@ def _within_tables(spectrum: Spectrum, air: Atmosphere) -> Spectrum:
 
 
 def _settled(request: FitRequest) -> FitRequest:
-    """The stored settings name the folder and the chemistry that were used, since defaults may change."""
+    """The stored settings name the folder that was used, since the default one may change."""
     if request.atmosphere is None:
         return request
     opacities = str(folder_of(request.atmosphere.opacities))
-    chemistries = request.atmosphere.chemistries or [DEFAULT_CHEMISTRY]
-    return replace(
-        request, atmosphere=replace(request.atmosphere, opacities=opacities, chemistries=chemistries)
-    )
+    return replace(request, atmosphere=replace(request.atmosphere, opacities=opacities))
 
 
 def load(request: FitRequest, executor: Executor | None) -> Loaded:

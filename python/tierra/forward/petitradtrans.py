@@ -19,7 +19,6 @@ from tierra.atmosphere import library
 from tierra.atmosphere.columns import QUOTED_BAR, Columns, Recipe
 from tierra.atmosphere.gases import ELECTRON, HYDRIDE, POLARISABILITIES, molar_mass
 from tierra.atmosphere.model import Atmosphere, Chemistry, Names
-from tierra.atmosphere.parameters import grid_axes
 from tierra.errors import InputError, about, reading
 from tierra.planet import JUPITER_GM, JUPITER_RADIUS_M, SOLAR_RADIUS_M, Planet
 from tierra.provenance import hash_file, hash_values, source_state
@@ -133,7 +132,7 @@ class PetitRadtrans:
         )
         self.atmosphere = air
         self.missing = air.missing
-        self.axes = grid_axes(planet, air.chemistry, air.free_gases(air.absorbers), cloud_top=cloud_top)
+        self.axes = air.grid_axes(cloud_top=cloud_top)
 
     @property
     def planet(self) -> Planet:

@@ -14,7 +14,7 @@ from tierra.atmosphere.columns import BARS, FRAGILE, GRADED_DECADES, QUOTED_BAR
 from tierra.atmosphere.gases import SOLAR, atoms_in
 from tierra.atmosphere.model import Atmosphere
 from tierra.atmosphere.parameters import LARGEST_SUM, usual_kelvins
-from tierra.atmosphere.transit import GAS_CONSTANT, Transit
+from tierra.atmosphere.transit import Transit
 from tierra.atmosphere.words import fitted_words
 from tierra.errors import InputError
 from tierra.fitting.inputs.data import Data
@@ -24,7 +24,7 @@ from tierra.fitting.settings import Settings
 from tierra.fitting.sources.atmosphere_priors import MOLECULAR_WEIGHT, derived_of, parameters_of
 from tierra.fitting.sources.base import EXAMPLES, Source
 from tierra.fitting.steps import Predictor, Step, Tables
-from tierra.planet import JUPITER_RADIUS_M, Planet
+from tierra.planet import Planet
 
 _RESOLVING_POWERS = (100.0, 200.0, 400.0)
 # What is finer than a cell has about this many scale heights, so noise above that hides it.
@@ -40,8 +40,8 @@ _QUOTED_LEVEL = int(np.argmin(np.abs(BARS - QUOTED_BAR)))
 def resolving_power_for(data: Data, planet: Planet) -> float:
     """Return the least that reaches twice the bins' own, or at which the noise hides finer structure."""
     widths = np.log(data.upper / data.lower)
-    scale_height = GAS_CONSTANT * planet.temperature / (LIGHTEST * planet.gravity)
-    structure = _FINE_STRUCTURE * 2 * planet.depth * scale_height / (planet.radius * JUPITER_RADIUS_M)
+    scale_height = planet.height_per_kelvin * planet.temperature / (LIGHTEST * planet.typical_mass)
+    structure = _FINE_STRUCTURE * 2 * planet.depth * scale_height
     seen = np.minimum(2 / widths, structure**2 / (data.sigma**2 * widths))
     wanted = np.quantile(seen, 0.5, weights=data.sigma**-2, method="inverted_cdf")
     return next(

@@ -65,6 +65,8 @@ class Estimate:
 
     @cached_property
     def within_grid(self) -> Marginal:
+        if self.posterior.linked_run is None:
+            return self._marginal(self.chains)
         return self._marginal(self.posterior.chains(self.quantity, self.posterior.run))
 
     def widened(self, size: float) -> Marginal:

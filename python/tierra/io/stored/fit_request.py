@@ -45,7 +45,7 @@ class AtmosphereRequest:
     planet: Planet
     opacities: str | None
     chemistries: list[str]
-    """Each is a rival; none means the default."""
+    """Each is a rival."""
     options: dict[str, Any]
     """The other keywords of `Atmosphere`."""
 

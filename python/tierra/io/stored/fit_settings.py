@@ -13,7 +13,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 import numpy as np
 
 from tierra.arrays import Json, PathLike, as_number, as_switch
-from tierra.atmosphere.model import names_in
+from tierra.atmosphere.model import DEFAULT_CHEMISTRY, names_in
 from tierra.errors import InputError, about, reading
 from tierra.fitting.settings import Settings
 from tierra.io.documents import printable_name, read_bytes, require_version
@@ -133,7 +133,7 @@ def _atmosphere(document: Mapping[str, Any], base: Path) -> AtmosphereRequest | 
     return AtmosphereRequest(
         planet if isinstance(planet, Planet) else planet_of(planet),
         given.get("opacities") and _file_option("atmosphere", "opacities", given["opacities"], base),
-        list(dict.fromkeys(names_in("chemistry", given.get("chemistry", ())))),
+        list(dict.fromkeys(names_in("chemistry", given.get("chemistry", ())))) or [DEFAULT_CHEMISTRY],
         options,
     )
 

@@ -21,13 +21,15 @@ impl<'a, S: Simd> Composition<'a, S> {
     #[inline(always)]
     pub fn new(tables: &'a Arrays, log_metallicity: Lanes<S>, carbon_to_oxygen: Lanes<S>) -> Self {
         let table = tables.get("equilibrium");
-        let (ratios, temperatures) = (table.shape[1] as f32, table.shape[2] as f32);
+        let ratios = table.shape[1] as f32;
+        let temperatures = table.shape[2] as f32;
         let log_ratio = ln(carbon_to_oxygen);
         let (row, down) = Ruler::covering(&tables.get("log_metallicities").values, &[log_metallicity])
             .place(log_metallicity);
         let (place, right) = Ruler::covering(&tables.get("log_ratios").values, &[log_ratio]).place(log_ratio);
         let first = row.mul_add(ratios, place) * temperatures;
-        let (up, left) = (-down + 1.0, -right + 1.0);
+        let up = -down + 1.0;
+        let left = -right + 1.0;
         Self {
             table: table.values.as_chunks().0,
             log_kelvins: &tables.get("log_kelvins").values,

@@ -87,7 +87,8 @@ fn lose_aloft<S: Simd>(inputs: &Inputs<S>, log_pressure: Lanes<S>, column: &mut 
 fn fill_background<S: Simd>(simd: S, inputs: &Inputs<S>, column: &mut Column<S>) {
     let share = inputs.parameter_or("heavy_background", splat(simd, 0.0));
     let mut molar_mass = splat(simd, 0.0);
-    let (light, heavy) = (inputs.table("light_background"), inputs.table("heavy_background"));
+    let light = inputs.table("light_background");
+    let heavy = inputs.table("heavy_background");
     for (species, ratios) in column.ratios.chunks_exact_mut(column.kelvins.len()).enumerate() {
         ratios.fill(share.mul_add(heavy[species] - light[species], light[species]).max(0.0));
         molar_mass = ratios[0].mul_add(inputs.table("molar_masses")[species], molar_mass);

@@ -173,8 +173,11 @@ pub fn transit<S: Simd>(
     let amounts = amounts(simd, tables, column, &rays, &mut room);
     let blocks = blocks(tables);
     let rows_of = |name: &str| tables.get(name).values.as_chunks::<WIDTH>().0;
-    let (slant, continua, rayleigh) = (rows_of("slant"), rows_of("continua"), rows_of("rayleigh"));
-    let (log_microns, shares) = (rows_of("log_microns"), rows_of("shares"));
+    let slant = rows_of("slant");
+    let continua = rows_of("continua");
+    let rayleigh = rows_of("rayleigh");
+    let log_microns = rows_of("log_microns");
+    let shares = rows_of("shares");
     let [gases, levels, temperatures, amount_nodes, _] = tables.get("slant").shape[..] else {
         panic!("slant has five axes")
     };
