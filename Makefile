@@ -52,4 +52,5 @@ benchmark: install $(VENV)/extra-benchmark
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.population
+	$(BIN)/python -m benchmarks.planets
 	$(BIN)/python -m benchmarks.own_priors

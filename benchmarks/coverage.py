@@ -1,6 +1,6 @@
 """Coverage of `fit_many`: `python -m benchmarks.coverage [PART ...]`. docs/performance.md has the method.
 
-The ATMO rows, `codes_on_prism`, `narrow` and `own_code` need the reference data.
+The ATMO rows, and all parts but `codes`, `usual_method` and `false_alarms`, need the reference data.
 """
 
 import sys
@@ -11,8 +11,11 @@ from scipy.interpolate import RegularGridInterpolator
 from scipy.stats import qmc
 
 import tierra
+from benchmarks import grid_cases
 from benchmarks import truths as known
 from benchmarks.common import has_reference_data, prism, reference_data
+from benchmarks.population import REPORTED, print_table
+from benchmarks.trials import tried
 from benchmarks.truths import SHARED_RANGE
 from helpers import part_of, with_band
 from reference.kernels import project
@@ -48,20 +51,8 @@ def with_errors_over(spectrum, factor):
     return spectrum.replace(sigma=spectrum.sigma / factor)
 
 
-def shipped_pairs():
-    """Return each row's label, grid and truths."""
-    rows = [("Stand-in grid, petitRADTRANS truths", known.stand_in_grid(), known.prt_truths())]
-    for family in ("clear", "disequilibrium", "cloudy"):
-        rows.append(
-            (f"petitRADTRANS grid, {family} stand-ins", known.prt_grid(), known.stand_in_truths(family))
-        )
-    return rows
-
-
 def across_codes(bins):
-    rows = shipped_pairs()
-    if has_reference_data():
-        rows.append(("petitRADTRANS grid, ATMO truths", known.prt_grid("hd209458b"), known.atmo_truths()))
+    rows = grid_cases.table_pairs()
     tables = {
         "Metallicity, a third of the errors": (3, {}),
         "The same, `model_error=0`": (3, {"model_error": 0}),
@@ -72,7 +63,9 @@ def across_codes(bins):
     for title, (precision, options) in tables.items():
         heading(title)
         spectrum = with_errors_over(bins.between(*SHARED_RANGE), precision)
-        scores = [report(label, grid, spectrum, truths, 600, **options) for label, grid, truths in rows]
+        scores = [
+            report(label, grid, spectrum, truths, 600, **options) for label, (grid, truths) in rows.items()
+        ]
         print(f"| Mean | | | {np.mean(scores):.3f} | | |")
 
 
@@ -85,17 +78,20 @@ def codes_on_prism():
     across_codes(prism(0))
 
 
-def narrow():
-    grid = known.stand_in_grid()
-    ratio = grid.parameters["carbon_to_oxygen"]
-    clear = known.stand_in_truths("clear")
-    rich = clear[clear.carbon_to_oxygen > 0.8]
-    heading("Narrow stand-in grids")
-    for precision in (1, 3):
-        spectrum = with_errors_over(prism(0).between(*SHARED_RANGE), precision)
-        errors = f", errors / {precision}"
-        report(f"Cut at C/O 0.69, truths above 0.8{errors}", part_of(grid, ratio < 0.7), spectrum, rich, 300)
-        report(f"C/O fixed{errors}", part_of(grid, ratio == 0.458), spectrum, clear, 300)
+def hard_cases():
+    cases = grid_cases.narrow_grids(REPORTED) + grid_cases.computed_grids(REPORTED)
+    print_table("Hard cases", tried(cases + grid_cases.slopes(REPORTED) + grid_cases.single_models()))
+
+
+def precisions():
+    print(
+        "\n| PRISM's errors over | Median width, over the rows across codes | Their least coverage "
+        "|\n|---|---|---|"
+    )
+    for precision in (1, 3, 10, 30):
+        rows = [one.as_quoted() for one in tried(grid_cases.table(REPORTED, precision))]
+        width = np.mean([np.median(found.widths) for found in rows])
+        print(f"| {precision} | {width:.2f} | {min(found.coverage for found in rows):.2f} |", flush=True)
 
 
 def multilinear_intervals(grid, spectrum, observed):
@@ -122,7 +118,7 @@ def multilinear_intervals(grid, spectrum, observed):
 def usual_method():
     spectrum = with_errors_over(tierra.read_spectrum(example.SPECTRUM).between(*SHARED_RANGE), 3)
     heading("Multilinear fit with error inflation, a third of the errors")
-    for label, grid, truths in shipped_pairs():
+    for label, (grid, truths) in grid_cases.shipped_pairs().items():
         truths = truths.repeated_to(600)
         lower, upper = multilinear_intervals(grid, spectrum, truths.observed(spectrum, len(label)))
         everything = np.full(len(truths), True)
@@ -199,7 +195,7 @@ def false_alarms():
     """Planets from another code are offered a band of SO2, near 4.05 micron, that none of them has."""
     bins = tierra.read_spectrum(example.SPECTRUM).between(*SHARED_RANGE)
     print("\n| False alarms | Spectra | ln B above 3 | The same without the discrepancy |\n|---|---|---|---|")
-    for label, grid, truths in shipped_pairs()[:2]:
+    for label, (grid, truths) in list(grid_cases.shipped_pairs().items())[:2]:
         with_it = with_band(grid, 4.05)
         for precision in (1, 3):
             spectrum = with_errors_over(bins, precision)
@@ -213,7 +209,7 @@ def false_alarms():
 if __name__ == "__main__":
     parts = [codes, usual_method, false_alarms]
     if has_reference_data():
-        parts += [codes_on_prism, narrow, own_code]
+        parts += [codes_on_prism, hard_cases, precisions, own_code]
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

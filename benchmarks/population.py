@@ -1,130 +1,112 @@
-"""The default atmosphere on planets that it did not make: `python -m benchmarks.population [RANGE ...]`."""
+"""Coverage on planets that other codes made: `python -m benchmarks.population [PART ...]`."""
 
 import csv
 import sys
 import warnings
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 import tierra
 from benchmarks.common import has_reference_data, reference_data
-from benchmarks.truths import interval_scores
+from benchmarks.trials import QUANTITIES, Case, tried
 from tierra import kernels
-from tierra.calibration import misses
-from tierra.fitting.inputs.problem import set_up
-from tierra.fitting.many import judge_rows
-from tierra.fitting.trust.estimates import Estimate
-from tierra.tasks import run_tasks, single_threaded_blas
 
 KINDS = ("hot_jupiter", "warm_saturn", "neptune", "sub_neptune")
 G395H = (2.9, 5.15)
-RANGES = {"g395h": (G395H, 75), "wide": ((0.85, 5.15), 25)}
-QUANTITIES = ("log_metallicity", "carbon_to_oxygen", "log_H2O", "log_CO2", "log_CH4", "mean_molecular_weight")
+NEAR_INFRARED = (0.85, 5.15)
+NIRISS = (0.85, 2.8)
+EVERYTHING = (0.6, 12.0)
+CALIBRATED, REPORTED = 0, 1
+"""The halves of the truths: the even ones for every choice, and the odd ones for the tables."""
 _BIN = 0.0125
 _PLANET = ("mass", "radius", "star_radius", "temperature")
-
-
-@dataclass(frozen=True)
-class Case:
-    """Spectra of one planet, with their noise, and each quantity's truths."""
-
-    name: str
-    planet: tierra.Planet
-    bins: tierra.Spectrum
-    depths: np.ndarray
-    truths: dict
 
 
 def opacities():
     return reference_data() / "opacities/wide"
 
 
+def atmosphere(planet):
+    return tierra.Atmosphere(planet, opacities())
+
+
+def computed_grid(planet):
+    """What `tierra grid` makes by default."""
+    return tierra.compute_grid(tierra.Atmosphere(planet, opacities(), "equilibrium", wavelengths=(2.8, 5.3)))
+
+
 def _edges(low, high):
     return low * np.exp(_BIN * np.arange(int(np.log(high / low) / _BIN) + 1))
 
 
-def _observed(name, planet, edges, binned, error, truths, seed):
+def _observed(name, models, edges, binned, error, truths, seed):
     noise = error * kernels.standard_normal(binned.shape, seed=seed)
-    return Case(
-        name, planet, tierra.Spectrum(edges[:-1], edges[1:], binned[0], error), binned + noise, truths
-    )
+    bins = tierra.Spectrum(edges[:-1], edges[1:], binned[0], error)
+    return Case(name, models, bins, binned + noise, truths)
 
 
-def population(half, microns=G395H, count=75):
-    """Half 0 is for choices and calibration, and half 1 for the report. Each has both sets of opacities."""
+def population(half, microns=G395H, count=75, models=atmosphere):
+    """Each half has both sets of opacities."""
     edges = _edges(*microns)
     rows = 2 * (np.arange(count) * 75 // count) + half
+    cases = []
     for seed, kind in enumerate(KINDS):
         with np.load(reference_data() / f"population/{kind}.npz") as file:
             planet = tierra.Planet(**dict(zip(_PLANET, file["planet"], strict=True)))
-            binned = kernels.bin_shifted(file["wavelength"], file["depth"][rows], edges[:-1], edges[1:], 0)[
-                :, 0
-            ]
-            truths = {name: values[rows] for name, values in file.items() if values.shape == (150,)}
-            yield _observed(
-                kind, planet, edges, binned, 1e-6 * float(file["error_ppm"]), truths, 2 * seed + half
-            )
+            binned = kernels.bin_shifted(file["wavelength"], file["depth"][rows], edges[:-1], edges[1:], 0)
+            truths = {name: file[name][rows] for name in QUANTITIES}
+            error = 1e-6 * float(file["error_ppm"])
+        made = partial(models, planet)
+        cases.append(_observed(kind, made, edges, binned[:, 0], error, truths, 2 * seed + half))
+    return cases
 
 
-def published_models(half, draws=2):
+def published_models(half, draws=4):
     """Each has errors of a fifth of its features' rms, over as much of 2.9-5.15 micron as it covers."""
     folder = reference_data() / "published/models"
     with (folder / "models.tsv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
+    name = f"published models, {('even', 'odd')[half]}"
+    cases = []
     for seed, row in list(enumerate(rows, start=100))[half::2]:
         wavelength, depth = np.loadtxt(folder / row["file"], usecols=(0, 1)).T
         edges = _edges(max(G395H[0], wavelength.min()), min(G395H[1], wavelength.max()))
         binned = kernels.bin_shifted(wavelength, depth, edges[:-1], edges[1:], 0).repeat(draws, axis=0)
-        planet = tierra.Planet(**{name: float(row[name]) for name in _PLANET})
+        models = partial(atmosphere, tierra.Planet(**{key: float(row[key]) for key in _PLANET}))
         truths = {"log_metallicity": np.full(draws, float(row["log_metallicity"]))}
-        yield _observed("published models", planet, edges, binned, binned.std() / 5, truths, seed)
+        cases.append(_observed(name, models, edges, binned, binned.std() / 5, truths, seed))
+    return cases
 
 
-def _read(judgement):
-    posterior = judgement.target.posterior
-    named = posterior.problem.named
-    intervals = {name: Estimate(posterior, named[name]).headline.interval(0.9) for name in QUANTITIES}
-    return not judgement.reasons, intervals
-
-
-def _fitted(case):
-    [problem] = set_up([tierra.Atmosphere(case.planet, opacities())], case.bins, tierra.Settings(), None)
-    rows, _ = judge_rows(problem, case.depths, _read, None)
-    return [(*row, {name: values[at] for name, values in case.truths.items()}) for at, row in enumerate(rows)]
-
-
-def _print_row(label, rows):
-    accepted = np.array([is_accepted for is_accepted, _, _ in rows])
-    cells = [str(len(rows)), f"{accepted.mean():.2f}"]
-    for name in QUANTITIES:
-        if name not in rows[0][2]:
-            cells.append("")
-            continue
-        pairs = [(intervals[name], truths[name]) for _, intervals, truths in rows]
-        missed_by = np.array([misses(one.lower, one.upper, truth, one.constraint) for one, truth in pairs])
-        cells.append(f"{np.mean(missed_by[accepted] <= 0):.2f}")
-        if name == QUANTITIES[0]:
-            widths = np.array([one.upper - one.lower for one, _ in pairs])
-            cells.append(f"{np.mean(interval_scores(0, widths, missed_by)):.2f}")
-    print(f"| {label} | {' | '.join(cells)} |", flush=True)
-
-
-def report(microns, count):
-    print(
-        f"\n| {microns[0]}-{microns[1]} micron | Spectra | Accepted | Metallicity | Its score | C/O | H2O "
-        f"| CO2 | CH4 | Weight |"
-    )
+def print_table(title, trials):
+    print(f"\n| {title} | Spectra | Accepted | Score | Metallicity | C/O | H2O | CO2 | CH4 | Weight |")
     print("|---" * 10 + "|")
-    for case in population(1, microns, count):
-        _print_row(case.name, _fitted(case))
-    if microns == G395H:
-        parts = run_tasks(_fitted, list(published_models(1, draws=4)), "models")
-        _print_row("published models", [row for part in parts for row in part])
+    for one in trials:
+        found = one.as_quoted()
+        cells = [
+            one.name,
+            str(found.accepted.size),
+            f"{found.accepted.mean():.2f}",
+            f"{found.scores.mean():.2f}",
+        ]
+        cells += [
+            f"{one.as_quoted(name).coverage:.2f}" if name in one.intervals else "" for name in QUANTITIES
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
+
+PARTS = {
+    "g395h": ("2.9-5.15 micron", lambda: population(REPORTED)),
+    "near_infrared": ("0.85-5.15 micron", lambda: population(REPORTED, NEAR_INFRARED)),
+    "niriss": ("0.85-2.8 micron", lambda: population(REPORTED, NIRISS, 38)),
+    "everything": ("0.6-12 micron", lambda: population(REPORTED, EVERYTHING, 38)),
+    "published": ("Published models", lambda: published_models(REPORTED) + published_models(CALIBRATED)),
+    "grid": ("The default computed grid", lambda: population(REPORTED, models=computed_grid)),
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tierra.Notice)
-    with single_threaded_blas():
-        for part in sys.argv[1:] or RANGES if has_reference_data() else ():
-            report(*RANGES[part])
+    for part in sys.argv[1:] or PARTS if has_reference_data() else ():
+        title, cases = PARTS[part]
+        print_table(title, tried(cases()))

@@ -7,6 +7,7 @@ from tierra.lattice import is_categorical
 
 METALLICITY = "log_metallicity"
 CARBON_TO_OXYGEN = "carbon_to_oxygen"
+MOLECULAR_WEIGHT = "mean_molecular_weight"
 # No grid reaches 10,000 times solar, so a larger value is not a logarithm.
 LARGEST_LOG_METALLICITY = 4.0
 # From here on a C/O is more likely a multiple of the solar one.
@@ -45,3 +46,13 @@ def standard_name(name: str, values: AnyArray) -> str:
 def is_abundance(name: str) -> bool:
     """Return whether it is the logarithm of a gas's mixing ratio, as `log_SO2` is."""
     return bool(_ABUNDANCE.fullmatch(name)) and alias_of(name) != METALLICITY
+
+
+def is_of_mixing(name: str) -> bool:
+    """Return whether a grid with such a parameter is out of chemical equilibrium."""
+    return bool(re.search(r"k_?zz|quench|eddy", name.lower()))
+
+
+def is_temperature(name: str) -> bool:
+    """Return whether it is the temperature of the planet's limb, or its equilibrium one."""
+    return bool(re.fullmatch(r"t(emp(erature)?)?(_?(eq|iso|limb|k))?", name.lower()))

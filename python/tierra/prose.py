@@ -17,6 +17,7 @@ _SYMBOLS = {
     "mean_molecular_weight": r"\mu",
     "mass": r"M_\mathrm{p}",
     "quench_temperature": r"T_\mathrm{quench}",
+    "co2_quench_temperature": r"T_\mathrm{quench,CO_2}",
     "log_loss_pressure": r"\log_{10} P_\mathrm{loss}",
     "log_haze": r"\log_{10} \kappa_\mathrm{haze}",
     "spot_fraction": r"f_\mathrm{spot}",

@@ -13,6 +13,7 @@ import tierra
 from helpers import WASP_39, covers
 from tierra import InputError, kernels
 from tierra.fitting.inputs.problem import set_up
+from tierra.fitting.model_error import MULTIPLES
 from tierra.fitting.sources.atmosphere import resolving_power_for
 from tierra.planet import EARTH_MASS, EARTH_RADIUS, planet_of
 from tierra.report import methods
@@ -93,6 +94,14 @@ def test_ratios_never_sum_above_one_and_the_evidence_allows_for_that(air):
     assert found.log_evidence == pytest.approx(found.flat_log_evidence, abs=0.25)
     with pytest.raises(InputError, match="sum to one or less"):
         tierra.fit(air, flat, priors={"log_H2O": -0.1, "log_CO2": -0.1})
+
+
+def test_what_keeps_the_width_of_its_default_prior_is_unconstrained(opacities, data):
+    air = tierra.Atmosphere(WASP_39, opacities, "equilibrium", "H2O,CO2")
+    found = tierra.fit(air, data.replace(sigma=0.01), **QUICK)
+    assert found.samples["log_metallicity"].mean() == pytest.approx(0.71, abs=0.2)
+    constraints = {found.intervals[name].constraint for name in ("log_metallicity", "temperature", "mass")}
+    assert constraints == {"unconstrained"}
 
 
 @pytest.mark.parametrize("chemistry", ["free", "equilibrium", "quenched", "either"])
@@ -240,17 +249,20 @@ def test_the_default_weighs_its_two_chemistries_by_their_evidence(opacities):
     either, settled, quenched = (
         tierra.fit(air(kind), data, **QUICK) for kind in ("either", "equilibrium", "quenched")
     )
-    both = np.logaddexp(settled.log_evidence, quenched.log_evidence)
-    assert either.log_evidence == pytest.approx(both - np.log(2), abs=0.25)
+    both = np.logaddexp(np.log(3) + settled.log_evidence, quenched.log_evidence)
+    assert either.log_evidence == pytest.approx(both - np.log(4), abs=0.25)
     share = either.summaries["chemistry"]["probabilities"]["quenched"]
     assert share == pytest.approx(np.exp(quenched.log_evidence - both), abs=0.08)
 
 
 def test_abundances_and_the_molecular_weight_have_a_model_error(air, data):
     found = tierra.fit(air, data, effective_samples=100)
-    assert found.model_error.parts == {"codes": 0.35}
-    assert found.estimates["log_CO2"].error.size == 0.5
-    assert found.estimates["mean_molecular_weight"].error.parts.keys() == {"codes", "heaviness"}
+    size = found.model_error.size
+    assert found.model_error.parts.keys() >= {"codes", "chemistry"}
+    assert found.estimates["log_CO2"].error.size == pytest.approx(MULTIPLES["gas"] * size)
+    metals = np.median(found.within_grid_samples["mean_molecular_weight"]) - 2.3
+    expected = MULTIPLES["mean_molecular_weight"] * metals * size
+    assert found.estimates["mean_molecular_weight"].error.size == pytest.approx(expected, rel=0.01)
     assert found.estimates["temperature"].error.size == 0
 
 

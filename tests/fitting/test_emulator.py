@@ -24,7 +24,7 @@ def test_intervals_cover_between_the_nodes_of_a_curved_grid_with_holes(scale):
     depths = binned([curved(*truth) for truth in truths]) + scale * 3e-5 * rng.standard_normal((200, 40))
     found = tierra.fit_many(holey, observe(curved(0, 0), scale * 3e-5), depths)
     assert np.mean((found.lower <= truths[:, 0]) & (truths[:, 0] <= found.upper)) >= 0.85
-    assert np.median(found.upper - found.lower) < 0.6
+    assert np.median([within.upper - within.lower for within in found.within_grid]) < 0.6
 
 
 def test_cubic_weights_reproduce_a_parabola_on_uneven_nodes():

@@ -57,3 +57,14 @@ def test_a_grid_with_c_to_o_fixed_covers(grid, spectrum):
     narrow = part_of(grid, grid.parameters["carbon_to_oxygen"] == 0.458)
     found = tierra.fit_many(narrow, data, known.observed(data, seed=0), self_test=False)
     assert covers(found, known.log_metallicity)[found.accepted].mean() >= 0.87
+
+
+def test_better_data_give_no_wider_interval(spectrum):
+    data = spectrum.between(*truths.SHARED_RANGE)
+    known = truths.stand_in_truths("clear")[:60]
+    widths = []
+    for precision in (3, 10, 30):
+        precise = data.replace(sigma=data.sigma / precision)
+        found = tierra.fit_many(truths.prt_grid(), precise, known.observed(precise, seed=0), self_test=False)
+        widths.append(np.median(found.upper - found.lower))
+    assert max(widths[1:]) < 1.05 * widths[0]

@@ -15,11 +15,8 @@ from tierra.grid import Bins
 def test_the_example_is_accepted_and_converged(example_fit):
     assert example_fit.decision == "conditional_accept"
     assert example_fit.self_test.passed
-    assert (
-        abs(example_fit.estimate - example.TRUTH["log_metallicity"])
-        < example_fit.upper - example_fit.lower
-        < 0.6
-    )
+    assert example_fit.lower < example.TRUTH["log_metallicity"] < example_fit.upper
+    assert example_fit.within_grid.upper - example_fit.within_grid.lower < 0.6
     assert example_fit.effective_samples >= 2000
     assert max(row["r_hat"] for row in example_fit.summaries.values()) < 1.02
 

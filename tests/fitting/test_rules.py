@@ -9,44 +9,77 @@ import pytest
 from scipy import stats
 
 import tierra
-from helpers import BARE, WAVELENGTH, binned, observe, toy_depth, toy_grid
+from helpers import BARE, WASP_39, WAVELENGTH, binned, in_memory, observe, toy_depth, toy_grid
 from tierra.fitting import model_error
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.sources.base import FlatLine
-from tierra.fitting.trust import estimates, misfit, symptoms, verdict
+from tierra.fitting.trust import edges, estimates, misfit, verdict
+from tierra.report import fit_words
 
 HEALTHY = model_error.Symptoms(
-    median=0.5,
     discrepancy=0.1,
     least_discrepancy=0.05,
-    noise=0.04,
-    edge_pulls={},
-    lacks_carbon_to_oxygen=False,
-    lacks_a_band=False,
     chi2=40,
+    gain=500,
+    metallicity=0.5,
+    pulls={},
+    has_free_ratio=True,
+    chemistry_risk=0,
 )
 
 
 @pytest.mark.parametrize(
-    ("change", "of_metallicity", "of_ratio"),
+    ("change", "added"),
     [
-        ({}, {}, {}),
-        ({"median": 3}, {"metal_rich": 0.62}, {}),
-        ({"noise": 0.015}, {"precision": 0.175}, {"precision": 0.08}),
-        ({"noise": 0.015, "discrepancy": 0.5}, {"precision": 0.2625}, {"precision": 0.12}),
-        ({"edge_pulls": {"a": 0.05, "b": 0.2}}, {"edge": 0.16}, {"edge": 0.122}),
-        ({"lacks_carbon_to_oxygen": True}, {"fixed_ratio": 0.16}, {}),
-        ({"lacks_a_band": True}, {"range": 0.2}, {"range": 0.09}),
+        ({}, {}),
+        ({"metallicity": 3}, {"metal_rich": 2}),
+        ({"discrepancy": 0.5}, {}),
+        ({"pulls": {"a": 0.05, "b": 0.2}}, {"narrow": 0.02}),
+        ({"has_free_ratio": False}, {"narrow": 0.038}),
+        ({"chemistry_risk": 0.5}, {"chemistry": 0.5}),
     ],
 )
-def test_each_part_of_the_model_error_has_its_size(change, of_metallicity, of_ratio):
-    for name, parts in {
-        "log_metallicity": {"codes": 0.1} | of_metallicity,
-        "carbon_to_oxygen": {"codes": 0.18} | of_ratio,
-    }.items():
-        found = model_error.sized(model_error.COEFFICIENTS[name], replace(HEALTHY, **change))
-        assert found.parts == pytest.approx(parts)
-        assert found.size == pytest.approx(math.hypot(*parts.values()))
+def test_each_part_of_the_model_error_has_its_driver(change, added):
+    drivers = {"codes": 1} | added
+    expected = {part: 2 * model_error.SIZES[part] * driver for part, driver in drivers.items()}
+    found = model_error.calibrated_parts(replace(HEALTHY, **change), "log_metallicity", 2)
+    assert found == pytest.approx(expected)
+    of_ratio = model_error.calibrated_parts(replace(HEALTHY, **change), "carbon_to_oxygen", 1)
+    assert of_ratio.keys() == expected.keys() - {"chemistry"}
+    assert model_error.ModelError(found).size == pytest.approx(math.hypot(*expected.values()))
+
+
+@pytest.mark.parametrize(
+    ("axis", "values", "planet", "is_quenched"),
+    [
+        ("other", (0, 1, 2), replace(WASP_39, temperature=700), True),
+        ("other", (0, 1, 2), replace(WASP_39, temperature=1500), False),
+        ("log_Kzz", (0, 1, 2), replace(WASP_39, temperature=700), False),
+        ("Teq", (500, 700, 900), None, True),
+        ("temperature", (1000, 1500, 2000), None, False),
+        ("tint", (100, 200, 300), None, False),
+    ],
+)
+def test_a_cool_planet_s_grid_in_equilibrium_is_widened_and_points_to_the_atmosphere(
+    axis, values, planet, is_quenched
+):
+    toy = toy_grid()
+    parameters = toy.parameters | {axis: np.take(values, toy.parameters["other"].astype(int))}
+    grid = tierra.Grid(
+        {key: parameters[key] for key in ("log_metallicity", axis)}, *in_memory(toy), planet=planet
+    )
+    found = tierra.fit(grid, observe(toy_depth(0.5, 1)), self_test=False, effective_samples=200)
+    assert ("chemistry" in found.model_error.parts) == is_quenched
+    assert any("the default atmosphere" in remark for remark in fit_words.remarks(found)) == is_quenched
+
+
+def test_the_chemistry_is_riskiest_in_equilibrium_for_a_cool_planet():
+    risks = [
+        model_error.chemistry_risk(kelvin, is_in_equilibrium=is_settled, is_ours=is_ours)
+        for is_ours in (False, True)
+        for kelvin, is_settled in ((600, True), (975, True), (1500, True), (600, False))
+    ]
+    assert risks == pytest.approx([1, 0.5, 0, 0, 1, 0.825, 0.65, 0.4])
 
 
 def test_an_error_is_folded_back_at_both_ends():
@@ -59,32 +92,22 @@ def test_errors_follow_the_seed_and_the_stream():
     assert len(orders) == 3
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "lacks"), [(3.3, 4.4, False), (3.6, 5.5, True), (2.5, 4.15, True), (4.5, 5.5, True)]
-)
-def test_the_range_must_hold_the_bands_of_carbon_dioxide_and_of_water(low, high, lacks):
-    found = tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)).between(low, high), **BARE)
-    assert found.judgement.target.symptoms.lacks_a_band == lacks
-    assert found.judgement.target.symptoms.lacks_carbon_to_oxygen
-
-
-def test_the_noise_and_the_discrepancy_are_shares_of_the_features():
-    found = tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)), **BARE).judgement.target.symptoms
-    size = binned(toy_depth(0.5, 1)).std() * math.hypot(1, 0.15)
-    bins_in_a_length = 40 / (math.log(5.5 / 2.5) / 0.045)
-    assert found.noise == pytest.approx(4e-5 / math.sqrt(bins_in_a_length) / size, rel=0.05)
+def test_the_symptoms_of_a_good_fit():
+    data = observe(toy_depth(0.5, 1))
+    found = tierra.fit(toy_grid(), data, **BARE).judgement.target.symptoms
     assert found.discrepancy == pytest.approx(0.15 / math.hypot(1, 0.15))
     assert found.least_discrepancy == 0
-    assert found.median == pytest.approx(0.5, abs=0.15)
+    assert found.metallicity == pytest.approx(0.5, abs=0.15)
     assert 15 < found.chi2 < 70
+    assert found.chi2 + found.gain == pytest.approx(40 * data.depth.var() / 4e-5**2)
 
 
 def test_an_axis_presses_its_edge_only_if_it_is_near_and_piled_against_it():
     shares = (np.arange(1000) + 0.5) / 1000
-    assert symptoms._pressure(stats.expon.ppf(shares, scale=0.05)) == 1
-    assert symptoms._pressure(stats.norm.ppf(shares, 0.05, 0.01)) == 0
-    assert symptoms._pressure(shares) == 0
-    assert symptoms._pressure(stats.halfnorm.ppf(shares, scale=0.2 / 0.6745)) == pytest.approx(0.5, abs=0.01)
+    assert edges._pressure(stats.expon.ppf(shares, scale=0.05)) == 1
+    assert edges._pressure(stats.norm.ppf(shares, 0.05, 0.01)) == 0
+    assert edges._pressure(shares) == 0
+    assert edges._pressure(stats.halfnorm.ppf(shares, scale=0.2 / 0.6745)) == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize(("name", "factor"), [("other", 1), ("carbon_to_oxygen", 3)])
@@ -101,9 +124,8 @@ def test_a_pull_is_the_move_of_the_target_that_a_quarter_of_the_axis_imitates(na
     spectra = [binned(depth(*at)) for at in ((-1, 0.6), (-1, 0.5), (0, 0.6))]
     edge, inward, raised = (row - row.mean() for row in spectra)
     _, pull = np.linalg.lstsq(np.transpose([edge, raised - edge]), edge - inward)[0]
-    found = tierra.fit(grid, data, **BARE).judgement.target.symptoms
+    found = tierra.fit(grid, data, **BARE).judgement.target
     assert found.edge_pulls == pytest.approx({name: factor * abs(pull)}, rel=0.1)
-    assert found.lacks_carbon_to_oxygen == (name == "other")
 
 
 @pytest.mark.parametrize(
@@ -118,8 +140,9 @@ def test_a_pull_is_the_move_of_the_target_that_a_quarter_of_the_axis_imitates(na
 )
 def test_a_truth_beyond_an_axis_needs_a_pull_and_a_misfit(target, pull, least, abstains):
     quantity = tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)), **BARE, target=target).target
-    found = replace(HEALTHY, edge_pulls={"a": 0.01, "b": pull}, least_discrepancy=least)
-    assert verdict._is_beyond_an_axis(SimpleNamespace(quantity=quantity, symptoms=found)) == abstains
+    symptoms = replace(HEALTHY, least_discrepancy=least)
+    found = SimpleNamespace(quantity=quantity, symptoms=symptoms, edge_pulls={"a": 0.01, "b": pull})
+    assert verdict._is_beyond_an_axis(found) == abstains
 
 
 def test_features_need_three_nats_over_a_flat_line():
@@ -176,14 +199,6 @@ def test_a_source_of_one_s_own_is_checked_and_a_flat_line_can_be_a_side():
         tierra.fit(misspelt, data)
 
 
-def test_features_are_a_large_misfit_of_a_flat_line_that_is_also_smooth():
-    data = tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)), **BARE).model.data
-    wave = data.sigma * np.sin(np.arange(40) / 3)
-    zigzag = data.sigma * (-1) ** np.arange(40)
-    cases = [3 * wave, wave, 3 * zigzag, 3 * wave + 1.6 * zigzag]
-    assert [misfit.has_features(data, depth) for depth in cases] == [True, False, False, False]
-
-
 def test_a_fitted_discrepancy_is_measured_against_the_features():
     rippled = observe(toy_depth(0.5, 1) + 1e-4 * np.sin(40 * np.log(WAVELENGTH)), 1e-5)
     found = tierra.fit(toy_grid(), rippled, **BARE | {"discrepancy": True})
@@ -210,23 +225,37 @@ def test_many_spectra_are_projected_alike_in_pieces(monkeypatch):
     np.testing.assert_allclose(model.observe(depths), whole, rtol=1e-6, atol=1e-9)
 
 
-def test_features_that_the_model_fits_count_whatever_a_flat_line_s_discrepancy_can_do():
-    found = tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)), **BARE)
-    assert verdict.Judgement(found.judgement.target, found.log_evidence, self_test_passed=True).reasons == []
-    of_flat_line = found.model.data.chi2(found.model.data.centred(found.model.data.depth))
-    explained = [
-        misfit.explains_the_misfit(found.posterior, replace(HEALTHY, chi2=share * of_flat_line))
-        for share in (0.3, 0.4)
-    ]
-    assert explained == [True, False]
+@pytest.mark.parametrize(
+    ("change", "is_unexplained"),
+    [
+        ({"discrepancy": 0.7}, False),
+        ({"discrepancy": 0.72}, True),
+        ({"gain": 10}, False),
+        ({"gain": 8}, True),
+    ],
+)
+def test_features_are_explained_if_the_model_carries_more_of_them_than_the_noise_terms(
+    change, is_unexplained
+):
+    assert misfit.leaves_features_unexplained(replace(HEALTHY, **change)) == is_unexplained
 
 
-def test_an_atmosphere_s_error_grows_for_a_heavy_gas_and_for_one_too_rare_to_see():
-    def size(name, median):
-        return model_error.sized(model_error.OF_ATMOSPHERES[name], replace(HEALTHY, median=median)).size
+def test_the_flat_line_gets_no_discrepancy_and_no_band():
+    data = observe(toy_depth(0.5, 1), 2e-4)
+    found = [tierra.fit(toy_grid(), data, self_test=False, discrepancy=has_it) for has_it in (True, False)]
+    assert found[0].flat_log_evidence == found[1].flat_log_evidence
+    assert found[0].reasons == []
 
-    assert [size("a derived gas", -3), size("a derived gas", -10)] == pytest.approx([0.5, math.hypot(0.5, 2)])
-    assert size("mean_molecular_weight", 4.3) == pytest.approx(math.hypot(0.02, 1))
+
+def test_a_lone_band_that_the_models_lack_is_not_explained_by_them():
+    band = 0.02 + 6e-4 * np.exp(-0.5 * (np.log(WAVELENGTH / 5) / 0.02) ** 2)
+    assert "features_not_explained" in tierra.fit(toy_grid(), observe(band), self_test=False).reasons
+
+
+def test_the_error_grows_for_a_heavy_gas_and_for_one_that_only_the_chemistry_speaks_for():
+    gases = [(-3, False), (-10, False), (-10, True)]
+    assert [model_error.leverage("gas", median, is_fitted=fitted) for median, fitted in gases] == [1, 5, 1]
+    assert model_error.leverage("mean_molecular_weight", 4.3, is_fitted=False) == pytest.approx(2)
 
 
 def test_what_may_well_be_absent_has_no_lower_bound():

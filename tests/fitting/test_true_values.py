@@ -63,9 +63,7 @@ def test_c_to_o_fixed_by_a_prior_gets_the_error_of_a_sliced_grid(grid, spectrum)
         part_of(grid, grid.parameters["carbon_to_oxygen"] == 0.458), spectrum, self_test=False
     )
     fixed = tierra.fit(grid, spectrum, self_test=False, priors={"carbon_to_oxygen": 0.458})
-    assert fixed.model_error.parts["fixed_ratio"] == pytest.approx(
-        sliced.model_error.parts["fixed_ratio"], rel=0.3
-    )
+    assert fixed.model_error.parts["narrow"] == pytest.approx(sliced.model_error.parts["narrow"], rel=0.3)
 
 
 def test_the_error_is_not_counted_as_mixing():

@@ -22,11 +22,12 @@ def test_a_truth_beyond_the_grid_gives_a_limit_that_is_true(truth, constraint, t
     assert found.constraint == constraint
     is_lower = constraint == "lower_limit"
     end = found.lower if is_lower else found.upper
-    assert end == pytest.approx(np.quantile(found.samples["log_metallicity"], 0.1 if is_lower else 0.9))
+    assert end == pytest.approx(np.quantile(found.samples["log_metallicity"], 0.05 if is_lower else 0.95))
     assert (end < truth) == is_lower
 
     tierra.write_fit(found, tmp_path / "out", figures=False)
     assert fit_words.headline(found).startswith(f"log_metallicity {'>' if is_lower else '<'} ")
+    assert f"(95% {constraint.replace('_', ' ')})" in fit_words.headline(found)
     row = next(csv.DictReader((tmp_path / "out/summary.csv").read_text().splitlines()))
     assert [row["median"], row["upper" if is_lower else "lower"]] == ["", ""]
 

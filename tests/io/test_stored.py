@@ -9,6 +9,8 @@ import pytest
 
 import tierra
 from helpers import edit_json
+from tierra.io.stored.fit_record import interval_from
+from tierra.report.quantities import quoted
 
 STORED = Path(__file__).parents[1] / "stored"
 ROLES = ("support", "calibration", "validation", "observation")
@@ -88,7 +90,7 @@ def test_replay_refits_with_today_s_terms_and_reports_what_it_finds(stored):
     Path("fit/fit.toml").write_text(Path("fit/fit.toml").read_text().replace("cloud = false", ""))
     today = tierra.run_fit("fit/fit.toml", "again", figures=False)
     assert "cloud_level" in today["grids"]["cube"]["parameters"]
-    assert f"{today['estimate']:.2f} [" in tierra.replay("fit")["checked"]
+    assert quoted(interval_from(today)).text in tierra.replay("fit")["checked"]
 
 
 @pytest.mark.parametrize(
@@ -139,5 +141,5 @@ def test_a_newer_version_is_refused(stored, name, key, use):
         Path(name).write_text(Path(name).read_text().replace("version = 1", "version = 9"))
     else:
         edit_json(Path(name), lambda document: document.update({key: 9}))
-    with pytest.raises(tierra.InputError, match="newer than the [123] .* upgrade tierra"):
+    with pytest.raises(tierra.InputError, match="newer than the [1-4] .* upgrade tierra"):
         use()

@@ -24,9 +24,8 @@ def evenly(positions, step):
     return np.linspace(positions.min(), positions.max(), int(np.ptp(positions) / step) + 2)
 
 
-def matern(a, b, length):
-    distance = np.sqrt(3) * np.abs(np.subtract.outer(a, b)) / length
-    return (1 + distance) * np.exp(-distance)
+def exponential(a, b, length):
+    return np.exp(-np.abs(np.subtract.outer(a, b)) / length)
 
 
 @dataclass
@@ -63,9 +62,9 @@ class Dense:
 
     def discrepancy(self):
         position = np.log(self.wavelength)
-        knots = evenly(position, self.length / 3)
-        across = matern(knots, position, self.length)
-        smooth = across.T @ np.linalg.solve(matern(knots, knots, self.length), across)
+        knots = evenly(position, self.length / 5)
+        across = exponential(knots, position, self.length)
+        smooth = across.T @ np.linalg.solve(exponential(knots, knots, self.length), across)
         own = np.cov(self.models - self.models.mean(axis=1, keepdims=True), rowvar=False)
         return smooth + 0.1 * own / np.diag(own).mean()
 

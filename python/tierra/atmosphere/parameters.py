@@ -16,6 +16,7 @@ UNITS = {
     "temperature": "K",
     "temperature_gradient": "per decade",
     "quench_temperature": "K",
+    "co2_quench_temperature": "K",
     "mass": "Jupiter masses",
     "log_cloud_top": "log10 bar",
     "log_loss_pressure": "log10 bar",
@@ -25,6 +26,7 @@ LIMITS = {
     "log_metallicity": (-2.0, 4.0),
     "carbon_to_oxygen": (0.05, 2.0),
     "quench_temperature": (300.0, 4000.0),
+    "co2_quench_temperature": (300.0, 4000.0),
     "log_loss_pressure": (-9.0, 1.0),
     "heavy_background": (0.0, 1.0),
     "temperature": (20.0, 10_000.0),
@@ -51,10 +53,11 @@ _ONLY_FOR = {
     "log_metallicity": ("equilibrium", "quenched", "either"),
     "carbon_to_oxygen": ("equilibrium", "quenched", "either"),
     "quench_temperature": ("quenched", "either"),
+    "co2_quench_temperature": ("quenched", "either"),
     "chemistry": ("either",),
     "heavy_background": ("free",),
 }
-_QUANTITY_UNITS = {"temperature": "K", "quench_temperature": "K", "mass": "jupiterMass"}
+_QUANTITY_UNITS = {name: unit for name, unit in UNITS.items() if unit == "K"} | {"mass": "jupiterMass"}
 # Nodes are closest where the spectrum changes fastest: where metals raise the molecular weight, where carbon
 # takes the last free oxygen, and at low temperatures, where methane takes over from CO.
 _METALLICITIES = [-1.0, -0.5, 0.0, 0.5, 1.0, 1.4, 1.8, 2.2, 2.6, 3.0]

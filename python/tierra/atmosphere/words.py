@@ -46,9 +46,10 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
         )
         state = "in chemical equilibrium"
         if "quench_temperature" in parameters:
+            coolest = "another" if "co2_quench_temperature" in parameters else r"1000\,K"
             state = (
                 r"quenched: its molecules were those of equilibrium at 10\,bar and a free temperature, "
-                r"and CO$_2$ kept in balance with CO and H$_2$O down to 1000\,K"
+                rf"and CO$_2$ kept in balance with CO and H$_2$O down to {coolest}"
             )
         if "chemistry" in parameters:
             state = f"either in chemical equilibrium or {state}"

@@ -58,7 +58,7 @@ def _replay(call: Invocation, options: Json) -> list[str]:
         from tierra.io.stored.fit_record import interval_from
         from tierra.report.fit_words import statement
 
-        stored = statement(report["target"], interval_from(report), report["level"])
+        stored = statement(report["target"], interval_from(report), report["level"], report["limit_level"])
         lines = [stored, " ".join([f"Decision: {report['decision']}", *report["reasons"]])]
     else:
         lines = (

@@ -4,9 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from tierra import kernels
 from tierra.arrays import FloatArray, IndexArray
 
 _GOLDEN_RATIO = 0.618033988749895
+_DEALING_STREAM = 1 << 57
 
 
 def principal_rows(rows: FloatArray) -> FloatArray:
@@ -70,3 +72,9 @@ def spread_sample(count: int, size: int) -> IndexArray:
         return np.arange(count)
     fractions = np.arange(size) * _GOLDEN_RATIO % 1
     return np.unique((fractions * count).astype(np.intp))
+
+
+def dealt(shares: FloatArray, count: int, seed: int) -> IndexArray:
+    """Return an owner for each of `count` places, in a random order, so that each has its share of them."""
+    order = np.argsort(kernels.standard_uniform(count, seed=seed, stream=_DEALING_STREAM))
+    return np.asarray(np.searchsorted(np.cumsum(shares)[:-1], (order + 0.5) / count))

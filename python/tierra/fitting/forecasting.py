@@ -16,7 +16,7 @@ from tierra.fitting.inputs.data import Spectra
 from tierra.fitting.inputs.priors import Prior, checked_prior, with_priors
 from tierra.fitting.inputs.problem import Problem, set_up
 from tierra.fitting.many import fit_rows
-from tierra.fitting.model_error import unit_errors
+from tierra.fitting.model_error import MULTIPLES, SIZES, unit_errors
 from tierra.fitting.settings import FitOptions, Settings
 from tierra.fitting.sources.making import Models
 from tierra.shown import Shown
@@ -86,8 +86,9 @@ def _planets(problem: Problem, truth: dict[str, Prior], count: int) -> tuple[Flo
     truths = values[target.name] if target.name in values else problem.source.derive(target.name, values)
 
     # Another code's spectrum looks like this source's at a slightly different value of the target.
-    coefficients = problem.error_coefficients(target)
-    if target.name in values and (size := coefficients.get("given", coefficients.get("codes"))):
+    kind = problem.error_kind(target)
+    size = MULTIPLES[kind] * SIZES["codes"] if kind else problem.stated_errors(target).get("given")
+    if target.name in values and size:
         apparent = truths + size * unit_errors(count, settings.seed, _STREAM)
         points[:, list(values).index(target.name)] = target.internal(np.clip(apparent, *target.limits))
     widest = [replace(item, low=item.limits[0], high=item.limits[1]) for item in drawn_from]

@@ -1,7 +1,7 @@
-"""What differs between codes and mimics a parameter, so that it leaves no residual.
+"""What differs between a model and a planet and mimics a parameter, so that it leaves no residual.
 
-It is added to the posterior's samples, as a heavy-tailed error whose size follows the fit's symptoms.
-`python -m benchmarks.calibration` finds the coefficients, on grids and truths from different codes.
+It is one error, in dex of metallicity, for atmospheres and grids alike. Each quantity gets a multiple of it,
+added to its samples with heavy tails. `python -m benchmarks.calibration` finds the sizes.
 """
 
 import math
@@ -12,38 +12,28 @@ import numpy as np
 
 from tierra import kernels
 from tierra.arrays import FloatArray
+from tierra.axis_names import CARBON_TO_OXYGEN, METALLICITY, MOLECULAR_WEIGHT
 
-COEFFICIENTS = {
-    "log_metallicity": {
-        "codes": 0.10,
-        "metal_rich": 0.31,
-        "precision": 3.5,
-        "edge": 8.0,
-        "fixed_ratio": 1.6,
-        "range": 0.2,
-    },
-    "carbon_to_oxygen": {"codes": 0.18, "precision": 1.6, "edge": 6.1, "range": 0.09},
-}
-"""For grids: the size of each part for each unit of its driver, in the parameter's unit."""
-OF_ATMOSPHERES = {
-    "log_metallicity": {"codes": 0.35},
-    "carbon_to_oxygen": {"codes": 0.15},
-    "mean_molecular_weight": {"codes": 0.02, "heaviness": 0.5},
-    "a free gas": {"codes": 0.5},
-    "a derived gas": {"codes": 0.5, "rarity": 0.5},
-}
-"""The same for a fitted atmosphere. They are round values, chosen on one half of the population's truths."""
+SIZES = {"codes": 0.17, "metal_rich": 0.14, "narrow": 4.0, "chemistry": 0.66}
+"""Of each part, in dex for each unit of its driver."""
+GAS = "gas"
+MULTIPLES = {METALLICITY: 1.0, CARBON_TO_OXYGEN: 0.9, GAS: 1.5, MOLECULAR_WEIGHT: 1.0}
+"""Each kind of quantity's error for one dex of the metallicity's, before its `leverage`."""
 
 LIGHTEST = 2.3
 """The molecular weight of hydrogen and helium."""
-# Below this log mixing ratio a gas is seldom seen, so only the chemistry speaks for it.
-_RARE = -6.0
 # Below ten times solar, metals hardly raise the molecular weight.
 _METAL_RICH_DEX = 1.0
-# With less noise than this, beside the features, differences between codes set the error.
-_PRECISE = 0.03
-# No case of the calibration had a larger median discrepancy, and forecasts must not extrapolate it.
-_LARGEST_WHEN_PRECISE = 0.15
+# A C/O that is held fixed moves the metallicity by about this many dex.
+_PULL_OF_FIXED_RATIO = 0.38
+# Mixing outruns the chemistry in nearly every planet below the first, and matters less above the second.
+_QUENCHED_KELVINS = (850.0, 1100.0)
+# As shares of equilibrium's error for a cool planet: that for a hot one, and that of the other chemistries.
+# Others' grids get neither, since only tierra's models could be tried on planets with quenching and clouds.
+_OF_HOT_EQUILIBRIUM = 0.65
+_OF_DISEQUILIBRIUM = 0.4
+# Below this log mixing ratio a gas is seldom seen, so only the chemistry speaks for it.
+_RARE = -6.0
 _STREAM = 1 << 60
 GAUSSIAN_90 = 1.6449
 # Student's t with four degrees of freedom, scaled to the 90% interval of a standard normal.
@@ -64,42 +54,67 @@ class ModelError:
 
 @dataclass(frozen=True)
 class Symptoms:
-    """For one parameter. The discrepancy and the noise are shares of the fitted features' size."""
+    """What a posterior shows of how far its source can be trusted."""
 
-    median: float
     discrepancy: float
+    """Its median, as a share of it and the fitted features together."""
     least_discrepancy: float
     """The 10th percentile: what the data demand."""
-    noise: float
-    """Over one correlation length of the discrepancy."""
-    edge_pulls: dict[str, float]
-    """For each other axis that is pressed against its edge, how far a truth beyond could move this one."""
-    lacks_carbon_to_oxygen: bool
-    lacks_a_band: bool
     chi2: float
     """The least of a few samples, with the errors as given."""
+    gain: float
+    """How far that is below a flat line's."""
+    metallicity: float
+    """Its median, or 0 if there is none."""
+    pulls: dict[str, float]
+    """For each axis that is pressed against its edge, how far a truth beyond could move the metallicity."""
+    has_free_ratio: bool
+    """Whether C/O is fitted."""
+    chemistry_risk: float
+
+
+def chemistry_risk(kelvin: float, *, is_in_equilibrium: bool, is_ours: bool) -> float:
+    """Return the driver of the chemistry's part, which is 1 for a cool planet in equilibrium."""
+    if not is_in_equilibrium:
+        return _OF_DISEQUILIBRIUM * is_ours
+    return float(np.interp(kelvin, _QUENCHED_KELVINS, (1, _OF_HOT_EQUILIBRIUM * is_ours)))
+
+
+def is_likely_quenched(risk: float) -> bool:
+    return risk > _OF_HOT_EQUILIBRIUM
 
 
 def drivers(symptoms: Symptoms) -> dict[str, float]:
     """Return what each part of the error grows with."""
-    discrepancy = symptoms.discrepancy
+    pull = max([*symptoms.pulls.values(), 0.0 if symptoms.has_free_ratio else _PULL_OF_FIXED_RATIO])
     return {
-        "given": 1.0,
-        "interpolation": 1.0,
         "codes": 1.0,
-        "metal_rich": max(symptoms.median - _METAL_RICH_DEX, 0.0),
-        "heaviness": max(symptoms.median - LIGHTEST, 0.0),
-        "rarity": max(_RARE - symptoms.median, 0.0),
-        "precision": min(discrepancy, _LARGEST_WHEN_PRECISE) * max(1 - symptoms.noise / _PRECISE, 0.0),
-        "edge": discrepancy * max(symptoms.edge_pulls.values(), default=0.0),
-        "fixed_ratio": discrepancy * float(symptoms.lacks_carbon_to_oxygen),
-        "range": float(symptoms.lacks_a_band),
+        "metal_rich": max(symptoms.metallicity - _METAL_RICH_DEX, 0.0),
+        # A grid that is too narrow for the planet also misses its spectrum.
+        "narrow": pull * symptoms.discrepancy,
+        "chemistry": symptoms.chemistry_risk,
     }
 
 
-def sized(coefficients: dict[str, float], symptoms: Symptoms) -> ModelError:
-    found = drivers(symptoms)
-    return ModelError({part: size * found[part] for part, size in coefficients.items() if found[part]})
+def leverage(kind: str, median: float, *, is_fitted: bool) -> float:
+    """Return how much more than usual an error in the metallicity moves a quantity of this value."""
+    if kind == MOLECULAR_WEIGHT:
+        # Only the metals' part of it is uncertain.
+        return abs(median - LIGHTEST)
+    if kind == GAS and not is_fitted:
+        return 1 + max(_RARE - median, 0.0)
+    return 1.0
+
+
+def applies(part: str, kind: str) -> bool:
+    """C/O covers without the chemistry's part, and would say nothing with it."""
+    return (part, kind) != ("chemistry", CARBON_TO_OXYGEN)
+
+
+def calibrated_parts(symptoms: Symptoms, kind: str, factor: float) -> dict[str, float]:
+    """`factor` is the quantity's leverage."""
+    found = {part: driver for part, driver in drivers(symptoms).items() if driver and applies(part, kind)}
+    return {part: factor * MULTIPLES[kind] * SIZES[part] * driver for part, driver in found.items()}
 
 
 @lru_cache(maxsize=64)

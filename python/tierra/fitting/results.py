@@ -15,7 +15,7 @@ from tierra.fitting.algebra import spread_sample
 from tierra.fitting.inputs.priors import Parameter, checked_prior
 from tierra.fitting.likelihood.model import Model
 from tierra.fitting.likelihood.precision import Precision
-from tierra.fitting.model_error import ModelError
+from tierra.fitting.model_error import ModelError, is_likely_quenched
 from tierra.fitting.posterior.best_model import BestModel, best_model
 from tierra.fitting.posterior.density import LogDensity
 from tierra.fitting.posterior.interval import Interval, Marginal, Mode
@@ -138,7 +138,7 @@ class Verdict(Shown, ABC):
 
     @property
     def flat_log_evidence(self) -> float:
-        """The log evidence of a flat line with the same noise terms."""
+        """The log evidence of a flat line with the same offsets, inflation and star, but no discrepancy."""
         return self.ranked[0].judgement.flat_log_evidence
 
     @property
@@ -295,7 +295,13 @@ class Fit(Verdict):
     def axes_on_edge(self) -> list[str]:
         """The other axes that are pressed against an edge of the grid, by enough to move the target."""
         least = 0 if verdict.BEYOND_AXIS in self.reasons else _NOTABLE_PULL * np.ptp(self.target.bounds)
-        return [axis for axis, pull in self.judgement.target.symptoms.edge_pulls.items() if pull > least]
+        return [axis for axis, pull in self.judgement.target.edge_pulls.items() if pull > least]
+
+    @property
+    def is_likely_quenched(self) -> bool:
+        """Whether the interval is widened for fitting a cool planet with equilibrium chemistry."""
+        risk = self.posterior.problem.source.chemistry_risk
+        return "chemistry" in self.model_error.parts and is_likely_quenched(risk)
 
     @property
     def model_error(self) -> ModelError:

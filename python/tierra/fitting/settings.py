@@ -11,7 +11,7 @@ from tierra.errors import InputError
 from tierra.fitting.inputs.priors import Prior, checked_prior
 from tierra.fitting.terms import TERMS, TermOptions
 from tierra.fitting.terms.base import Term
-from tierra.fitting.terms.discrepancy import MATERN_LENGTH
+from tierra.fitting.terms.discrepancy import DEFAULT_LENGTH
 from tierra.star import Star
 
 
@@ -125,7 +125,7 @@ class Settings(SimpleNamespace):
             raise InputError(f"star must be a tierra.Star, as read_star returns, not {self.star!r:.60}")
         self.model_error = _model_error(options.get("model_error"))
         self.discrepancy_length = as_number(
-            "discrepancy_length", options.get("discrepancy_length", MATERN_LENGTH), 0.02, 1
+            "discrepancy_length", options.get("discrepancy_length", DEFAULT_LENGTH), 0.02, 1
         )
         self.split = [as_number("split", microns, 0) for microns in _as_list(options.get("split", []))]
         self.tie = _ties(options.get("tie", []))

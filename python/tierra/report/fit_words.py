@@ -3,7 +3,7 @@
 import math
 
 from tierra.axis_names import METALLICITY
-from tierra.fitting.posterior.interval import Interval
+from tierra.fitting.posterior.interval import Interval, limit_level
 from tierra.fitting.results import Fit, Verdict
 from tierra.fitting.trust.self_test import SelfTest
 from tierra.report import words
@@ -14,13 +14,9 @@ _ERROR_CAUSES = {
     "given": "as you set it",
     "interpolation": "from the self-test's misses along this axis",
     "codes": "from differences between codes",
-    "metal_rich": "from codes' disagreement on metal-rich atmospheres",
-    "heaviness": "from their disagreement on heavy atmospheres",
-    "rarity": "from chemistry that the data cannot check",
-    "precision": "from a discrepancy that the data are precise enough to show",
-    "edge": "from another axis on the grid's edge",
-    "fixed_ratio": "from a C/O that is held fixed",
-    "range": "from data that lack the CO2 band or the water bands",
+    "metal_rich": "from their disagreement on metal-rich atmospheres",
+    "narrow": "from a fixed C/O, or an axis on the grid's edge",
+    "chemistry": "from chemistry and clouds that the models simplify",
 }
 _LISTED_HOLES = 5
 # Beyond this many dex, a power of ten is no longer a number to print.
@@ -40,14 +36,24 @@ def _times_solar(result: Verdict) -> str:
     return spans.get(result.constraint, "")
 
 
-def statement(name: str, interval: Interval, level: float) -> str:
-    percent = f"{level * 100:g}%"
+def percent_of(interval: Interval, level: float, of_limit: float | None = None) -> str:
+    """Return the probability that an interval or a limit holds. A stored result says what a limit's was."""
+    is_measured = interval.constraint == "measurement"
+    return f"{100 * (level if is_measured else of_limit or limit_level(level)):g}"
+
+
+def statement(name: str, interval: Interval, level: float, of_limit: float | None = None) -> str:
+    percent = f"{percent_of(interval, level, of_limit)}%"
     kinds = {
         "measurement": f" (median and {percent} interval)",
         "lower_limit": f" ({percent} lower limit)",
         "upper_limit": f" ({percent} upper limit)",
     }
     return equation(name, interval) + kinds.get(interval.constraint, "")
+
+
+def levels(level: float) -> str:
+    return f"{100 * level:g}% intervals or {100 * limit_level(level):g}% limits"
 
 
 def headline(result: Verdict) -> str:
@@ -58,7 +64,7 @@ def headline(result: Verdict) -> str:
 def plain_verdict(result: Verdict) -> str:
     if result.reasons:
         return "These data and models give no result that can be quoted."
-    level = f"with {result.settings.level * 100:g}% probability"
+    level = f"with {percent_of(result.interval, result.settings.level)}% probability"
     if times_solar := _times_solar(result):
         return f"The metallicity is {times_solar}, {level}."
     return f"The result is {equation(result.target.name, result.interval)}, {level}."
@@ -141,6 +147,12 @@ def remarks(result: Verdict) -> list[str]:
                 f"{model} ({cause})" for model, cause in list(fit.holes.items())[:_LISTED_HOLES]
             )
             found.append(f"{name} has unusable models ({len(fit.holes)}), which are holes: {listing}")
+        if fit.is_likely_quenched:
+            found.append(
+                f"{name} is taken to be in chemical equilibrium, but a planet this cool is probably "
+                f"quenched, "
+                "so the interval is widened. Fit the default atmosphere, which allows for that, by giving `planet=` and no grid"
+            )
         if fit.axes_on_edge:
             found.append(f"Pressed against an edge of {name}: {', '.join(fit.axes_on_edge)}")
         if fit.flat_axes:
@@ -204,7 +216,7 @@ def _composition(result: Verdict) -> list[str]:
     others = [one for one in quantities(fit)[1:] if one.parameter.is_main or one.parameter.categories]
     rows = [[one.parameter.name, one.value.text, one.parameter.unit] for one in others]
     return [
-        f"Also, at {result.settings.level * 100:g}% ({fit.name}; an abundance is no detection):",
+        f"Also, as {levels(result.settings.level)} ({fit.name}; an abundance is no detection):",
         *table(rows),
     ]
 

@@ -4,6 +4,7 @@ from tierra.axis_names import is_abundance
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.results import Fit, Verdict
 from tierra.prose import escaped, named, symbol, with_signs
+from tierra.report.fit_words import levels
 from tierra.report.names import segment_names
 from tierra.report.quantities import Quantity, Quoted, decimals, quantities, quoted
 
@@ -23,7 +24,7 @@ def _name_of(quantity: Quantity) -> str:
 
 def _prior_of(parameter: Parameter) -> str:
     if parameter.categories:
-        return "equal"
+        return escaped(parameter.describe()) if parameter.may_be_absent else "equal"
     if parameter.normal:
         return rf"$\mathcal{{N}}({parameter.normal.mean:z.4g}, {parameter.normal.sd:.3g})$"
     form = r"\mathcal{U}" if parameter.log_origin is None else r"\log\mathcal{U}"
@@ -96,7 +97,7 @@ def table(result: Verdict) -> str:
         r"{\renewcommand{\arraystretch}{1.3}%",
         r"\begin{tabular}{lll}",
         r"\hline",
-        _row("Parameter", rf"{result.settings.level * 100:g}\% interval or limit", "Prior"),
+        _row("Parameter", escaped(levels(result.settings.level)), "Prior"),
     ]
     if len(fits) == 1:
         rows = _rows_of(fits[0])

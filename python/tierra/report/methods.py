@@ -122,7 +122,7 @@ def _checks(fit: Fit) -> list[str]:
 def _model_error(fit: Fit) -> str:
     unit = escaped(f" {fit.target.unit}".rstrip())
     origins = {"given": "that we chose", "interpolation": "that the held-out models called for"}
-    found = [origins.get(part, "calibrated on differences between codes") for part in fit.model_error.parts]
+    found = [origins.get(part, "calibrated on other codes' planets") for part in fit.model_error.parts]
     return (
         f"a model error of {fit.model_error.size:.2f}{unit} {', and in part one '.join(dict.fromkeys(found))}"
     )
@@ -155,9 +155,10 @@ def _finding(result: Verdict) -> list[str]:
     is_measured = result.constraint == "measurement"
     kind = "interval" if is_measured else result.constraint.replace("_", " ")
     unit = escaped(f" {result.target.unit}".rstrip())
+    percent = fit_words.percent_of(result.interval, result.settings.level)
     found = (
         f"We find {symbol_of(quantities(result.ranked[0])[0])} {'= ' if is_measured else ''}"
-        rf"{value_of(quoted(result.interval))}{unit} ({result.settings.level * 100:g}\% {kind})."
+        rf"{value_of(quoted(result.interval))}{unit} ({percent}\% {kind})."
     )
     return [found, _width(result)]
 

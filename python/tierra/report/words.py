@@ -49,9 +49,9 @@ REASONS = {
         "Extend the grid along that axis, or compute a wider one with tierra grid.",
     ),
     "features_not_explained": Explanation(
-        "The spectrum has clear features, but the models explain them no better than a flat line with "
-        "correlated noise.",
-        "Try other gases, another chemistry or wider ranges. More precise data will not help.",
+        "A flat line does not fit the spectrum, but the allowance for missing physics or correlated noise "
+        "accounts for more of its structure than the models do.",
+        "Try other gases, another chemistry or wider ranges, or allow for the star. Check the reduction.",
     ),
     "no_model_fits": Explanation(
         "No model fits, even with the discrepancy and error inflation that are allowed.",
@@ -59,7 +59,7 @@ REASONS = {
         "other gases, another chemistry or wider ranges.",
     ),
     "no_better_than_flat_line": Explanation(
-        "No features are detected: a flat line explains the data about as well as the models do.",
+        "No features are detected: the evidence does not clearly favour the models over a flat line.",
         "More precise data, or a wider wavelength range, are needed.",
     ),
     "depth_level_far_from_grid": Explanation(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from tierra.errors import InputError
 
 PPM = 1e-6
 _STREAM = 1 << 59
+_DRAWS_FOR_SD = 500
 
 Values = TypeVar("Values", float, FloatArray)
 
@@ -79,6 +81,8 @@ class Parameter:
     """Half of the prior lies at `low`: the sampler's range extends as far below it, where nothing changes."""
     is_main: bool = False
     """Whether the corner plot shows it, and a derived quantity is reported unasked."""
+    is_sampled_apart: bool = False
+    """Whether each category gets its own run, since their solutions are too unlike for chains to cross."""
     may_lie_beyond: bool = False
     """Whether the planet's value may be beyond the limits, as it may be beyond a grid's edge."""
 
@@ -123,7 +127,13 @@ class Parameter:
 
     def category(self, values: FloatArray) -> IndexArray:
         """Return the index of the category that owns each value."""
-        return np.asarray(np.minimum(values.astype(int), len(self.categories) - 1))
+        return np.asarray(np.clip(values.astype(int), 0, len(self.categories) - 1))
+
+    @property
+    def category_priors(self) -> FloatArray:
+        """The first category also has what lies below the floor."""
+        ends = np.array([self.bounds[0], *range(1, len(self.categories) + 1)])
+        return np.asarray(np.diff(ends) / np.ptp(ends))
 
     def shown(self, draws: FloatArray) -> AnyArray:
         """Return natural draws in one row, with categories by their names."""
@@ -139,15 +149,22 @@ class Parameter:
         """Return the log of the share of a Gaussian prior that lies within the limits."""
         if self.normal is None:
             return 0.0
-        mean, sd = self.normal
-        below = math.erf((self.low - mean) / sd / math.sqrt(2))
-        above = math.erf((self.high - mean) / sd / math.sqrt(2))
-        return math.log((above - below) / 2)
+        normal = NormalDist(*self.normal)
+        return math.log(normal.cdf(self.high) - normal.cdf(self.low))
+
+    @property
+    def prior_sd(self) -> float:
+        """Of the internal values, within the limits."""
+        return float(prior_draws([self], _DRAWS_FOR_SD).std())
 
     def describe(self) -> str:
         """Return the prior in words."""
+        if self.categories and not self.is_free:
+            return f"fixed at {self.categories[int(self.low)]}"
+        if self.categories and self.may_be_absent:
+            return f"{self.categories[0]} with probability {self.category_priors[0]:.2g}"
         if self.categories:
-            return "equal over categories" if self.is_free else f"fixed at {self.categories[int(self.low)]}"
+            return "equal over categories"
         if not self.is_free:
             return f"fixed at {self.low:z.4g}"
         span = " to ".join(f"{float(f'{end:.4g}'):z.10g}" for end in (self.low, self.high))
@@ -182,14 +199,18 @@ class Parameter:
 
 
 def prior_draws(free: list[Parameter], count: int, seed: int = 0, stream: int = _STREAM) -> FloatArray:
-    """Return internal values, from this stream and the next."""
+    """Return internal values."""
     shape = (count, len(free))
     low, high = np.reshape([parameter.bounds for parameter in free], (-1, 2)).T
-    draws = low + (high - low) * kernels.standard_uniform(shape, seed=seed, stream=stream)
-    normals = kernels.standard_normal(shape, seed=seed, stream=stream + 1)
+    shares = kernels.standard_uniform(shape, seed=seed, stream=stream)
+    draws = low + (high - low) * shares
     for column, parameter in enumerate(free):
         if parameter.normal:
-            draws[:, column] = parameter.normal.mean + parameter.normal.sd * normals[:, column]
+            normal = NormalDist(*parameter.normal)
+            below, above = normal.cdf(parameter.low), normal.cdf(parameter.high)
+            draws[:, column] = [
+                normal.inv_cdf(share) for share in below + (above - below) * shares[:, column]
+            ]
     return np.asarray(np.clip(draws, low, high))
 
 

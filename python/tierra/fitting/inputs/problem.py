@@ -69,19 +69,27 @@ class Problem:
             parameter for parameter in self.parameters if parameter.name in given or parameter.family in given
         ]
 
-    def error_coefficients(self, quantity: Parameter) -> dict[str, float]:
-        """Of its model error. A number from the user is the target's, and 0 is everyone's."""
+    def _is_target(self, quantity: Parameter) -> bool:
+        return self.settings.target in (quantity.name, quantity.meaning)
+
+    def error_kind(self, quantity: Parameter) -> str | None:
+        """Of its calibrated model error. A number from the user replaces the target's, and 0 everyone's."""
         given = self.settings.model_error
-        is_target = self.settings.target in (quantity.name, quantity.meaning)
-        found = {} if given == 0 or quantity.categories else self.source.error_coefficients(quantity)
-        if given and is_target:
-            found = {"given": given}
-        return found | {"interpolation": self.target_error} if self.target_error and is_target else found
+        is_replaced = given == 0 or (given is not None and self._is_target(quantity))
+        return None if is_replaced or quantity.categories else self.source.error_kind(quantity)
+
+    def stated_errors(self, quantity: Parameter) -> dict[str, float]:
+        """Return the parts of its model error that the user and the self-test set."""
+        parts = {"given": self.settings.model_error, "interpolation": self.target_error}
+        return {part: size for part, size in parts.items() if size and self._is_target(quantity)}
+
+    def has_model_error(self, quantity: Parameter) -> bool:
+        return bool(self.error_kind(quantity) or self.stated_errors(quantity))
 
     @cached_property
     def linked(self) -> list[Parameter]:
         """Those with a model error and a user's prior, which is about the true value and not the apparent."""
-        return [given for given in self.users_priors if given.is_free and self.error_coefficients(given)]
+        return [given for given in self.users_priors if given.is_free and self.has_model_error(given)]
 
     @cached_property
     def apparent(self) -> list[Parameter]:
@@ -161,7 +169,8 @@ class Problem:
     @property
     def flat(self) -> "Problem":
         """The same for a planet without features."""
-        return self.with_source(FlatLine(self.data, self.source.baseline))
+        terms = [term for term in self.terms if not term.is_missing_physics]
+        return replace(self, terms=terms).with_source(FlatLine(self.data, self.source.baseline))
 
 
 def segmented(spectrum: Spectra, settings: Settings) -> tuple[Data, Settings]:
@@ -219,7 +228,7 @@ def check_names(problems: list[Problem]) -> None:
 def _notice_a_nameless_target(problem: Problem) -> None:
     target = problem.target
     is_unsure = alias_of(target.name) in ("metallicity", "co")
-    if is_unsure and problem.settings.model_error is None and not problem.error_coefficients(target):
+    if is_unsure and problem.settings.model_error is None and not problem.has_model_error(target):
         message = (
             f"the scale of {target.name} is not known, so it gets no model error. Name the axis "
             "log_metallicity (in dex) or carbon_to_oxygen (absolute), or give `model_error=`"

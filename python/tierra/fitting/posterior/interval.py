@@ -51,6 +51,11 @@ class Interval:
         return CONSTRAINTS[self.edges]
 
 
+def limit_level(level: float) -> float:
+    """Return the probability on the open side of a limit, among intervals of this level."""
+    return (1 + level) / 2
+
+
 def piled_edges(samples: FloatArray, bounds: tuple[float, float]) -> Edges:
     """Return the bounds against which samples that lie within them pile up."""
     ordered = np.sort(samples, axis=None)
@@ -87,18 +92,19 @@ class Marginal:
     edges: Edges
 
     def interval(self, level: float) -> Interval:
-        """Return the median and the central interval, or a limit that runs to the edge it reaches."""
+        """Return the median and the central interval, which runs on to the one edge that it may reach.
+
+        A limit keeps the central interval's other end. Were it moved inward, because the data chose a limit,
+        it would hold too seldom (Feldman and Cousins 1998).
+        """
         ordered = np.sort(self.draws, axis=None)
-        median = quantile_of_sorted(ordered, 0.5)
         lower = quantile_of_sorted(ordered, (1 - level) / 2)
-        upper = quantile_of_sorted(ordered, (1 + level) / 2)
+        upper = quantile_of_sorted(ordered, limit_level(level))
         if CONSTRAINTS[self.edges] == "upper_limit":
             lower = self.bounds[0]
-            upper = max(quantile_of_sorted(ordered, level), median)
         if CONSTRAINTS[self.edges] == "lower_limit":
-            lower = min(quantile_of_sorted(ordered, 1 - level), median)
             upper = self.bounds[1]
-        return Interval(median, lower, upper, self.edges)
+        return Interval(quantile_of_sorted(ordered, 0.5), lower, upper, self.edges)
 
     def modes(self) -> list[Mode]:
         """Return the peaks in ascending order, or nothing if there is only one."""

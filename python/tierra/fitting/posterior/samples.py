@@ -32,6 +32,12 @@ class Posterior:
         """Return a parameter's natural `[draws]`, without the model error."""
         return self.model.predictor.values(name, self.run.points)
 
+    def draws(self, quantity: Parameter) -> FloatArray:
+        """The same of any parameter, free or fixed, or of a derived quantity."""
+        if quantity in self.problem.source.derived:
+            return self.chains(quantity, self.run).ravel()
+        return self.values(quantity.name)
+
     def chains(self, quantity: Parameter, run: Run) -> FloatArray:
         """Return the internal `[steps, chains]` of a free parameter or a derived quantity."""
         predictor = self.model.predictor

@@ -8,6 +8,7 @@ import numpy as np
 
 from tierra import _core
 from tierra.arrays import FloatArray
+from tierra.fitting.algebra import dealt
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.inputs.problem import Problem
 from tierra.fitting.likelihood.model import Model
@@ -15,6 +16,8 @@ from tierra.fitting.likelihood.model import Model
 # Below these, the chains are taken to disagree (Vehtari et al. 2021 ask for more, of a final result).
 _FEWEST_SAMPLES = 50
 _LARGEST_R_HAT = 1.1
+# A category with so much less evidence than the best is not worth a second try.
+_HOPELESS_NATS = 7.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,22 +164,57 @@ def _pooled(runs: list[Run]) -> Run:
     )
 
 
-def sample(
+def _mixed(runs: list[Run], log_priors: FloatArray) -> Run:
+    """Take each draw from one category's run, at that point of its chains, as often as its evidence says."""
+    if len(runs) == 1:
+        return runs[0]
+    log_shares = log_priors + [run.log_evidence for run in runs]
+    log_evidence = float(np.logaddexp.reduce(log_shares))
+    shares = np.exp(log_shares - log_evidence)
+    main = runs[np.argmax(shares)]
+    owners = dealt(shares, main.log_likelihood.size, seed=0).reshape(main.log_likelihood.shape)
+    samples = np.empty_like(main.samples)
+    log_likelihood = np.empty_like(main.log_likelihood)
+    for at, run in enumerate(runs):
+        steps = np.linspace(0, len(run.samples) - 1, len(samples)).astype(int)
+        samples[owners == at] = run.samples[steps][owners == at]
+        log_likelihood[owners == at] = run.log_likelihood[steps][owners == at]
+    error = float(np.linalg.norm(shares * [run.log_evidence_error for run in runs]))
+    return replace(
+        main,
+        samples=samples,
+        log_likelihood=log_likelihood,
+        log_evidence=log_evidence,
+        log_evidence_error=error,
+    )
+
+
+def _categories_apart(model: Model) -> tuple[list[Model], FloatArray]:
+    """Return the model within each category that is sampled apart, and their log priors."""
+    choice = next((parameter for parameter in model.free if parameter.is_sampled_apart), None)
+    if choice is None:
+        return [model], np.zeros(1)
+    models = []
+    for at in range(len(choice.categories)):
+        within = replace(choice, low=at, high=at + 1, may_be_absent=False)
+        parameters = [within if item == choice else item for item in model.predictor.parameters]
+        models.append(model.with_parameters(parameters))
+    return models, np.log(choice.category_priors)
+
+
+def _runs(
     problem: Problem,
     model: Model,
     observations: FloatArray,
     effort: Effort,
     streams: Sequence[int],
-    links: Sequence[Link] = (),
+    links: Sequence[Link],
 ) -> list[Run]:
-    """Run the sampler on each of what `Model.observe` gave, with its own random stream."""
-    if not model.free:
-        values = model.log_likelihood(observations, problem.starts[:1])[:, 0].tolist()
-        return [
-            Run(np.empty((16, 16, 0)), np.full((16, 16), value), value, 0, [], [], []) for value in values
-        ]
     free = model.free + [link.truth for link in links]
     starts = np.hstack([problem.starts, problem.starts[:, [link.apparent for link in links]]])
+    for column, parameter in enumerate(free):
+        if parameter.is_sampled_apart:
+            starts[:, column] = parameter.internal_start
     of_source = sum(parameter.name in model.predictor.columns for parameter in problem.source.parameters)
     watched = len(free) if effort.watches_all or links else max(of_source, 1)
     copies = effort.independent_runs
@@ -193,15 +231,37 @@ def sample(
         [stream * copies + copy for stream in streams for copy in range(copies)],
     )
     each = [Run(**fields | {"log_evidence": fields["log_evidence"] - log_prior_mass}) for fields in found]
-    runs = [_pooled(each[at : at + copies]) for at in range(0, len(each), copies)]
+    return [_pooled(each[at : at + copies]) for at in range(0, len(each), copies)]
 
-    def has_mixed(run: Run) -> bool:
-        worst = Mixing(*run.worst)
-        return not worst.is_poor and worst.effective_samples >= effort.fewest_samples
 
-    if effort.second_try and (poor := [row for row, run in enumerate(runs) if not has_mixed(run)]):
-        own_streams = [streams[row] for row in poor]
-        again = sample(problem, model, observations[poor], effort.second_try, own_streams, links)
-        for row, run in zip(poor, again, strict=True):
-            runs[row] = run
-    return runs
+def _has_mixed(run: Run, effort: Effort) -> bool:
+    worst = Mixing(*run.worst)
+    return not worst.is_poor and worst.effective_samples >= effort.fewest_samples
+
+
+def sample(
+    problem: Problem,
+    model: Model,
+    observations: FloatArray,
+    effort: Effort,
+    streams: Sequence[int],
+    links: Sequence[Link] = (),
+) -> list[Run]:
+    """Run the sampler on each of what `Model.observe` gave, with its own random stream."""
+    if not model.free:
+        values = model.log_likelihood(observations, problem.starts[:1])[:, 0].tolist()
+        return [
+            Run(np.empty((16, 16, 0)), np.full((16, 16), value), value, 0, [], [], []) for value in values
+        ]
+    parts, log_priors = _categories_apart(model)
+    by_part = [_runs(problem, part, observations, effort, streams, links) for part in parts]
+    least = np.max([[run.log_evidence for run in runs] for runs in by_part], axis=0) - _HOPELESS_NATS
+    for part, runs in zip(parts, by_part, strict=True):
+        poor = [row for row, run in enumerate(runs) if not _has_mixed(run, effort)]
+        poor = [row for row in poor if not runs[row].log_evidence < least[row]]
+        if effort.second_try and poor:
+            own_streams = [streams[row] for row in poor]
+            again = _runs(problem, part, observations[poor], effort.second_try, own_streams, links)
+            for row, run in zip(poor, again, strict=True):
+                runs[row] = run
+    return [_mixed(list(runs), log_priors) for runs in zip(*by_part, strict=True)]

@@ -16,15 +16,17 @@ from tierra.atmosphere.model import Atmosphere
 from tierra.atmosphere.parameters import LARGEST_SUM, usual_kelvins
 from tierra.atmosphere.transit import Transit
 from tierra.atmosphere.words import fitted_words
+from tierra.axis_names import CARBON_TO_OXYGEN, METALLICITY, MOLECULAR_WEIGHT
 from tierra.errors import InputError
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter, prior_draws, with_priors
-from tierra.fitting.model_error import LIGHTEST, OF_ATMOSPHERES
+from tierra.fitting.model_error import GAS, LIGHTEST, chemistry_risk
 from tierra.fitting.settings import Settings
-from tierra.fitting.sources.atmosphere_priors import MOLECULAR_WEIGHT, derived_of, parameters_of
+from tierra.fitting.sources.atmosphere_priors import derived_of, parameters_of
 from tierra.fitting.sources.base import EXAMPLES, Source
 from tierra.fitting.steps import Predictor, Step, Tables
 from tierra.planet import Planet
+from tierra.provenance import hash_values
 
 _RESOLVING_POWERS = (100.0, 200.0, 400.0)
 # What is finer than a cell has about this many scale heights, so noise above that hides it.
@@ -101,12 +103,17 @@ class AtmosphereSource(Source):
         microns = _range_for(air, data)
         absorbers = air.absorbers_over(microns)
         free = air.free_gases(absorbers)
-        # Starlight makes far more SO2 than equilibrium does.
-        self._free = [gas for gas in absorbers.gases if gas in (*free, "SO2")]
+        # Starlight makes far more SO2 than equilibrium does, and nitrogen is quenched far deeper than carbon.
+        unruly = ("SO2",) if air.chemistry == "equilibrium" else ("SO2", "NH3")
+        self._free = [gas for gas in absorbers.gases if gas in (*free, *unruly)]
         self._recipe = air.recipe_for(absorbers)
         self.name = air.name
         self.planet = air.planet
         self.baseline = air.planet.depth
+        self.chemistry_risk = chemistry_risk(
+            air.planet.temperature, is_in_equilibrium=air.chemistry == "equilibrium", is_ours=True
+        )
+        self._last_composition: dict[str, dict[str, FloatArray]] = {}
         every = parameters_of(air.planet, air.chemistry, self._free)
         idle = [] if settings.cloud else [*_AEROSOLS]
         if not set(FRAGILE) & absorbers.lines.keys() - set(self._free):
@@ -148,11 +155,9 @@ class AtmosphereSource(Source):
         predictor = replace(self.predictor, parameters=clear)
         return predictor.predict(prior_draws(predictor.free, EXAMPLES))
 
-    def error_coefficients(self, quantity: Parameter) -> dict[str, float]:
-        gas = quantity.name.removeprefix("log_")
-        if gas in self.provenance["gases"]:
-            return OF_ATMOSPHERES["a free gas" if gas in self._free else "a derived gas"]
-        return OF_ATMOSPHERES.get(quantity.name, {})
+    def error_kind(self, quantity: Parameter) -> str | None:
+        is_gas = quantity.name.removeprefix("log_") in self.provenance["gases"]
+        return GAS if is_gas else super().error_kind(quantity)
 
     def allows(self, values: Mapping[str, FloatArray]) -> BoolArray:
         return np.asarray(sum(10 ** values[f"log_{gas}"] for gas in self._free) <= LARGEST_SUM)
@@ -163,22 +168,27 @@ class AtmosphereSource(Source):
             element: np.array([atoms_in(gas)[element] for gas in self._recipe.species]) for element in "HCO"
         }
 
-    def derive(self, name: str, values: Mapping[str, FloatArray]) -> FloatArray:
-        columns = self._recipe.columns({item.name: values[item.name] for item in self.parameters})
+    def _composition(self, values: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        """Return every quantity that follows from the gases at the quoted pressure."""
+        columns = self._recipe.columns(values)
         ratios = {gas: profile[:, _QUOTED_LEVEL] for gas, profile in columns.ratios.items()}
         hydrogen, carbon, oxygen = (
             self._atoms[element] @ np.array([*ratios.values()]) + 1e-30 for element in "HCO"
         )
-        if name == MOLECULAR_WEIGHT:
-            found = columns.molar_masses[:, _QUOTED_LEVEL]
-        elif name == "log_metallicity":
-            found = np.log10((carbon + oxygen) / hydrogen / (SOLAR["C"] + SOLAR["O"]))
-        elif name == "carbon_to_oxygen":
-            found = carbon / oxygen
-        else:
-            found = np.log10(ratios[name.removeprefix("log_")] + 1e-30)
+        return {f"log_{gas}": np.log10(ratio + 1e-30) for gas, ratio in ratios.items()} | {
+            MOLECULAR_WEIGHT: columns.molar_masses[:, _QUOTED_LEVEL].copy(),
+            METALLICITY: np.log10((carbon + oxygen) / hydrogen / (SOLAR["C"] + SOLAR["O"])),
+            CARBON_TO_OXYGEN: carbon / oxygen,
+        }
+
+    def derive(self, name: str, values: Mapping[str, FloatArray]) -> FloatArray:
+        """One set of samples is asked for each quantity in turn, so the last set's are kept."""
+        own = {item.name: values[item.name] for item in self.parameters}
+        key = hash_values(*own.values())
+        found = self._last_composition.get(key) or self._composition(own)
+        self._last_composition = {key: found}
         [quantity] = [item for item in self.derived if item.name == name]
-        return np.asarray(np.clip(found, quantity.low, quantity.high))
+        return np.asarray(np.clip(found[name], quantity.low, quantity.high))
 
     def finely(self, predictor: Predictor, points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """What the terms add is interpolated from the data's bins."""

@@ -1,20 +1,24 @@
 """An atmosphere's parameters with their default priors, and the quantities that follow from them."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tierra.atmosphere.parameters import LIMITS, UNITS, applies, usual_kelvins
+from tierra.axis_names import MOLECULAR_WEIGHT
 from tierra.fitting.inputs.priors import Normal, Parameter
 from tierra.fitting.model_error import LIGHTEST
-from tierra.planet import EARTH_RADIUS, Planet
+from tierra.planet import Planet
 
-MOLECULAR_WEIGHT = "mean_molecular_weight"
 # No gas shows below this log mixing ratio.
 ABSENT = -12.0
 # A warmer planet may have atomic hydrogen at 1 mbar.
 _DISSOCIATING_KELVIN = 1300
+# Quenched gas imitates equilibrium, at too high a metallicity, over much of its prior. So half of the
+# prior is set aside for equilibrium, which makes the odds 3 to 1.
+_CHEMISTRY = Parameter(
+    "chemistry", 0, 2, categories=("equilibrium", "quenched"), may_be_absent=True, is_sampled_apart=True
+)
 
 
 def _parameter(name: str, low: float, high: float, **more: Any) -> Parameter:
@@ -30,9 +34,18 @@ def _mass(planet: Planet) -> Parameter:
     return mass.with_prior(Normal(planet.mass, error)) if error else mass
 
 
-def _least_metallicity(planet: Planet) -> float:
-    """A small planet's gas gains metals from its solids, so it is no poorer than a metal-poor star."""
-    return round(float(np.interp(planet.radius / EARTH_RADIUS, (4, 9), (-0.3, -1.2))), 1)
+def _metallicity(planet: Planet) -> Parameter:
+    """A smaller planet has less gas to dilute its solids. Known planets scatter by less than this."""
+    typical = min(0.8 - 2 * math.log10(planet.radius), 2.3)
+    return _parameter("log_metallicity", -1.2, 3.5, normal=Normal(round(typical, 1), 1.1), is_main=True)
+
+
+def _temperature(planet: Planet) -> Parameter:
+    """Thin air that radiates in balance is at 0.84 of the equilibrium temperature."""
+    kelvin = planet.temperature
+    normal = Normal(round(0.85 * kelvin), round(0.17 * kelvin))
+    limits = (kelvin / 5, 2.5 * kelvin)
+    return _parameter("temperature", *usual_kelvins(planet), limits=limits, normal=normal, is_main=True)
 
 
 def _gas(gas: str) -> Parameter:
@@ -43,14 +56,15 @@ def parameters_of(planet: Planet, chemistry: str, free_gases: list[str]) -> list
     """The gases come last, where the kernel looks for them."""
     kelvin = planet.temperature
     parameters = [
-        _parameter("log_metallicity", _least_metallicity(planet), 3.5, is_main=True),
-        Parameter("chemistry", 0, 2, categories=("equilibrium", "quenched")),
+        _metallicity(planet),
+        _CHEMISTRY,
         _parameter("carbon_to_oxygen", 0.1, 1.3, is_main=True),
         # At 10 bar a planet is warmer than its equilibrium temperature, and its own heat may add much.
         _parameter(
             "quench_temperature", min(max(700, 1.1 * kelvin), 3000), min(max(2000, 1.7 * kelvin), 4000)
         ),
-        _parameter("temperature", *usual_kelvins(planet), limits=(kelvin / 5, 2.5 * kelvin), is_main=True),
+        _parameter("co2_quench_temperature", 600, 1200),
+        _temperature(planet),
         _parameter("temperature_gradient", -0.03, 0.15),
         _mass(planet),
         _parameter("log_cloud_top", -6, 1, limits=(-6.5, 1), is_main=True),

@@ -10,7 +10,7 @@ import numpy as np
 from tierra.arrays import BoolArray, FloatArray
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter, prior_draws
-from tierra.fitting.model_error import COEFFICIENTS
+from tierra.fitting.model_error import MULTIPLES
 from tierra.fitting.steps import Predictor, Step
 from tierra.planet import Planet
 
@@ -71,6 +71,8 @@ class Source:
     """What `derive` gives, each with its range."""
     own_error: OwnError | None = None
     planet: Planet | None = None
+    chemistry_risk = 0.0
+    """How far its chemistry may be from the planet's; see `model_error.chemistry_risk`."""
     notes = Notes()
     provenance: Mapping[str, Any] = {}
     """What the result should record of the files and the codes behind it."""
@@ -95,9 +97,9 @@ class Source:
         """`[points, its first parameters]`, in internal values, from which to look for the modes."""
         return np.empty((1, 0))
 
-    def error_coefficients(self, quantity: Parameter) -> dict[str, float]:
-        """Return the calibrated parts of a quantity's model error."""
-        return COEFFICIENTS.get(quantity.meaning, {})
+    def error_kind(self, quantity: Parameter) -> str | None:
+        """Return the key in `model_error.MULTIPLES` of a quantity that has a calibrated model error."""
+        return quantity.meaning if quantity.meaning in MULTIPLES else None
 
     def allows(self, values: Mapping[str, FloatArray]) -> BoolArray:
         """Return where its parameters' natural `[samples]` are possible together, as its step also says."""

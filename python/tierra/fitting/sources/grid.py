@@ -1,14 +1,18 @@
 """A grid as a source: its models, compressed and interpolated. A single model is a grid without axes."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
 from tierra.arrays import FloatArray, IndexArray
+from tierra.atmosphere.words import is_ours
+from tierra.axis_names import is_of_mixing, is_temperature
 from tierra.fitting.algebra import spread_sample
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import PPM, Parameter
+from tierra.fitting.model_error import chemistry_risk
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources import held_out
 from tierra.fitting.sources.base import EXAMPLES, Fold, Notes, OwnError, Source
@@ -18,6 +22,7 @@ from tierra.fitting.sources.emulator.interpolation import emulate
 from tierra.fitting.sources.fine_spectra import fine_spectra
 from tierra.fitting.sources.shift import shift_parameter
 from tierra.fitting.steps import Predictor
+from tierra.grid import Grid
 from tierra.lattice import is_categorical
 from tierra.origins import grid_words
 from tierra.prose import listed, named
@@ -25,6 +30,22 @@ from tierra.prose import listed, named
 FEATURE_SIZE = "feature_size"
 # Two nodes that differ by more than this share of the features say nothing of what lies between them.
 _LARGEST_TWO_NODE_CHANGE = 0.5
+
+
+def _is_in_equilibrium(grid: Grid) -> bool:
+    """A grid is taken to be, unless it has a parameter for mixing or free chemistry."""
+    is_mixed = any(map(is_of_mixing, [*grid.parameters, *grid.fixed]))
+    return not is_mixed and grid.provenance.get("chemistry") != "free"
+
+
+def _kelvin_of(grid: Grid) -> float:
+    """Return the planet's temperature, or else the middle of an axis for it. An unknown one counts as hot."""
+    if grid.planet:
+        return grid.planet.temperature
+    for name, values in grid.parameters.items():
+        if is_temperature(name) and not is_categorical(values):
+            return float(values.min() + values.max()) / 2
+    return math.inf
 
 
 class GridSource(Source):
@@ -51,6 +72,9 @@ class GridSource(Source):
         )
         self.name = grid.name
         self.planet = grid.planet
+        self.chemistry_risk = chemistry_risk(
+            _kelvin_of(grid), is_in_equilibrium=_is_in_equilibrium(grid), is_ours=is_ours(grid.provenance)
+        )
         self.notes = Notes(binned.followers, binned.outliers, grid.holes, binned.is_prebinned)
         lone = {name: values[0].item() for name, values in grid.parameters.items() if len(grid) == 1}
         self.stated = grid.fixed | lone | {"gases left out": grid.provenance.get("without") or None}

@@ -15,6 +15,7 @@ class Band(Term):
     help = "no local band that the models lack"
     words = "one absorption band, at any wavelength, that the models may lack"
     suits_every_source = True
+    is_missing_physics = True
 
     def __init__(self, context: Context) -> None:
         self.parameters = []

@@ -55,6 +55,8 @@ class Term:
     """If it changes the spectrum."""
     suits_every_source = False
     """If not, a source lists it in its `optional_terms`."""
+    is_missing_physics = False
+    """If so, the flat line does not get it: with it, a flat line could imitate almost any feature."""
     in_self_test = False
     """The test's truths have no nuisance, so leaving one out only makes it harder."""
 

@@ -7,10 +7,10 @@ from tierra.fitting.algebra import principal_rows
 from tierra.fitting.inputs.priors import PPM, Parameter
 from tierra.fitting.terms.base import Context, Noise, Term, even_points
 
-MATERN_LENGTH = 0.045
+DEFAULT_LENGTH = 0.045
 """The default, in ln(wavelength)."""
-# So many points in each correlation length carry the kernel to within a per cent.
-_INDUCING_PER_LENGTH = 3
+# So many points in each correlation length carry nine tenths of the variance or more.
+_INDUCING_PER_LENGTH = 5
 # Another code's spectra differ partly as this one's do among themselves.
 _OWN_SHARE = 0.1
 _MOST_OWN_SHAPES = 32
@@ -18,16 +18,16 @@ _MOST_OWN_SHAPES = 32
 _LARGEST_IN_FEATURES = 0.7
 
 
-def _matern(a: FloatArray, b: FloatArray) -> FloatArray:
-    distance = np.sqrt(3) * np.abs(a[:, None] - b)
-    return np.asarray((1 + distance) * np.exp(-distance))
+def _kernel(a: FloatArray, b: FloatArray) -> FloatArray:
+    """A smoother one would need a larger amplitude for each finer misfit that better data show."""
+    return np.asarray(np.exp(-np.abs(a[:, None] - b)))
 
 
 def _smooth_shapes(positions: FloatArray) -> FloatArray:
     """For positions in correlation lengths."""
     inducing = even_points(positions, 1 / _INDUCING_PER_LENGTH)
-    root = np.linalg.cholesky(_matern(inducing, inducing) + 1e-9 * np.eye(inducing.size))
-    return np.asarray(np.linalg.solve(root, _matern(inducing, positions)), np.float64)
+    root = np.linalg.cholesky(_kernel(inducing, inducing) + 1e-9 * np.eye(inducing.size))
+    return np.asarray(np.linalg.solve(root, _kernel(inducing, positions)), np.float64)
 
 
 def _own_shapes(examples: list[FloatArray]) -> FloatArray:
@@ -42,6 +42,7 @@ class Discrepancy(Term):
     name = "discrepancy"
     help = "no correlated discrepancy, and no band"
     suits_every_source = True
+    is_missing_physics = True
     in_self_test = True
 
     def __init__(self, context: Context) -> None:

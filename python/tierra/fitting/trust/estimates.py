@@ -7,25 +7,30 @@ from functools import cached_property
 import numpy as np
 
 from tierra.arrays import FloatArray
-from tierra.axis_names import is_abundance
+from tierra.axis_names import METALLICITY, is_abundance
+from tierra.fitting.algebra import median
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.model_error import (
     T_SCALE,
     ModelError,
     Symptoms,
+    calibrated_parts,
+    leverage,
     reflected,
-    sized,
     unit_errors,
 )
 from tierra.fitting.posterior.interval import TAIL, Edges, Marginal, either, piled_edges
 from tierra.fitting.posterior.samples import Posterior
 from tierra.fitting.posterior.sampling import Effort, Link, sample
+from tierra.fitting.trust.edges import edge_pulls
 from tierra.fitting.trust.symptoms import symptoms_of
 
 # A lower bound on a gas claims that it is there. So the odds on its absence, the lowest share of its range,
 # must have fallen as far as a detection needs.
 _ABSENCE = 0.1
 _LOG_ODDS_OF_DETECTION = 3.0
+# A Gaussian prior keeps samples from the edges. They say nothing if they keep this much of its width.
+_UNINFORMED_WIDTH = 0.75
 
 
 def _open_edges(quantity: Parameter, chains: FloatArray) -> Edges:
@@ -45,12 +50,24 @@ class Estimate:
 
     @cached_property
     def symptoms(self) -> Symptoms:
-        return symptoms_of(self.posterior, self.quantity)
+        return symptoms_of(self.posterior)
+
+    @cached_property
+    def edge_pulls(self) -> dict[str, float]:
+        is_metallicity = self.quantity.meaning == METALLICITY
+        return self.symptoms.pulls if is_metallicity else edge_pulls(self.posterior, self.quantity)
+
+    def leverage(self, kind: str) -> float:
+        typical = median(self.posterior.draws(self.quantity))
+        return leverage(kind, typical, is_fitted=self.quantity in self.posterior.problem.parameters)
 
     @cached_property
     def error(self) -> ModelError:
-        coefficients = self.posterior.problem.error_coefficients(self.quantity)
-        return sized(coefficients, self.symptoms) if coefficients else ModelError({})
+        problem = self.posterior.problem
+        parts = problem.stated_errors(self.quantity)
+        if kind := problem.error_kind(self.quantity):
+            parts = calibrated_parts(self.symptoms, kind, self.leverage(kind)) | parts
+        return ModelError(parts)
 
     @cached_property
     def chains(self) -> FloatArray:
@@ -59,9 +76,11 @@ class Estimate:
 
     def _marginal(self, chains: FloatArray) -> Marginal:
         quantity = self.quantity
-        return Marginal(
-            quantity.natural(chains), (quantity.low, quantity.high), _open_edges(quantity, chains)
-        )
+        edges = _open_edges(quantity, chains)
+        has_default_normal = quantity.normal and quantity in self.posterior.problem.source.parameters
+        if has_default_normal and chains.std() > _UNINFORMED_WIDTH * quantity.prior_sd:
+            edges = (True, True)
+        return Marginal(quantity.natural(chains), (quantity.low, quantity.high), edges)
 
     @cached_property
     def within_grid(self) -> Marginal:

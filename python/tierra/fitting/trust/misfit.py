@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tierra.arrays import FloatArray
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.model_error import Symptoms
 from tierra.fitting.posterior.interval import piled_edges
@@ -10,8 +9,8 @@ from tierra.fitting.posterior.samples import Posterior
 
 # A chi-square, or a difference in depth, counts from here on.
 _SIGMAS = 5.0
-# Of a flat line's excess chi-square. Errors that are too small would leave nearly all of it.
-_UNEXPLAINED_SHARE = 1 / 3
+# The discrepancy's share, where it and the features add in quadrature.
+_AS_LARGE_AS_FEATURES = 0.5**0.5
 # Published errors are seldom too small by more than this, on average or in one segment.
 _LARGEST_INFLATION = 2.0
 _LARGEST_SEGMENT_INFLATION = 3.5
@@ -21,7 +20,7 @@ _LARGE_DISCREPANCY = 0.25
 # Features scale with the depth, so a grid for a planet this much deeper or shallower has the wrong ones.
 _DEPTH_RATIO = 1.25
 _DEPTH_IN_FEATURES = 8.0
-# Neighbouring residuals are alike, a prior is contradicted, or a chi-square is too low, from here on.
+# A model is better than none, a prior is contradicted, or a chi-square is too low, from here on.
 _CLEAR_SIGMAS = 3.0
 
 
@@ -37,19 +36,9 @@ def is_small(chi2: float, freedom: int) -> bool:
     return bool(np.cbrt(chi2 / freedom) < 1 - variance - _CLEAR_SIGMAS * np.sqrt(variance))
 
 
-def has_features(data: Data, depth: FloatArray) -> bool:
-    """Return whether a flat line misses by far, and smoothly: errors that are too small would not do that."""
-    misses = data.whiten(data.centred(depth))
-    chi2 = float(misses @ misses)
-    return is_large(chi2, data) and bool(misses[1:] @ misses[:-1] > chi2 * _CLEAR_SIGMAS / np.sqrt(len(data)))
-
-
-def explains_the_misfit(posterior: Posterior, symptoms: Symptoms) -> bool:
-    """A flat line with a discrepancy imitates almost any feature, so the evidence alone would miss many."""
-    data = posterior.model.data
-    of_flat_line = float(data.chi2(data.centred(posterior.depth)))
-    is_explained = symptoms.chi2 - data.freedom < _UNEXPLAINED_SHARE * (of_flat_line - data.freedom)
-    return is_large(of_flat_line, data) and is_explained
+def leaves_features_unexplained(symptoms: Symptoms) -> bool:
+    """Return whether the discrepancy or the band, and not the model, is what beats a flat line."""
+    return symptoms.discrepancy > _AS_LARGE_AS_FEATURES or symptoms.gain < _CLEAR_SIGMAS**2
 
 
 def _least_misfit(posterior: Posterior) -> float:

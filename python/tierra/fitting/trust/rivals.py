@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from tierra import kernels
 from tierra.arrays import FloatArray
+from tierra.fitting.algebra import dealt
 from tierra.fitting.posterior.interval import TAIL, Marginal
 from tierra.fitting.settings import Settings
 
 # Evidence says which code imitates the planet best, not which has its metallicity right. So this much of the
 # headline is shared equally among the sources that would be accepted alone.
 _SHARED_EQUALLY = 0.5
-_STREAM = 1 << 57
 
 
 def weights_of(log_evidences: list[float]) -> FloatArray:
@@ -29,9 +28,8 @@ def mixture(marginals: list[Marginal], shares: FloatArray, seed: int) -> Margina
     An end of the mixture is open if more than a tail's worth of it may lie anywhere beyond that end.
     """
     steps, chains = marginals[np.argmax(shares)].draws.shape
-    order = np.argsort(kernels.standard_uniform(steps * chains, seed=seed, stream=_STREAM))
-    owners = np.searchsorted(np.cumsum(shares)[:-1], (order + 0.5) / order.size)
-    draws = np.empty(order.size)
+    owners = dealt(shares, steps * chains, seed)
+    draws = np.empty(owners.size)
     for at, marginal in enumerate(marginals):
         own = marginal.draws.T.ravel()
         draws[owners == at] = own[np.flatnonzero(owners == at) * own.size // draws.size]

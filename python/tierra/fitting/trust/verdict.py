@@ -51,7 +51,7 @@ def _is_beyond_an_axis(estimate: Estimate) -> bool:
     target = estimate.quantity
     low, high = (target.internal(limit) for limit in target.limits)
     largest = _LARGEST_PULL_DEX if target.meaning == METALLICITY else _LARGEST_PULL_IN_RANGES * (high - low)
-    is_pulled = max(estimate.symptoms.edge_pulls.values(), default=0) > largest
+    is_pulled = max(estimate.edge_pulls.values(), default=0) > largest
     return is_pulled and estimate.symptoms.least_discrepancy > _DISCREPANCY_SEEN
 
 
@@ -65,17 +65,15 @@ class Judgement:
     def reasons(self) -> list[str]:
         posterior = self.target.posterior
         problem = posterior.problem
-        is_more_probable = posterior.run.log_evidence - self.flat_log_evidence >= _LOG_ODDS_OVER_FLAT
-        beats_flat_line = is_more_probable or misfit.explains_the_misfit(posterior, self.target.symptoms)
-        is_unexplained = not beats_flat_line and misfit.has_features(problem.data, posterior.depth)
+        beats_flat_line = posterior.run.log_evidence - self.flat_log_evidence >= _LOG_ODDS_OVER_FLAT
         failures = {
             SELF_TEST_FAILED: not self.self_test_passed,
             TOO_COARSE: problem.source.is_too_coarse(problem.parameters),
             OTHER_PLANET: misfit.is_another_planet(posterior),
             WRONG_SIZE: misfit.features_have_the_wrong_size(posterior),
             NO_FIT: misfit.no_model_fits(posterior, self.target.symptoms),
-            NO_FEATURES: not beats_flat_line and not is_unexplained,
-            UNEXPLAINED: is_unexplained,
+            NO_FEATURES: not beats_flat_line,
+            UNEXPLAINED: beats_flat_line and misfit.leaves_features_unexplained(self.target.symptoms),
             BEYOND_AXIS: _is_beyond_an_axis(self.target),
             INEXACT: not posterior.is_exact,
             CHAINS_DISAGREE: mixing_of(self.target.chains).is_poor,

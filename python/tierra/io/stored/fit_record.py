@@ -7,7 +7,7 @@ import numpy as np
 from tierra.arrays import Json
 from tierra.calibration import Constraint, share
 from tierra.fitting.inputs.priors import Normal, Prior
-from tierra.fitting.posterior.interval import CONSTRAINTS, Interval
+from tierra.fitting.posterior.interval import CONSTRAINTS, Interval, limit_level
 from tierra.fitting.posterior.summaries import Summary
 from tierra.fitting.results import Fit, Verdict
 from tierra.fitting.settings import Settings
@@ -15,7 +15,7 @@ from tierra.fitting.trust.self_test import SelfTest
 from tierra.provenance import hash_values, source_state, versions
 from tierra.spectrum import Spectrum
 
-VERSION = 3
+VERSION = 4
 
 
 class IntervalRecord(TypedDict):
@@ -136,6 +136,8 @@ class FitRecord(VerdictRecord):
     version: int
     target: str
     level: float
+    limit_level: float
+    """The probability on the open side of a limit."""
     flat_log_evidence: float
     grids: dict[str, GridRecord]
     """The most probable first."""
@@ -295,6 +297,7 @@ def result_record(result: Verdict, inputs: Inputs) -> FitRecord:
         "version": VERSION,
         "target": result.target.name,
         "level": result.settings.level,
+        "limit_level": limit_level(result.settings.level),
         **_verdict(result),
         "flat_log_evidence": result.flat_log_evidence,
         "grids": {

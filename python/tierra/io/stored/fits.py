@@ -85,6 +85,11 @@ def _from_version_2(document: Json) -> Json:
     return document | added | {"grids": {name: grid | added for name, grid in document["grids"].items()}}
 
 
+def _from_version_3(document: Json) -> Json:
+    """A limit then had the intervals' own level, but never crossed the median."""
+    return document | {"limit_level": max(document["level"], 0.5)}
+
+
 def read_fit(folder: Path) -> tuple[FitRecord, FitRequest]:
     """Open a stored fit of any version, and check its files."""
     document = read_json(folder / RESULT_FILE)
@@ -96,6 +101,8 @@ def read_fit(folder: Path) -> tuple[FitRecord, FitRequest]:
             document = _from_version_1(document)
         if version < 3:
             document = _from_version_2(document)
+        if version < 4:
+            document = _from_version_3(document)
         settings = Settings(**document["settings"])
     request = read_request(folder / SETTINGS_FILE)
     if request.settings != settings:

@@ -16,12 +16,13 @@ _ROUNDING = 1e-9
 _REBUILT_MIXTURE = 0.003
 
 
-def _probabilities(constraint: str, level: float) -> dict[str, float]:
-    """Return the quantile at each end that is a bound. A limit never crosses the median."""
+def _probabilities(constraint: str, record: FitRecord) -> dict[str, float]:
+    """Return the quantile at each end that is a bound."""
+    level = record["level"]
     return {
         "measurement": {"lower": (1 - level) / 2, "upper": (1 + level) / 2},
-        "lower_limit": {"lower": min(1 - level, 0.5)},
-        "upper_limit": {"upper": max(level, 0.5)},
+        "lower_limit": {"lower": 1 - record["limit_level"]},
+        "upper_limit": {"upper": record["limit_level"]},
         "unconstrained": {},
     }[constraint]
 
@@ -35,7 +36,6 @@ def _check(place: str, stored: Mapping[str, Any], draws: FloatArray, wanted: dic
 
 def _check_file(path: Path, record: FitRecord, verdict: Mapping[str, Any], place: str) -> None:
     groups = read_samples(path)
-    level = record["level"]
     target = stored_name(record["target"])
     # Version 1 had no model error, and so only the one group.
     within_grid = groups.get("within_grid", groups["posterior"])
@@ -43,10 +43,10 @@ def _check_file(path: Path, record: FitRecord, verdict: Mapping[str, Any], place
         (place, verdict, groups["posterior"][target]),
         (f"{place}within_grid.", verdict["within_grid"], within_grid[target]),
     ):
-        _check(name, interval, draws, {"estimate": 0.5} | _probabilities(interval["constraint"], level))
+        _check(name, interval, draws, {"estimate": 0.5} | _probabilities(interval["constraint"], record))
     for name, summary in verdict.get("parameters", {}).items():
         if "median" in summary and name != record["target"] and name == stored_name(name):
-            wanted = {"median": 0.5} | _probabilities("measurement", level)
+            wanted = {"median": 0.5} | _probabilities("measurement", record)
             _check(f"{place}parameters.{name}.", summary, groups["posterior"][name], wanted)
 
 
@@ -55,9 +55,7 @@ def _check_unstored_mixture(folder: Path, record: FitRecord) -> None:
     grids = record["grids"].values()
     draws = [read_samples(folder / grid["samples"])["posterior"][target] for grid in grids]
     stored: Mapping[str, Any] = record
-    for key, probability in (
-        {"estimate": 0.5} | _probabilities(record["constraint"], record["level"])
-    ).items():
+    for key, probability in ({"estimate": 0.5} | _probabilities(record["constraint"], record)).items():
         below = sum(
             grid["weight"] * np.mean(own < stored[key]) for grid, own in zip(grids, draws, strict=True)
         )

@@ -11,7 +11,7 @@ use crate::single::*;
 const ICE: (f32, f32) = (17.39, 6141.0);
 /// ln of the equilibrium constant of CO + H2O = CO2 + H2, in powers of 1000 K / T.
 const SHIFT_CONSTANT: [f32; 3] = [-3.10, 2.89, 0.57];
-/// That reaction takes about as long as mixing does here, by the time scale of Zahnle and Marley 2014.
+/// Unless a parameter says otherwise. The reaction takes as long as mixing does here (Zahnle and Marley 2014).
 const COOLEST_SHIFT_KELVIN: f32 = 1000.0;
 /// Mixing ratios may sum above one by what rounding does.
 const LARGEST_SUM: f32 = 1.0001;
@@ -39,8 +39,9 @@ fn settle_carbon_dioxide<S: Simd>(
 ) {
     let levels = column.kelvins.len();
     let species = inputs.table("water_gas");
+    let coolest = inputs.parameter_or("co2_quench_temperature", splat(chosen.simd, COOLEST_SHIFT_KELVIN));
     for level in 0..levels {
-        let kelvin = column.kelvins[level].max(COOLEST_SHIFT_KELVIN).min(quench_kelvin);
+        let kelvin = column.kelvins[level].max(coolest).min(quench_kelvin);
         let constant = exp(polynomial(kelvin.recip() * 1000.0, SHIFT_CONSTANT));
         let places = [0, 1, 2, 3].map(|at| species[at] as usize * levels + level);
         let [water, monoxide, dioxide, hydrogen] = places.map(|at| column.ratios[at]);
