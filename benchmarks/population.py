@@ -16,7 +16,7 @@ KINDS = ("hot_jupiter", "warm_saturn", "neptune", "sub_neptune")
 G395H = (2.9, 5.15)
 NEAR_INFRARED = (0.85, 5.15)
 NIRISS = (0.85, 2.8)
-EVERYTHING = (0.6, 12.0)
+EVERYTHING = (0.61, 12.0)
 CALIBRATED, REPORTED = 0, 1
 """The halves of the truths: the even ones for every choice, and the odd ones for the tables."""
 _BIN = 0.0125
@@ -46,17 +46,22 @@ def _observed(name, models, edges, binned, error, truths, seed):
     return Case(name, models, bins, binned + noise, truths)
 
 
-def population(half, microns=G395H, count=75, models=atmosphere):
+def rows_of(half, count):
     """Each half has both sets of opacities."""
+    return 2 * (np.arange(count) * 75 // count) + half
+
+
+def population(half, microns=G395H, count=75, models=atmosphere, noise=1):
+    """`noise` multiplies each file's errors."""
     edges = _edges(*microns)
-    rows = 2 * (np.arange(count) * 75 // count) + half
+    rows = rows_of(half, count)
     cases = []
     for seed, kind in enumerate(KINDS):
         with np.load(reference_data() / f"population/{kind}.npz") as file:
             planet = tierra.Planet(**dict(zip(_PLANET, file["planet"], strict=True)))
             binned = kernels.bin_shifted(file["wavelength"], file["depth"][rows], edges[:-1], edges[1:], 0)
             truths = {name: file[name][rows] for name in QUANTITIES}
-            error = 1e-6 * float(file["error_ppm"])
+            error = noise * 1e-6 * float(file["error_ppm"])
         made = partial(models, planet)
         cases.append(_observed(kind, made, edges, binned[:, 0], error, truths, 2 * seed + half))
     return cases
@@ -100,7 +105,7 @@ PARTS = {
     "g395h": ("2.9-5.15 micron", lambda: population(REPORTED)),
     "near_infrared": ("0.85-5.15 micron", lambda: population(REPORTED, NEAR_INFRARED)),
     "niriss": ("0.85-2.8 micron", lambda: population(REPORTED, NIRISS, 38)),
-    "everything": ("0.6-12 micron", lambda: population(REPORTED, EVERYTHING, 38)),
+    "everything": ("0.61-12 micron", lambda: population(REPORTED, EVERYTHING, 25)),
     "published": ("Published models", lambda: published_models(REPORTED) + published_models(CALIBRATED)),
     "grid": ("The default computed grid", lambda: population(REPORTED, models=computed_grid)),
 }

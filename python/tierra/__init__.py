@@ -1,4 +1,4 @@
-"""Exoplanet metallicities from transmission spectra and model grids, with intervals that cover."""
+"""What an exoplanet's atmosphere is made of, from its transmission spectrum, with intervals that cover."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from tierra.commands.replay import replay
     from tierra.errors import InputError, Notice
     from tierra.fitting.detection import Detection, compare
+    from tierra.fitting.findings.exclusion import Exclusion, exclude
+    from tierra.fitting.findings.gases import Detections, detect
+    from tierra.fitting.findings.star import StarEvidence, weigh_star
     from tierra.fitting.forecasting import Forecast, forecast
     from tierra.fitting.inputs.priors import Normal
     from tierra.fitting.many import ManyFits, fit_many
@@ -30,8 +33,8 @@ if TYPE_CHECKING:
     from tierra.forward.petitradtrans import PetitRadtrans
     from tierra.grid import Grid
     from tierra.io.grids.reader import read_grid
-    from tierra.io.spectra.curves import read_star
     from tierra.io.spectra.reader import read_spectrum
+    from tierra.io.spectra.stars import read_star
     from tierra.io.stored.bundles import write_bundle
     from tierra.planet import Planet
     from tierra.spectrum import Spectrum
@@ -43,6 +46,8 @@ _HOMES = {
     "Comparison": "fitting.results",
     "Criteria": "audit.decision",
     "Detection": "fitting.detection",
+    "Detections": "fitting.findings.gases",
+    "Exclusion": "fitting.findings.exclusion",
     "Fit": "fitting.results",
     "FitOptions": "fitting.settings",
     "Forecast": "fitting.forecasting",
@@ -57,9 +62,12 @@ _HOMES = {
     "Settings": "fitting.settings",
     "Spectrum": "spectrum",
     "Star": "star",
+    "StarEvidence": "fitting.findings.star",
     "compare": "fitting.detection",
     "compute_grid": "commands.grid",
     "demo": "commands.demo",
+    "detect": "fitting.findings.gases",
+    "exclude": "fitting.findings.exclusion",
     "fetch": "commands.fetch",
     "fit": "fitting.single",
     "fit_many": "fitting.many",
@@ -68,11 +76,12 @@ _HOMES = {
     "prepare": "commands.prepare",
     "read_grid": "io.grids.reader",
     "read_spectrum": "io.spectra.reader",
-    "read_star": "io.spectra.curves",
+    "read_star": "io.spectra.stars",
     "replay": "commands.replay",
     "run_audit": "commands.audit",
     "run_fit": "commands.fit",
     "run_protocol": "commands.protocol",
+    "weigh_star": "fitting.findings.star",
     "write_bundle": "io.stored.bundles",
     "write_fit": "commands.fit",
     "write_grid_bundles": "commands.audit",
@@ -83,6 +92,8 @@ __all__ = [
     "Comparison",
     "Criteria",
     "Detection",
+    "Detections",
+    "Exclusion",
     "Fit",
     "FitOptions",
     "Forecast",
@@ -97,10 +108,13 @@ __all__ = [
     "Settings",
     "Spectrum",
     "Star",
+    "StarEvidence",
     "compare",
     "compute_grid",
     "demo",
+    "detect",
     "example",
+    "exclude",
     "fetch",
     "fit",
     "fit_many",
@@ -115,6 +129,7 @@ __all__ = [
     "run_audit",
     "run_fit",
     "run_protocol",
+    "weigh_star",
     "write_bundle",
     "write_fit",
     "write_grid_bundles",

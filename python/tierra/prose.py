@@ -40,6 +40,7 @@ _ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "—": "---",
     "−": "$-$",
     "±": r"$\pm$",
+    "≥": r"$\geq$",
     "×": r"$\times$",
     "°": r"$^\circ$",
     "’": "'",
@@ -85,9 +86,9 @@ def escaped(text: str) -> str:
     return "".join(map(_character, unicodedata.normalize("NFKC", text)))
 
 
-def listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str], joint: str = "and") -> str:
     *first, last = [*items] or [""]
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {joint} {last}" if first else last
 
 
 def formula(gas: str) -> str:
@@ -112,3 +113,9 @@ def named(name: str) -> str:
 def with_signs(text: str) -> str:
     """Return tierra's own text about numbers, with its minus and plus-minus signs set as such."""
     return re.sub(r"(?<![\w-])-(?=\d)", "$-$", escaped(text.replace("+-", "±")))
+
+
+def pressures(text: str) -> str:
+    """Set tierra's own range or limit, whose numbers may have exponents."""
+    powers = re.sub(r"e-0*(\d+)", r"\\times10^{-\1}", text)
+    return f"${powers.replace(' to ', '$ to $')}$"

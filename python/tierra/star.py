@@ -3,8 +3,19 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tierra.arrays import as_floats, as_number, in_unit
+from tierra.arrays import FloatArray, as_floats, as_number, in_unit
 from tierra.errors import InputError
+
+COOLEST_SPOT = 1500.0
+HOTTEST_FACULA = 700.0
+"""The default priors' largest differences from the photosphere, in kelvin."""
+_SECOND_RADIATION_CONSTANT = 14387.77
+
+
+def log_black_body(kelvins: FloatArray, microns: FloatArray) -> FloatArray:
+    """Return ln of the flux for each unit of wavelength, but for a constant, as `[kelvins, microns]`."""
+    exponents = _SECOND_RADIATION_CONSTANT / np.outer(kelvins, microns)
+    return np.asarray(-5 * np.log(microns) - exponents - np.log(-np.expm1(-exponents)))
 
 
 class Star:

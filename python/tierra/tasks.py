@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ _TASKS_IN_FLIGHT = 256
 
 # Shorter steps show no bar.
 _PROGRESS_AFTER_SECONDS = 1.0
+_SECONDS_BETWEEN_LINES = 3.0
 
 
 def is_watched() -> bool:
@@ -30,9 +32,41 @@ def is_watched() -> bool:
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
+class _PlainProgress:
+    """Where progress goes as plain lines, for a log file, and when the last one did."""
+
+    tell: Callable[[str], None] | None = None
+    last = 0.0
+
+
+@contextmanager
+def plain_progress(tell: Callable[[str], None]) -> Iterator[None]:
+    """While no person watches, give `tell` a line for each long stage."""
+    _PlainProgress.tell = None if is_watched() else tell
+    _PlainProgress.last = time.monotonic()
+    try:
+        yield
+    finally:
+        _PlainProgress.tell = None
+
+
+def announce(stage: str) -> None:
+    """Name a stage of seconds or more, which cannot count its steps."""
+    if _PlainProgress.tell:
+        _PlainProgress.last = time.monotonic()
+        _PlainProgress.tell(stage)
+
+
+def _with_lines(results: Iterable[Result], description: str, count: int) -> Iterator[Result]:
+    for done, result in enumerate(results, start=1):
+        if time.monotonic() - _PlainProgress.last > _SECONDS_BETWEEN_LINES:
+            announce(f"{description}: {done} of {count}")
+        yield result
+
+
 def show_progress(results: Iterable[Result], description: str, count: int) -> Iterable[Result]:
     if not is_watched():
-        return results
+        return _with_lines(results, description, count)
     from tqdm import tqdm
 
     return tqdm(results, description, count, leave=False, delay=_PROGRESS_AFTER_SECONDS)

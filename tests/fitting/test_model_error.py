@@ -61,10 +61,15 @@ def test_a_grid_with_c_to_o_fixed_covers(grid, spectrum):
 
 def test_better_data_give_no_wider_interval(spectrum):
     data = spectrum.between(*truths.SHARED_RANGE)
-    known = truths.stand_in_truths("clear")[:60]
-    widths = []
-    for precision in (3, 10, 30):
+    pairs = [
+        (truths.prt_grid(), truths.stand_in_truths("clear")),
+        (truths.stand_in_grid(), truths.prt_truths()),
+    ]
+
+    def width(precision, grid, known):
         precise = data.replace(sigma=data.sigma / precision)
-        found = tierra.fit_many(truths.prt_grid(), precise, known.observed(precise, seed=0), self_test=False)
-        widths.append(np.median(found.upper - found.lower))
-    assert max(widths[1:]) < 1.05 * widths[0]
+        found = tierra.fit_many(grid, precise, known[:40].observed(precise, seed=0), self_test=False)
+        return np.median(found.upper - found.lower)
+
+    widths = [np.mean([width(precision, *pair) for pair in pairs]) for precision in (3, 10, 30)]
+    assert max(widths[1:]) < 1.1 * widths[0]

@@ -70,7 +70,7 @@ def test_a_cool_planet_s_grid_in_equilibrium_is_widened_and_points_to_the_atmosp
     )
     found = tierra.fit(grid, observe(toy_depth(0.5, 1)), self_test=False, effective_samples=200)
     assert ("chemistry" in found.model_error.parts) == is_quenched
-    assert any("the default atmosphere" in remark for remark in fit_words.remarks(found)) == is_quenched
+    assert any("The default atmosphere" in remark for remark in fit_words.remarks(found)) == is_quenched
 
 
 def test_the_chemistry_is_riskiest_in_equilibrium_for_a_cool_planet():

@@ -1,5 +1,6 @@
 """`Atmosphere`: a planet's air, described by its chemistry and its opacities."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 import tierra
 from tierra.arrays import FloatArray, Json, PathLike, as_number, in_unit
 from tierra.atmosphere import equilibrium, parameters
-from tierra.atmosphere.absorbers import Absorbers, Folder, absorbers_of
+from tierra.atmosphere.absorbers import TRANSPARENT, Absorbers, Folder, absorbers_of
 from tierra.atmosphere.cells import cells_for
 from tierra.atmosphere.columns import BARS, Columns, Recipe
 from tierra.atmosphere.folders import folder_of
@@ -131,6 +132,20 @@ class Atmosphere:
 
     def __repr__(self) -> str:
         return f"<Atmosphere with {self.chemistry} chemistry>"
+
+    def with_chemistry(self, chemistry: Chemistry, also: Iterable[str] = ()) -> "Atmosphere":
+        """Return the same with another chemistry, and with those of the gases in `also` that have a table."""
+        other = copy.copy(self)
+        for cached in ("absorbers", "recipe"):
+            vars(other).pop(cached, None)
+        other._transit = None
+        other.chemistry = chemistry
+        other.name = _NAMES.get(chemistry, chemistry)
+        tabled = {gas for name in (*self.folder.gases, *self.folder.pairs) for gas in name.split("--")}
+        # The others are there already, unless the user has left them out.
+        added = [gas for gas in also if gas in tabled and gas in TRANSPARENT and gas not in self.without]
+        other.free = list(dict.fromkeys([*self.free, *added]))
+        return other
 
     @property
     def span(self) -> tuple[float, float]:

@@ -84,6 +84,11 @@ def _kelvin_nodes(tables: list[LineTable], coolest: float, hottest: float) -> Fl
     return np.array(nodes[first : max(int(np.searchsorted(nodes, hottest)), int(first) + 1) + 1])
 
 
+def depths_from(tables: _core.Tables, columns: Columns, cells: int) -> FloatArray:
+    """Return `[atmospheres, cells]` above the planet's depth, from tables that hold `Transit.arrays`."""
+    return _core.atmosphere_depths(tables, columns.rows).reshape(len(columns.rows), -1)[:, :cells]
+
+
 class Transit:
     """A planet's spectra on some cells. The first of `species` are the absorbers' gases with lines."""
 
@@ -176,5 +181,4 @@ class Transit:
 
     def depths(self, columns: Columns) -> FloatArray:
         """Return `[atmospheres, cells]`, whose means are the planet's depth."""
-        above = _core.atmosphere_depths(self._tables, columns.rows).reshape(len(columns.rows), -1)
-        return above[:, : self._count] + self.planet.depth
+        return depths_from(self._tables, columns, self._count) + self.planet.depth

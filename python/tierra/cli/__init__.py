@@ -54,8 +54,9 @@ def _respond(words: list[str]) -> str:
         return command_help(name)
     call = parse(name, words[1:])
     from tierra.cli import actions
+    from tierra.tasks import plain_progress
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), plain_progress(_tell):
         warnings.simplefilter("always", Notice)
         warnings.showwarning = _show_warning
         return with_flags("\n".join(actions.run(name, call)))

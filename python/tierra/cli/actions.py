@@ -29,15 +29,16 @@ def _dask_executor(address: str, stack: ExitStack) -> Executor:
 
 def _fit(call: Invocation, options: Json) -> list[str]:
     from tierra.cli.fit_options import describe_fit
-    from tierra.commands.fit import fit_files
+    from tierra.commands.fit import Wishes, fit_files
     from tierra.report.fit_words import fit_lines
 
     description = describe_fit([(key, value) for key, value in call.given if key in options])
     output = options["output"]
-    result, record = fit_files(description, output, "no_figures" not in options, options.get("executor"))
+    wishes = Wishes("no_figures" not in options, options.get("figure_bins"), "fit_only" in options)
+    written = fit_files(description, output, wishes, options.get("executor"))
     return [
-        *terminal.input_lines(record["inputs"]),
-        *fit_lines(result),
+        *terminal.input_lines(written.record["inputs"]),
+        *fit_lines(written.result, written.findings),
         f"Report: {Path(output, 'report.html')}",
     ]
 
@@ -48,7 +49,7 @@ def _demo(output: str) -> list[str]:
 
     results, reports = run_demo(output)
     ending = f"\nWrote {output}; start with {Path(output, 'atmosphere', 'report.html')}"
-    return [*terminal.demo_lines(reports, *map(fit_lines, results)), ending]
+    return [*terminal.demo_lines(reports, *(fit_lines(one.result, one.findings) for one in results)), ending]
 
 
 def _replay(call: Invocation, options: Json) -> list[str]:

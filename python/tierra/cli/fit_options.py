@@ -12,9 +12,9 @@ from tierra.io.stored.fit_settings import document_of, read_request
 _SECTION_OF = {option.key: "grid" for option in GRID_READING} | {
     option.key: "spectrum" for option in (*SPECTRUM_READING, *SPECTRUM_RESPONSE)
 }
-_STAR_KEYS = {"star": "path", "star_temperature": "temperature"}
+_STAR_KEYS = {"star": "path", "star_temperature": "temperature", "star_gravity": "gravity"}
 _LISTS = ("chemistry", "gases", "free", "without", "line_lists")
-_NOT_SETTINGS = ("settings", "output", "no_figures")
+_NOT_SETTINGS = ("settings", "output", "no_figures", "figure_bins", "fit_only")
 
 
 def _prior(text: str) -> Json:
@@ -58,6 +58,9 @@ def describe_fit(given: list[tuple[str, Any]]) -> Json:
             document[key] = [value for other, value in given if other == key]
         elif key == "tie":
             document.setdefault(key, []).append([name.strip() for name in value.split(",")])
+        elif key == "tie_spots":
+            sets = [[name.strip() for name in text.split(",")] for other, text in given if other == key]
+            document[key] = ["all"] in sets or sets
         elif key == "prior":
             document.setdefault("priors", {}).update(_prior(value))
         elif key in _STAR_KEYS:

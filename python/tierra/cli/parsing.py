@@ -8,7 +8,7 @@ from tierra.cli.table import COMMANDS, Option, options_of
 from tierra.errors import InputError
 
 _WHOLE = {"N"}
-_REAL = {"P", "Q", "SHARE", "DEX", "WIDTH", "K", "MICRON", "POWER"}
+_REAL = {"P", "Q", "SHARE", "DEX", "WIDTH", "K", "MICRON", "POWER", "LOGG"}
 
 
 class Invocation(NamedTuple):

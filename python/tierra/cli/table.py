@@ -133,12 +133,22 @@ COMMANDS = {
                 *SPECTRUM_RESPONSE,
                 repeats=True,
             ),
+            *_grouped(
+                "unocculted spots and faculae",
+                Option("star", "PATH", "a folder of PHOENIX or BT-Settl spectra, or a table of spectra"),
+                Option("star-temperature", "K", "temperature of the star's photosphere"),
+                Option("star-gravity", "LOGG", "its log g in cgs, if the folder has several"),
+                Option(
+                    "tie-spots",
+                    "A,B",
+                    "these data sets, or all, share their spots (default: each has its own); repeatable",
+                    repeats=True,
+                ),
+            ),
             *_grouped("if a spectrum is refused or misread", *SPECTRUM_READING[1:], repeats=True),
             *_grouped("reading a grid", *GRID_READING, repeats=True),
             *_grouped(
                 _MODEL,
-                Option("star", "FILE", "table of stellar spectra; adds unocculted spots and faculae"),
-                Option("star-temperature", "K", "temperature of the star's photosphere"),
                 Option(
                     "model-error",
                     "WIDTH",
@@ -154,6 +164,10 @@ COMMANDS = {
             Option("seed", "N", "random seed (default 0)"),
             Option("effective-samples", "N", "fewest effective samples (default 2000)"),
             Option("no-self-test", "", "skip the test on held-out models"),
+            Option("fit-only", "", "skip an atmosphere's detections, exclusions and test of the star"),
+            Option(
+                "figure-bins", "N", "points in the spectrum's figures (default: as many as show the features)"
+            ),
             Option("no-figures", "", "write the tables and the page without figures"),
             _SCHEDULER,
         ),

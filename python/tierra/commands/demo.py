@@ -4,27 +4,22 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from tierra import example, kernels
 from tierra.arrays import FloatArray, Json, PathLike
-from tierra.atmosphere.model import Atmosphere
 from tierra.commands.audit import run_audit, write_grid_bundles
-from tierra.commands.fit import fit_files
+from tierra.commands.fit import Wishes, Written, fit_files
 from tierra.commands.prepare import prepare
 from tierra.commands.protocol import run_protocol
 from tierra.errors import InputError
-from tierra.fitting.results import Verdict
+from tierra.example import planets
 from tierra.io.documents import write_json
 from tierra.io.outputs import new_directory
 from tierra.io.spectra.reader import read_spectrum
 from tierra.io.stored.bundles import write_bundle
-from tierra.io.stored.fit_record import FitRecord
 from tierra.io.stored.fit_request import InputFile
 from tierra.io.stored.fit_settings import read_request, write_request
 from tierra.io.stored.fits import SETTINGS_FILE
 from tierra.io.stored.prepared import read_prepared
-from tierra.planet import planet_of
 from tierra.protocol.draws import UNSHIFTED
 from tierra.protocol.prepared import PreparedGrid
 from tierra.report.protocol_figure import draw_summary
@@ -45,15 +40,6 @@ _EXAMPLE_FILES = (
     example.SPECTRUM,
     example.NOTICE,
 )
-_PLANET = "mass=0.28,radius=1.279,star_radius=0.932,temperature=1170"
-_ATMOSPHERE = {
-    "log_metallicity": 1.0,
-    "carbon_to_oxygen": 0.4,
-    "temperature": 950,
-    "log_cloud_top": -1.5,
-    "log_SO2": -5,
-}
-_ERROR = 6e-5
 
 
 def _noisy_state(grid: PreparedGrid, wanted: Json) -> tuple[Json, FloatArray]:
@@ -130,18 +116,18 @@ def _design(outcomes: Json) -> Json:
     }
 
 
-def _fit_atmosphere(folder: Path) -> tuple[Verdict, FitRecord]:
-    """The stand-in opacities make the spectrum too."""
+def _fit_atmosphere(folder: Path) -> Written:
+    """The stand-in opacities make the spectra too."""
     opacities = example.write_opacities(folder / "example" / "opacities")
-    air = Atmosphere(planet_of(_PLANET), opacities, "equilibrium", example.GASES)
-    edges = np.geomspace(2.87, 5.15, 59)
-    depth = kernels.bin_shifted(*air(**_ATMOSPHERE), edges[:-1], edges[1:], 0)[0]
-    depth += _ERROR * kernels.standard_normal(depth.size, seed=_NOISE_SEED)
+    planets.write_planets(folder / "example", opacities)
     spectrum = folder / "example" / "g395h.csv"
-    rows = np.column_stack([edges[:-1], edges[1:], depth, np.full(depth.size, _ERROR)])
-    np.savetxt(spectrum, rows, "%.7g", ",", header="wave_low,wave_high,depth,error", comments="")
-    files = {"planet": _PLANET, "opacities": opacities, "gases": example.GASES, "spectrum": spectrum}
-    found = fit_files(files, folder / "atmosphere", True, None)
+    files = {
+        "planet": planets.GIANT.planet,
+        "opacities": opacities,
+        "gases": example.GASES,
+        "spectrum": spectrum,
+    }
+    found = fit_files(files, folder / "atmosphere", Wishes(), None)
     # The folder gets its final name only later, so the settings name their files from where they lie.
     path = folder / "atmosphere" / SETTINGS_FILE
     request = read_request(path)
@@ -167,14 +153,14 @@ def demo(output: PathLike) -> Json:
     return run_demo(output)[1]
 
 
-def run_demo(output: PathLike) -> tuple[tuple[Verdict, Verdict], Json]:
+def run_demo(output: PathLike) -> tuple[tuple[Written, Written], Json]:
     with new_directory(output) as folder:
         (folder / "example").mkdir()
         for path in _EXAMPLE_FILES:
             shutil.copyfile(path, folder / "example" / path.name)
-        of_atmosphere, atmosphere = _fit_atmosphere(folder)
+        atmosphere = _fit_atmosphere(folder)
         files = {"grid": example.EQUILIBRIUM, "spectrum": example.SPECTRUM}
-        result, fitted = fit_files(files, folder / "fit", True, None)
+        fitted = fit_files(files, folder / "fit", Wishes(), None)
         prepared = [folder / "prepared" / grid.stem for grid in (example.EQUILIBRIUM, example.DISEQUILIBRIUM)]
         for path in prepared:
             prepare(example.FOLDER / f"{path.name}.nc", example.SPECTRUM, path, family="custom")
@@ -182,5 +168,10 @@ def run_demo(output: PathLike) -> tuple[tuple[Verdict, Verdict], Json]:
         draw_summary(report, folder / "protocol.png")
         audits = _audit_cases(folder / "audit", *prepared)
         write_json(folder / "demo-design.json", _design(audits))
-    fits = {"atmosphere": atmosphere, "atmosphere_truth": _ATMOSPHERE, "fit": fitted, "truth": example.TRUTH}
-    return (of_atmosphere, result), fits | {"protocol": report, "audits": audits}
+    fits = {
+        "atmosphere": atmosphere.record,
+        "atmosphere_truth": planets.GIANT.truth,
+        "fit": fitted.record,
+        "truth": example.TRUTH,
+    }
+    return (atmosphere, fitted), fits | {"protocol": report, "audits": audits}

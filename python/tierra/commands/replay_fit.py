@@ -5,6 +5,7 @@ from pathlib import Path
 from tierra.atmosphere.folders import folder_of, tables_in
 from tierra.commands.fit import load
 from tierra.errors import InputError, about, reading
+from tierra.fitting.findings.gathered import findings_of
 from tierra.io.documents import first_difference
 from tierra.io.stored.fit_record import FitRecord, Inputs, VerdictRecord, interval_from, result_record
 from tierra.io.stored.fits import RESULT_FILE, SETTINGS_FILE, read_fit
@@ -59,7 +60,8 @@ def replay_fit(folder: Path) -> tuple[FitRecord, str]:
         "file and input hashes, and the intervals from their samples. The machine or the version differs"
     )
     try:
-        fresh = result_record(loaded.fit(None), loaded.inputs)
+        result = loaded.fit(None)
+        fresh = result_record(result, loaded.inputs, findings_of(result) if stored["exclusion"] else None)
     except InputError as error:
         return stored, f"{checked}, and today's rules refuse these settings: {error}"
     if not _has_same_environment(stored, fresh):

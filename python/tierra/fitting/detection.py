@@ -29,17 +29,19 @@ from tierra.fitting.trust.verdict import (
 from tierra.shown import Shown
 from tierra.tasks import single_threaded_blas
 
+DETECTED = 3.0
+"""From this ln B on, false alarms are rare."""
 # About the width of a molecular band, in ln(wavelength).
 _WINDOW = 0.06
 # A range is listed if it gives this share of what the strongest does.
 _LISTED_SHARE = 0.25
 _MOST_RANGES = 4
-_CAUTIONS = (TOO_COARSE, OTHER_PLANET, WRONG_SIZE, NO_FIT, UNEXPLAINED, NO_FEATURES)
+CAUTIONS = (TOO_COARSE, OTHER_PLANET, WRONG_SIZE, NO_FIT, UNEXPLAINED, NO_FEATURES)
 
 
 @dataclass(frozen=True, repr=False)
 class Detection(Shown):
-    """What `compare` returns. A positive natural logarithm favours `with_it`."""
+    """The evidence for a gas, or for the side `with_it`. A positive natural logarithm favours it."""
 
     log_bayes_factor: float
     """The headline: both sides may differ from the data as grids are known to."""
@@ -56,14 +58,6 @@ class Detection(Shown):
     """The microns that favour the winner most, the strongest first."""
     cautions: list[str]
     """Reasons, as a fit gives them, to doubt that even the winner describes the data."""
-    faults_of_loser: list[str]
-    """The same for the other side. Unless the difference tested explains them, ln B credits it wrongly."""
-    differences: list[Difference]
-    """What is tested: each parameter in which the sides differ, as far as they state it."""
-    chi2_as_given: tuple[float, float]
-    """Each side's least chi-square with no cloud, feature scale or dilution: this can reject a model."""
-    fits: tuple[Fit, Fit]
-    """With it and without it. Each one's target is its first free axis."""
 
     def __repr__(self) -> str:
         return f"<ln B = {self.log_bayes_factor:z.1f} +- {self.log_bayes_factor_error:.2f}>"
@@ -72,6 +66,20 @@ class Detection(Shown):
         from tierra.report.notebook import detection_lines
 
         return "\n".join(detection_lines(self))
+
+
+@dataclass(frozen=True, repr=False)
+class Contest(Detection):
+    """What `compare` returns."""
+
+    faults_of_loser: list[str]
+    """The other side's cautions. Unless the difference tested explains them, ln B credits it wrongly."""
+    differences: list[Difference]
+    """What is tested: each parameter in which the sides differ, as far as they state it."""
+    chi2_as_given: tuple[float, float]
+    """Each side's least chi-square with no cloud, feature scale or dilution: this can reject a model."""
+    fits: tuple[Fit, Fit]
+    """With it and without it. Each one's target is its first free axis."""
 
 
 def _fit_side(problem: Problem) -> Fit:
@@ -96,7 +104,7 @@ def _log_factor(with_it: Fit, without_it: Fit) -> tuple[float, float]:
     return with_it.log_evidence - without_it.log_evidence, error
 
 
-def _driving_ranges(data: Data, gains: FloatArray) -> list[tuple[float, float]]:
+def driving_ranges(data: Data, gains: FloatArray) -> list[tuple[float, float]]:
     order = np.argsort(data.wavelength)
     position = np.log(data.wavelength[order])
     stops = np.searchsorted(position, position + _WINDOW)
@@ -123,7 +131,7 @@ def compare(
     *,
     executor: Executor | None = None,
     **options: Unpack[FitOptions],
-) -> Detection:
+) -> Contest:
     """Weigh the evidence for a molecule, or anything else that only one of two grids has.
 
     Args:
@@ -154,15 +162,15 @@ def compare(
     squares = [data.whiten(data.depth - fit.best_model) ** 2 for fit in fits]
     contributions = (squares[1] - squares[0]) / 2
     winner, loser = fits if log_factor > 0 else fits[::-1]
-    return Detection(
+    return Contest(
         log_factor,
         error,
         *_log_factor(*exact),
         wavelength=data.wavelength,
         contributions=contributions,
-        driving_ranges=_driving_ranges(data, np.sign(log_factor) * contributions),
-        cautions=[reason for reason in winner.reasons if reason in _CAUTIONS],
-        faults_of_loser=[reason for reason in loser.reasons if reason in _CAUTIONS],
+        driving_ranges=driving_ranges(data, np.sign(log_factor) * contributions),
+        cautions=[reason for reason in winner.reasons if reason in CAUTIONS],
+        faults_of_loser=[reason for reason in loser.reasons if reason in CAUTIONS],
         differences=differences,
         chi2_as_given=chi2_as_given,
         fits=fits,

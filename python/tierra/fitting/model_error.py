@@ -14,10 +14,10 @@ from tierra import kernels
 from tierra.arrays import FloatArray
 from tierra.axis_names import CARBON_TO_OXYGEN, METALLICITY, MOLECULAR_WEIGHT
 
-SIZES = {"codes": 0.17, "metal_rich": 0.14, "narrow": 4.0, "chemistry": 0.66}
+SIZES = {"codes": 0.16, "metal_rich": 0.13, "narrow": 4.63, "chemistry": 0.7}
 """Of each part, in dex for each unit of its driver."""
 GAS = "gas"
-MULTIPLES = {METALLICITY: 1.0, CARBON_TO_OXYGEN: 0.9, GAS: 1.5, MOLECULAR_WEIGHT: 1.0}
+MULTIPLES = {METALLICITY: 1.0, CARBON_TO_OXYGEN: 0.9, GAS: 1.6, MOLECULAR_WEIGHT: 1.0}
 """Each kind of quantity's error for one dex of the metallicity's, before its `leverage`."""
 
 LIGHTEST = 2.3

@@ -176,11 +176,11 @@ class Verdict(Shown, ABC):
         """The same without the model error, and with rivals weighted by their evidence alone."""
         return {self.target.name: self.marginals[1].draws.ravel()}
 
-    def plot(self) -> "Figure":
-        """Return a Matplotlib figure of the data, the model and the residuals."""
+    def plot(self, bins: int | None = None) -> "Figure":
+        """Return a Matplotlib figure of the data in about `bins` points, the model and the residuals."""
         from tierra.report.spectrum_figure import spectrum_figure
 
-        return spectrum_figure(self)
+        return spectrum_figure(self, bins)
 
     def corner(self) -> "Figure":
         """Return a Matplotlib figure of the posterior of the axes and the main nuisances."""

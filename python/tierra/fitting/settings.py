@@ -43,6 +43,7 @@ class FitOptions(TermOptions, _OtherSwitches, total=False):
     discrepancy_length: float
     split: Sequence[float]
     tie: Sequence[Sequence[str | int]]
+    tie_spots: bool | Sequence[Sequence[str | int]]
     self_test: bool
     maximum_width: float | None
     effective_samples: int
@@ -89,10 +90,12 @@ class Settings(SimpleNamespace):
         priors: For any axis or nuisance, by name: a fixed value, a `(low, high)` range or a `Normal`.
             `offset[SEGMENT]` is that segment's offset from the first, in ppm.
         model_error: What differs between codes and mimics the target, as a standard deviation in its unit.
-            By default it is calibrated for metallicity and C/O; 0 leaves it out.
+            By default it is calibrated for the composition; 0 leaves it out.
         discrepancy_length: Over what range of ln(wavelength) the discrepancy is correlated; by default 0.045.
         split: Wavelengths in microns, at each of which a new segment with its own offset begins.
         tie: Sets of segments that share an offset, by name or by number from 1.
+        tie_spots: True if all data sets share the star's spots, or the sets that do. By default each is a
+            visit with its own.
         self_test: Whether to check the interval on models held out of the grid; by default true.
         maximum_width: The widest 90% interval to accept, in the target's unit; by default any.
         effective_samples: The fewest effective samples of any parameter; by default 2000.
@@ -129,6 +132,8 @@ class Settings(SimpleNamespace):
         )
         self.split = [as_number("split", microns, 0) for microns in _as_list(options.get("split", []))]
         self.tie = _ties(options.get("tie", []))
+        spots = options.get("tie_spots", False)
+        self.tie_spots = bool(spots) if isinstance(spots, bool | np.bool_) else _ties(spots)
         self.self_test = as_switch("self_test", options.get("self_test", True))
         width = options.get("maximum_width")
         self.maximum_width = None if width is None else as_number("maximum_width", width, 0)

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from tierra.fitting.findings.gathered import Findings
 from tierra.fitting.posterior.leave_one_out import RELIABLE_K
 from tierra.fitting.results import Verdict
 from tierra.prose import symbol
 from tierra.report import words
 from tierra.report.drawing import COLOURS, TWO_COLUMNS, label, new_figure, save, wavelength_axis
+from tierra.report.finding_figures import contributions_figure, exclusion_figure
 from tierra.report.names import data_set_names
 from tierra.report.posterior_figures import corner_figure, posterior_figure, title_of
 from tierra.report.quantities import quantities
@@ -97,28 +99,32 @@ def _comparison(result: Verdict) -> Figure:
     return figure
 
 
-_DRAWERS: dict[str, Callable[[Verdict], Figure]] = {
-    "corner": corner_figure,
-    "spectrum": spectrum_figure,
-    "influence": _influence,
-    "self_test": _self_test,
-    "posterior": posterior_figure,
-    "comparison": _comparison,
-}
-
-
-def _draw(result: Verdict, folder: Path, name: str) -> bytes:
-    save(_DRAWERS[name](result), folder / f"{name}.png", folder / f"{name}.pdf")
-    return (folder / f"{name}.png").read_bytes()
-
-
-def draw_all(result: Verdict, folder: Path) -> dict[str, bytes]:
-    """Write the figures that apply into `folder`, and return each one's PNG."""
-    test = result.ranked[0].self_test
-    applies = {
-        "self_test": test is not None and test.truth.size,
-        "comparison": len(result.ranked) > 1 or result.without,
+def _drawers(result: Verdict, findings: Findings | None, bins: int | None) -> dict[str, Callable[[], Figure]]:
+    """Return those of the figures that apply, the slowest first."""
+    drawers: dict[str, Callable[[], Figure]] = {
+        "corner": partial(corner_figure, result),
+        "spectrum": partial(spectrum_figure, result, bins),
+        "influence": partial(_influence, result),
     }
-    names = [name for name in _DRAWERS if applies.get(name, True)]
-    drawn = list(run_tasks(partial(_draw, result, folder), names, "drawing", locally="forks"))
-    return dict(zip(names, drawn, strict=True))
+    if (test := result.ranked[0].self_test) and test.truth.size:
+        drawers["self_test"] = partial(_self_test, result)
+    drawers["posterior"] = partial(posterior_figure, result)
+    if len(result.ranked) > 1 or result.without:
+        drawers["comparison"] = partial(_comparison, result)
+    if findings:
+        drawers["exclusion"] = partial(exclusion_figure, findings.exclusion)
+        if not findings.is_flat:
+            drawers["contributions"] = partial(contributions_figure, findings.detections, bins)
+    return drawers
+
+
+def draw_all(result: Verdict, findings: Findings | None, folder: Path, bins: int | None) -> dict[str, bytes]:
+    """Write the figures into `folder`, and return each one's PNG."""
+    drawers = _drawers(result, findings, bins)
+
+    def draw(name: str) -> bytes:
+        save(drawers[name](), folder / f"{name}.png", folder / f"{name}.pdf")
+        return (folder / f"{name}.png").read_bytes()
+
+    drawn = list(run_tasks(draw, list(drawers), "drawing", locally="forks"))
+    return dict(zip(drawers, drawn, strict=True))

@@ -5,8 +5,13 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
+from tierra.fitting.findings.exclusion import Exclusion
+from tierra.fitting.findings.gases import Detections
 from tierra.fitting.posterior.interval import Interval
 from tierra.fitting.results import Fit, Verdict
+from tierra.report.finding_words import driving_text
 from tierra.report.quantities import categories_text
 
 
@@ -81,3 +86,20 @@ def spectrum_csv(fit: Fit) -> str:
         "loo_target_shift": loo.target_shift,
     }
     return _csv([list(columns), *zip(*(values.tolist() for values in columns.values()), strict=True)])
+
+
+def detections_csv(detections: Detections) -> str:
+    factors = ("log_bayes_factor", "log_bayes_factor_error", "log_bayes_factor_without_discrepancy")
+    rows: list[list[Any]] = [
+        ["gas", *factors, "median", "lower", "upper", "constraint", "driven_by_um", "stand_ins"]
+    ]
+    for gas, found in detections.items():
+        values = [*(getattr(found, name) for name in factors), *_target_cells(found.abundance).values()]
+        rows.append([gas, *values, driving_text(found).replace("–", " to "), " ".join(found.stand_ins)])
+    return _csv(rows)
+
+
+def exclusion_csv(exclusion: Exclusion) -> str:
+    tops, metallicities = np.meshgrid(exclusion.log_cloud_top, exclusion.log_metallicity, indexing="ij")
+    columns = np.round([tops, metallicities, exclusion.sigma, exclusion.usual_sigma], 3).reshape(4, -1)
+    return _csv([["log_cloud_top", "log_metallicity", "sigma", "usual_sigma"], *columns.T.tolist()])

@@ -3,11 +3,12 @@
 import math
 
 from tierra.axis_names import METALLICITY
+from tierra.fitting.findings.gathered import Findings
 from tierra.fitting.posterior.interval import Interval, limit_level
 from tierra.fitting.results import Fit, Verdict
 from tierra.fitting.trust.self_test import SelfTest
-from tierra.report import words
-from tierra.report.quantities import decimals, equation, quantities, quoted
+from tierra.report import finding_words, words
+from tierra.report.quantities import decimals, equation, quantities, quoted, two_figures
 from tierra.report.terminal import decision_lines, table
 
 _ERROR_CAUSES = {
@@ -27,7 +28,7 @@ def _times_solar(result: Verdict) -> str:
     """Return nothing unless the target is a metallicity with a bound."""
     if result.target.meaning != METALLICITY or max(-result.lower, result.upper) > _LARGEST_DEX:
         return ""
-    lower, upper = (f"{float(f'{10**end:.2g}'):g}" for end in (result.lower, result.upper))
+    lower, upper = (two_figures(10**end) for end in (result.lower, result.upper))
     spans = {
         "measurement": f"{lower} to {upper} times solar",
         "lower_limit": f"above {lower} times solar",
@@ -111,7 +112,7 @@ def _modes(result: Verdict) -> str:
 def _errors_too_large(result: Verdict) -> str:
     fit = result.ranked[0]
     factor = math.sqrt(fit.freedom / max(fit.chi2, 1e-300))
-    amount = f"about {float(f'{factor:.2g}'):g} times" if factor < 100 else "over 100 times"
+    amount = f"about {two_figures(factor)} times" if factor < 100 else "over 100 times"
     return f"The errors are {amount} the scatter of the data about the best model, so they may be overstated"
 
 
@@ -150,8 +151,8 @@ def remarks(result: Verdict) -> list[str]:
         if fit.is_likely_quenched:
             found.append(
                 f"{name} is taken to be in chemical equilibrium, but a planet this cool is probably "
-                f"quenched, "
-                "so the interval is widened. Fit the default atmosphere, which allows for that, by giving `planet=` and no grid"
+                f"quenched, so "
+                "the interval is widened. The default atmosphere allows for that: give `planet=` and no grid"
             )
         if fit.axes_on_edge:
             found.append(f"Pressed against an edge of {name}: {', '.join(fit.axes_on_edge)}")
@@ -221,16 +222,23 @@ def _composition(result: Verdict) -> list[str]:
     ]
 
 
-def fit_lines(result: Verdict) -> list[str]:
+def fit_lines(result: Verdict, findings: Findings | None = None) -> list[str]:
     fit = result.ranked[0]
-    lines = [headline(result), width_budget(result), *decision_lines(result.decision, result.reasons)]
+    lines = (
+        finding_words.flat_lines(findings)
+        if findings and findings.is_flat
+        else [headline(result), width_budget(result)]
+    )
+    lines += decision_lines(result.decision, result.reasons)
     lines += [*_composition(result), *remarks(result), fit_quality(fit), offsets_text(fit)]
     lines += [
         f"Your prior for {given.name}: {given.describe()}" for given in fit.posterior.problem.users_priors
     ]
-    if len(result.ranked) == 1:
-        lines.append(f"Self-test {self_test_text(fit.self_test)}")
-    else:
+    if len(result.ranked) > 1:
         lines += [*table(rival_rows(result)), disagreement_text(result)]
+    elif not findings:
+        lines.append(f"Self-test {self_test_text(fit.self_test)}")
     lines += [f"Without {name}: {quoted(interval).text}" for name, interval in result.without.items()]
+    if findings:
+        lines += finding_words.other_lines(findings)
     return list(filter(None, lines))

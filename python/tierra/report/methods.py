@@ -7,16 +7,20 @@ from importlib.resources import files
 import numpy as np
 
 import tierra
+from tierra.axis_names import CARBON_TO_OXYGEN, METALLICITY, MOLECULAR_WEIGHT
+from tierra.fitting.findings.gathered import Findings
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.results import Fit, Verdict
-from tierra.prose import escaped, listed, named, symbol, with_signs
-from tierra.report import fit_words, words
-from tierra.report.latex import symbol_of, value_of
+from tierra.prose import escaped, listed, named, pressures, symbol, with_signs
+from tierra.report import finding_latex, fit_words, words
+from tierra.report.latex import symbol_of
+from tierra.report.latex_cells import value_of
 from tierra.report.names import given_names, segment_names, span_of
-from tierra.report.quantities import label_of, quantities, quoted
+from tierra.report.quantities import in_bar, label_of, quantities, quoted
 
 _LISTED_MASKS = 6
+_ALSO_QUOTED = (METALLICITY, CARBON_TO_OXYGEN, MOLECULAR_WEIGHT, "temperature")
 
 
 def _data(data: Data) -> list[str]:
@@ -76,7 +80,7 @@ def _priors(parameters: list[Parameter], data: Data) -> str:
         family = {other.describe() for other in parameters if other.family == parameter.family}
         name = named(parameter.meaning) if symbol(parameter.meaning) else escaped(label_of(parameter))
         if parameter.segment and (len(family) > 1 or parameter.family == "offset"):
-            name += f" of {escaped(segments[parameter.segment])}"
+            name += f" of {escaped(segments.get(parameter.segment, parameter.segment))}"
         unit = parameter.unit.replace("micron", "µm")
         items.append(f"{name}: {with_signs(f'{parameter.describe()} {unit}'.strip())}")
     return "; ".join(dict.fromkeys(items))
@@ -163,6 +167,36 @@ def _finding(result: Verdict) -> list[str]:
     return [found, _width(result)]
 
 
+def _composition(result: Verdict) -> list[str]:
+    """Of an atmosphere: the other quantities that a paper quotes, as far as the data bound them."""
+    fit = result.ranked[0]
+    if result.reasons or MOLECULAR_WEIGHT not in fit.intervals:
+        return []
+    phrases = []
+    for quantity in quantities(fit)[1:]:
+        name = quantity.parameter.name
+        if name in _ALSO_QUOTED and quantity.value.mathematics:
+            joint = "= " if fit.intervals[name].constraint == "measurement" else ""
+            unit = rf"\,{escaped(quantity.parameter.unit)}" if quantity.parameter.unit else ""
+            phrases.append(f"${quantity.symbol} {joint}{quantity.value.mathematics}${unit}")
+    if "log_cloud_top" in fit.intervals and (bars := in_bar(fit.intervals["log_cloud_top"])):
+        phrases.append(rf"a cloud top at {pressures(bars)}\,bar")
+    which = "The same fit" if len(result.ranked) == 1 else "Set 1"
+    kinds = escaped(fit_words.levels(result.settings.level))
+    return [f"{which} gives {listed(phrases)} ({kinds})."] if phrases else []
+
+
+def _with_findings(of_fit: list[str], findings: Findings) -> list[str]:
+    """A fit that sees no features leads with what is ruled out."""
+    excluded = finding_latex.exclusion_result(findings.exclusion)
+    method = finding_latex.exclusion_method(findings.exclusion)
+    gases = finding_latex.detection_sentences(findings.detections)
+    star = finding_latex.star_sentences(findings.star) if findings.star else []
+    if findings.is_flat:
+        return ["We detect no features of an atmosphere.", *excluded, *method, *star, *of_fit, *gases]
+    return [*of_fit, *gases, *star, *method, *excluded]
+
+
 def _rivals(result: Verdict) -> list[str]:
     share_terms = (
         len({tuple(term.name for term in fit.posterior.problem.terms) for fit in result.ranked}) == 1
@@ -185,7 +219,7 @@ def _rivals(result: Verdict) -> list[str]:
     ]
 
 
-def paragraph(result: Verdict) -> str:
+def paragraph(result: Verdict, findings: Findings | None = None) -> str:
     """It cites with natbib's `\\citep`."""
     fit = result.ranked[0]
     sentences = [
@@ -195,8 +229,11 @@ def paragraph(result: Verdict) -> str:
         *_terms(fit),
         *_checks(fit),
         *_finding(result),
+        *_composition(result),
         *(f"{with_signs(caution)}." for caution in fit_words.cautions(result)),
     ]
+    if findings:
+        sentences = _with_findings(sentences, findings)
     return textwrap.fill(" ".join(sentences), 100, break_long_words=False, break_on_hyphens=False) + "\n"
 
 

@@ -6,23 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from tierra.fitting.detection import Detection
+from tierra.fitting.detection import Contest, Detection
+from tierra.fitting.findings.exclusion import Exclusion
+from tierra.fitting.findings.gases import Detections, GasDetection
+from tierra.fitting.findings.star import StarEvidence
 from tierra.fitting.forecasting import Forecast
 from tierra.fitting.many import ManyFits
 from tierra.fitting.results import Comparison, Fit
 from tierra.grid import Grid
-from tierra.report import fit_words, words
-from tierra.report.quantities import quantities, quoted
+from tierra.report import finding_words, fit_words, words
+from tierra.report.quantities import equation, quantities, quoted
 from tierra.spectrum import Spectrum
 
 Rows = list[tuple[str, ...]]
 
-# Jeffreys's scale, as Trotta (2008) gives it, with the middle step raised to where false alarms are rare.
-_STRENGTHS = {5.0: "strong", 3.0: "moderate", 1.0: "weak"}
 _LISTED_CATEGORIES = 8
 
 
-def _what_was_tested(found: Detection) -> list[str]:
+def _what_was_tested(found: Contest) -> list[str]:
     differences = [
         f"{name} ({with_it or 'none'} with it, {without_it or 'none'} without)"
         for name, with_it, without_it in found.differences
@@ -47,8 +48,7 @@ def _what_was_tested(found: Detection) -> list[str]:
 
 
 def detection_lines(found: Detection) -> list[str]:
-    size = abs(found.log_bayes_factor)
-    strength = next((word for least, word in _STRENGTHS.items() if size >= least), "")
+    strength = words.strength_of(found.log_bayes_factor)
     side = "for" if found.log_bayes_factor > 0 else "against"
     verdict = f"{strength} evidence {side} it" if strength else "the data do not tell"
     lines = [
@@ -57,14 +57,18 @@ def detection_lines(found: Detection) -> list[str]:
         f"{found.log_bayes_factor_without_discrepancy_error:.2f}. That holds only if one side is exact: "
         "it also credits whatever other error of the models the extra physics can imitate. Quote the first.",
     ]
-    if not found.fits[0].settings.discrepancy:
+    if isinstance(found, Contest) and not found.fits[0].settings.discrepancy:
         lines[1] = "The discrepancy is switched off, so this holds only if one side is exact."
     if strength and found.driving_ranges:
         ranges = ", ".join(f"{low:.2f}-{high:.2f}" for low, high in found.driving_ranges)
         lines.append(f"Driven by {ranges} micron")
-    lines += _what_was_tested(found)
+    faults = []
+    if isinstance(found, GasDetection):
+        lines.append(equation(f"log_{found.gas}", found.abundance))
+    if isinstance(found, Contest):
+        lines += _what_was_tested(found)
+        faults = [key for key in found.faults_of_loser if key not in found.cautions]
     lines += [f"Caution, even for the better side: {words.REASONS[key].meaning}" for key in found.cautions]
-    faults = [key for key in found.faults_of_loser if key not in found.cautions]
     return lines + [f"Why the other side fails: {words.REASONS[key].meaning}" for key in faults]
 
 
@@ -76,6 +80,21 @@ def _rows(value: Any) -> Rows:
 @_rows.register
 def _of_detection(found: Detection) -> Rows:
     return [(line,) for line in detection_lines(found)]
+
+
+@_rows.register
+def _of_detections(found: Detections) -> Rows:
+    return [*map(tuple, finding_words.detection_rows(found))]
+
+
+@_rows.register
+def _of_exclusion(found: Exclusion) -> Rows:
+    return [*map(tuple, finding_words.exclusion_rows(found) + finding_words.composition_rows(found))]
+
+
+@_rows.register
+def _of_star(found: StarEvidence) -> Rows:
+    return [*map(tuple, finding_words.star_rows(found))]
 
 
 @_rows.register

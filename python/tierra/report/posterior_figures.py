@@ -10,7 +10,7 @@ from tierra.arrays import FloatArray
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.results import Verdict
 from tierra.report.drawing import COLOURS, ONE_COLUMN, TWO_COLUMNS, label, new_figure
-from tierra.report.quantities import Quantity, Quoted, quantities, quoted
+from tierra.report.quantities import Quantity, Quoted, quantities, quoted, unit_of
 
 _CORNER_SIZE = 7
 _BINS = 28
@@ -18,7 +18,7 @@ _PANEL_INCHES = 1.2
 
 
 def title_of(quantity: Quantity) -> str:
-    unit = f" ({label(quantity.parameter.unit, 12)})" if quantity.parameter.unit else ""
+    unit = f" ({label(unit_of(quantity.parameter), 12)})" if quantity.parameter.unit else ""
     return (f"${quantity.symbol}$" if quantity.symbol else label(quantity.label, 20)) + unit
 
 

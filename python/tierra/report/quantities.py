@@ -11,6 +11,8 @@ from tierra.report.names import segment_names
 
 # However tight a nuisance's limit is, it is quoted no finer than this share of its prior's range would be.
 _FINEST_LIMIT = 0.1
+# A gas's limit runs over many dex to the end of its prior, but its own end is known to a tenth.
+_WIDEST_IN_DEX = 20
 _LABELS = {"log_metallicity": "log metallicity", "carbon_to_oxygen": "C/O"}
 
 
@@ -35,6 +37,17 @@ def decimals(width: float) -> int:
     return next((places for places in range(12) if abs(width) * 10**places >= 10), 2)
 
 
+def two_figures(value: float) -> str:
+    return f"{float(f'{value:.2g}'):g}"
+
+
+def in_bar(interval: Interval) -> str:
+    """Return a logarithm of a pressure as the pressures themselves, or nothing if it is unconstrained."""
+    lower, upper = (two_figures(10**end) for end in (interval.lower, interval.upper))
+    spans = {"measurement": f"{lower} to {upper}", "lower_limit": f"> {lower}", "upper_limit": f"< {upper}"}
+    return spans.get(interval.constraint, "")
+
+
 def quoted(interval: Interval, finest: float = 0.0) -> Quoted:
     """A limit that is tighter than `finest` is rounded outwards."""
     if interval.constraint == "unconstrained":
@@ -54,6 +67,8 @@ def quoted(interval: Interval, finest: float = 0.0) -> Quoted:
             f"{centre:{form}}^{{+{upper - centre:{form}}}}_{{-{centre - lower:{form}}}}",
         )
     is_upper = interval.constraint == "upper_limit"
+    if interval.upper - interval.lower < _WIDEST_IN_DEX:
+        places = max(places, 1)
     end = interval.upper if is_upper else interval.lower
     if interval.upper - interval.lower < finest:
         places = decimals(finest)
@@ -72,6 +87,12 @@ def label_of(parameter: Parameter) -> str:
     return parameter.label or _LABELS.get(parameter.meaning) or parameter.family.replace("_", " ")
 
 
+def unit_of(parameter: Parameter) -> str:
+    """As it follows a symbol, which already shows any logarithm."""
+    unit = parameter.unit.replace("micron", "µm")
+    return unit.removeprefix("log10 ") if prose.symbol(parameter.meaning) else unit
+
+
 def categories_text(probabilities: dict[str, float]) -> str:
     return ", ".join(f"{name} ({share:.2f})" for name, share in probabilities.items())
 
@@ -88,7 +109,10 @@ def quantities(fit: Fit) -> list[Quantity]:
             finest = 0.0 if parameter == fit.target else _FINEST_LIMIT * (parameter.high - parameter.low)
             value = quoted(fit.intervals[name], finest)
         label = label_of(parameter)
+        symbol = prose.symbol(parameter.meaning)
         if parameter.segment:
-            label += f", {segments[parameter.segment]}"
-        found.append(Quantity(parameter, label, prose.symbol(parameter.meaning), value))
+            label += f", {segments.get(parameter.segment, parameter.segment)}"
+            # Of those with a segment, only a visit's spots have a symbol. It gets the visit's number.
+            symbol = symbol and f"{symbol}^{{({parameter.segment.split()[-1]})}}"
+        found.append(Quantity(parameter, label, symbol, value))
     return found

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+# Jeffreys's scale, as Trotta (2008) gives it, with the middle step raised to where false alarms are rare.
+_STRENGTHS = {5.0: "strong", 3.0: "moderate", 1.0: "weak"}
+
 
 class Explanation(NamedTuple):
     meaning: str
@@ -51,7 +54,8 @@ REASONS = {
     "features_not_explained": Explanation(
         "A flat line does not fit the spectrum, but the allowance for missing physics or correlated noise "
         "accounts for more of its structure than the models do.",
-        "Try other gases, another chemistry or wider ranges, or allow for the star. Check the reduction.",
+        "Try other gases, another chemistry or wider ranges, or allow for the star with `star=`. Check "
+        "the reduction.",
     ),
     "no_model_fits": Explanation(
         "No model fits, even with the discrepancy and error inflation that are allowed.",
@@ -60,7 +64,8 @@ REASONS = {
     ),
     "no_better_than_flat_line": Explanation(
         "No features are detected: the evidence does not clearly favour the models over a flat line.",
-        "More precise data, or a wider wavelength range, are needed.",
+        "A composition needs more precise data, or a wider range. An atmosphere's fit says what is ruled "
+        "out.",
     ),
     "depth_level_far_from_grid": Explanation(
         "The mean transit depth is far from the models', so they seem to be for another planet.",
@@ -83,6 +88,11 @@ REASONS = {
         "Raise `effective_samples=`, or narrow the priors to one mode.",
     ),
 }
+
+
+def strength_of(log_factor: float) -> str:
+    """Return how strong the evidence is, to either side, or nothing if the data do not tell."""
+    return next((word for least, word in _STRENGTHS.items() if abs(log_factor) >= least), "")
 
 
 def proportion(successes: int, trials: int, wilson: list[float] | None) -> str:

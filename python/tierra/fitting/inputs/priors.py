@@ -1,7 +1,7 @@
 """A parameter of the model, and its prior. A derived quantity is one too, with its range."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -14,7 +14,7 @@ from tierra.errors import InputError
 
 PPM = 1e-6
 _STREAM = 1 << 59
-_DRAWS_FOR_SD = 500
+_POINTS_FOR_SD = 100
 
 Values = TypeVar("Values", float, FloatArray)
 
@@ -152,10 +152,23 @@ class Parameter:
         normal = NormalDist(*self.normal)
         return math.log(normal.cdf(self.high) - normal.cdf(self.low))
 
+    def internal_quantiles(self, shares: FloatArray) -> FloatArray:
+        """Of its prior."""
+        low, high = self.bounds
+        if self.normal is None:
+            return np.asarray(low + (high - low) * shares)
+        normal = NormalDist(*self.normal)
+        below, above = normal.cdf(low), normal.cdf(high)
+        return np.clip([normal.inv_cdf(share) for share in below + (above - below) * shares], low, high)
+
+    def quantiles(self, shares: Sequence[float]) -> list[float]:
+        """The same in natural values."""
+        return [float(value) for value in self.natural(self.internal_quantiles(np.array(shares)))]
+
     @property
     def prior_sd(self) -> float:
         """Of the internal values, within the limits."""
-        return float(prior_draws([self], _DRAWS_FOR_SD).std())
+        return float(self.internal_quantiles((np.arange(_POINTS_FOR_SD) + 0.5) / _POINTS_FOR_SD).std())
 
     def describe(self) -> str:
         """Return the prior in words."""
@@ -200,18 +213,10 @@ class Parameter:
 
 def prior_draws(free: list[Parameter], count: int, seed: int = 0, stream: int = _STREAM) -> FloatArray:
     """Return internal values."""
-    shape = (count, len(free))
-    low, high = np.reshape([parameter.bounds for parameter in free], (-1, 2)).T
-    shares = kernels.standard_uniform(shape, seed=seed, stream=stream)
-    draws = low + (high - low) * shares
+    draws = kernels.standard_uniform((count, len(free)), seed=seed, stream=stream)
     for column, parameter in enumerate(free):
-        if parameter.normal:
-            normal = NormalDist(*parameter.normal)
-            below, above = normal.cdf(parameter.low), normal.cdf(parameter.high)
-            draws[:, column] = [
-                normal.inv_cdf(share) for share in below + (above - below) * shares[:, column]
-            ]
-    return np.asarray(np.clip(draws, low, high))
+        draws[:, column] = parameter.internal_quantiles(draws[:, column])
+    return draws
 
 
 def with_priors(parameters: list[Parameter], priors: Mapping[str, Prior]) -> list[Parameter]:

@@ -197,7 +197,9 @@ def problems_of(sources: list[Source], settings: Settings) -> list[Problem]:
     # Of two descriptions of one planet, the one that knows the mass's error is the better.
     planets = [source.planet for source in sources if source.planet]
     planet = max(planets, key=lambda planet: planet.mass_error or 0, default=None)
-    context = Context(data, centred, size, settings.star, planet, settings.discrepancy_length)
+    context = Context(
+        data, centred, size, settings.star, planet, settings.discrepancy_length, settings.tie_spots
+    )
     kinds = [*settings.terms, Offsets] if data.segmentation.with_priors else settings.terms
     terms = [kind(context) for kind in kinds]
     return [Problem(source, settings, terms, size).with_source(source) for source in sources]

@@ -61,6 +61,8 @@ QUICK = Effort(
     second_try=_PATIENT,
 )
 """For each of many spectra."""
+FOR_EVIDENCE = replace(_PATIENT, effective_samples=130, r_hat=1.09, max_steps=400)
+"""For a rival of which only the evidence counts. It looks as hard for the modes as a fit does."""
 EVIDENCE_ONLY = Effort(
     rungs=1, tempered_rounds=1, mixture_rounds=1, components=1, effective_samples=1, r_hat=2, max_steps=16
 )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +10,11 @@ import numpy as np
 from tierra import kernels
 from tierra.arrays import BoolArray, FloatArray
 from tierra.atmosphere.cells import cells_for
-from tierra.atmosphere.columns import BARS, FRAGILE, GRADED_DECADES, QUOTED_BAR
-from tierra.atmosphere.gases import SOLAR, atoms_in
+from tierra.atmosphere.columns import BARS, FRAGILE, GRADED_DECADES, QUOTED_BAR, Columns
+from tierra.atmosphere.gases import HYDRIDE, SOLAR, atoms_in
 from tierra.atmosphere.model import Atmosphere
 from tierra.atmosphere.parameters import LARGEST_SUM, usual_kelvins
-from tierra.atmosphere.transit import Transit
+from tierra.atmosphere.transit import Transit, depths_from
 from tierra.atmosphere.words import fitted_words
 from tierra.axis_names import CARBON_TO_OXYGEN, METALLICITY, MOLECULAR_WEIGHT
 from tierra.errors import InputError
@@ -93,6 +93,22 @@ def _banded(weights: FloatArray) -> dict[str, FloatArray]:
     return {"first": 1.0 * first, "count": 1.0 * count, "weights": np.take_along_axis(weights, cells, axis=0)}
 
 
+@dataclass(frozen=True)
+class Contributions:
+    """Depths on one scale: every curve has the same column and reference radius, and only opacities differ."""
+
+    wavelength: FloatArray
+    total: FloatArray
+    floor: FloatArray
+    """Of the cloud, the haze, scattering and collisions."""
+    gases: dict[str, FloatArray]
+    """Of each gas, above that floor."""
+
+    def raised(self, by: FloatArray) -> "Contributions":
+        gases = {gas: depths + by for gas, depths in self.gases.items()}
+        return Contributions(self.wavelength, self.total + by, self.floor + by, gases)
+
+
 class AtmosphereSource(Source):
     noun = "the model atmosphere"
 
@@ -107,6 +123,8 @@ class AtmosphereSource(Source):
         unruly = ("SO2",) if air.chemistry == "equilibrium" else ("SO2", "NH3")
         self._free = [gas for gas in absorbers.gases if gas in (*free, *unruly)]
         self._recipe = air.recipe_for(absorbers)
+        self._absorbers = absorbers
+        self.air = air
         self.name = air.name
         self.planet = air.planet
         self.baseline = air.planet.depth
@@ -131,7 +149,8 @@ class AtmosphereSource(Source):
         scale = {"mass_is_logarithm": np.array([air.planet.mass is None], np.float64)}
         tables = Tables(transit.arrays() | self._recipe.arrays(self._free) | scale)
         names = [parameter.name for parameter in self.parameters]
-        self.step = Step("atmosphere", names, _banded(_bin_weights(self.cells.microns, data)), tables)
+        self.bin_weights = _bin_weights(self.cells.microns, data)
+        self.step = Step("atmosphere", names, _banded(self.bin_weights), tables)
         self.provenance = air.provenance_of(absorbers)
         short = absorbers.short_of(*usual_kelvins(air.planet))
         self.words = fitted_words(self.provenance, names, air.planet, self.cells.resolving_power, short)
@@ -189,6 +208,49 @@ class AtmosphereSource(Source):
         self._last_composition = {key: found}
         [quantity] = [item for item in self.derived if item.name == name]
         return np.asarray(np.clip(found[name], quantity.low, quantity.high))
+
+    @property
+    def absorbing(self) -> list[str]:
+        """The gases with bands of their own."""
+        return [*self._absorbers.lines, *([HYDRIDE] if self._absorbers.has_hydride else [])]
+
+    def has_table_for(self, gas: str) -> bool:
+        return gas in self._absorbers.lines or f"{gas}--{gas}" in self._absorbers.collisions
+
+    def on_cells(self, values: Mapping[str, FloatArray | float]) -> FloatArray:
+        """Return `[atmospheres, cells]` above the baseline, for any parameters. What is not named is absent."""
+        rows = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
+        return depths_from(self.step.tables.core, self._recipe.columns(rows), len(self.bin_weights))
+
+    @cached_property
+    def _unanchored(self) -> Tables:
+        """Without weights for a mean depth, the kernel leaves the reference radius where it is."""
+        arrays = self.step.tables.arrays
+        return Tables(arrays | {"shares": np.zeros_like(arrays["shares"])})
+
+    def _with_only(self, values: Mapping[str, FloatArray], choices: list[list[str]]) -> FloatArray:
+        """Return one atmosphere's `[choices, cells]`, in each of which only the chosen gases absorb."""
+        whole = self._recipe.columns(values)
+        columns = Columns(np.repeat(whole.rows, 1 + len(choices), axis=0), whole.species)
+        for row, chosen in enumerate(choices, start=1):
+            for gas in set(self.absorbing) - set(chosen):
+                columns.ratios[gas][row] = 0
+        loose, *parts = depths_from(self._unanchored.core, columns, len(self.bin_weights))
+        [anchored] = self.on_cells(values)
+        # Moving the reference radius also stretches the features a little.
+        stretch = anchored.std() / (loose.std() or np.inf)
+        return np.asarray(self.baseline + anchored + stretch * (parts - loose))
+
+    def contributions(self, values: Mapping[str, FloatArray]) -> Contributions:
+        gases = self.absorbing
+        total, floor, *each = self._with_only(values, [gases, [], *([gas] for gas in gases)])
+        return Contributions(self.cells.microns, total, floor, dict(zip(gases, each, strict=True)))
+
+    def added_by(self, gas: str, values: Mapping[str, FloatArray]) -> FloatArray:
+        """Return how much deeper one gas's opacity makes each of the data's bins."""
+        others = [other for other in self.absorbing if other != gas]
+        total, without = self._with_only(values, [self.absorbing, others])
+        return np.asarray((total - without) @ self.bin_weights)
 
     def finely(self, predictor: Predictor, points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """What the terms add is interpolated from the data's bins."""

@@ -24,6 +24,7 @@ class Context:
     star: Star | None
     planet: Planet | None
     discrepancy_length: float
+    tie_spots: bool | list[list[str]]
 
 
 @dataclass

@@ -1,10 +1,8 @@
-"""Tables against wavelength: resolving power, throughput and stellar spectra."""
+"""Tables against wavelength: resolving power and throughput."""
 
 import re
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from tierra.arrays import FloatArray, PathLike
 from tierra.errors import InputError, about
@@ -12,7 +10,6 @@ from tierra.io.documents import read_bytes
 from tierra.io.tables import units
 from tierra.io.tables.column_names import meaning_of
 from tierra.io.tables.reader import MAX_TABLE_BYTES, Column, read_table
-from tierra.star import Star
 
 _VALUE_NAMES = {"resolving power": r"r|res.*", "throughput": r"through.*|trans.*|resp.*|pce|eff.*|sens.*|t"}
 _INDEX = re.compile(r"|index|unnamed: 0|#", re.IGNORECASE)
@@ -22,7 +19,7 @@ def _is_wavelength(name: str) -> bool:
     return meaning_of(name).quantity == "wavelength"
 
 
-def _against_wavelength(path: PathLike) -> tuple[FloatArray, list[Column]]:
+def against_wavelength(path: PathLike) -> tuple[FloatArray, list[Column]]:
     table = read_table(read_bytes(Path(path), MAX_TABLE_BYTES), lambda names: any(map(_is_wavelength, names)))
     axis = next((column for column in table.columns if _is_wavelength(column.name)), None)
     if len(table.columns) < 2 or (axis is None and table.has_header):
@@ -45,28 +42,8 @@ def read_curve(source: Any, kind: str) -> Any:
     if not isinstance(source, str | Path):
         return source
     with about(source):
-        wavelength, columns = _against_wavelength(source)
+        wavelength, columns = against_wavelength(source)
         named = [column for column in columns if re.fullmatch(_VALUE_NAMES[kind], column.name, re.IGNORECASE)]
         if len(named or columns) != 1:
             raise InputError(f"needs exactly one {kind} column; it has {[column.name for column in columns]}")
         return wavelength, (named or columns)[0].numbers()
-
-
-def read_star(path: PathLike, *, photosphere: float) -> Star:
-    """Read model spectra of the host star, for `fit(..., star=)`.
-
-    Args:
-        path: A table with a wavelength column, and a column of flux for each temperature, named by its
-            kelvins.
-        photosphere: The temperature of the clean photosphere, in kelvin.
-
-    Raises:
-        InputError: If the table is not of that form, or its temperatures do not span `photosphere`.
-    """
-    with about(path):
-        wavelength, columns = _against_wavelength(path)
-        temperatures = [re.fullmatch(r"\D*(\d{4,5}(\.\d*)?)\D*", column.name) for column in columns]
-        if not all(temperatures):
-            raise InputError("needs a header that names each flux column by its temperature, as in 5300")
-        kelvins = np.array([float(match[1]) for match in temperatures if match])
-        return Star(wavelength, kelvins, [column.numbers() for column in columns], photosphere=photosphere)

@@ -6,12 +6,14 @@ import numpy as np
 
 from tierra.arrays import Json
 from tierra.calibration import Constraint, share
+from tierra.fitting.findings.gathered import Findings
 from tierra.fitting.inputs.priors import Normal, Prior
 from tierra.fitting.posterior.interval import CONSTRAINTS, Interval, limit_level
 from tierra.fitting.posterior.summaries import Summary
 from tierra.fitting.results import Fit, Verdict
 from tierra.fitting.settings import Settings
 from tierra.fitting.trust.self_test import SelfTest
+from tierra.io.stored.findings_record import findings_record
 from tierra.provenance import hash_values, source_state, versions
 from tierra.spectrum import Spectrum
 
@@ -141,6 +143,10 @@ class FitRecord(VerdictRecord):
     flat_log_evidence: float
     grids: dict[str, GridRecord]
     """The most probable first."""
+    detections: Json | None
+    exclusion: Json | None
+    star: Json | None
+    """These three are an atmosphere's; see `findings_record`."""
     disagreements: list[list[str]]
     without: dict[str, DroppedRecord]
     settings: Json
@@ -290,8 +296,9 @@ def _grid(fit: Fit, weight: float, headline_share: float, rank: int) -> GridReco
     }
 
 
-def result_record(result: Verdict, inputs: Inputs) -> FitRecord:
+def result_record(result: Verdict, inputs: Inputs, findings: Findings | None) -> FitRecord:
     fits = result.ranked
+    found = findings_record(findings)
     return {
         "format": "tierra-fit",
         "version": VERSION,
@@ -304,6 +311,9 @@ def result_record(result: Verdict, inputs: Inputs) -> FitRecord:
             fit.name: _grid(fit, result.weights[fit.name], result.shares[fit.name], rank)
             for rank, fit in enumerate(fits, start=1)
         },
+        "detections": found["detections"],
+        "exclusion": found["exclusion"],
+        "star": found["star"],
         "disagreements": [list(pair) for pair in result.disagreements],
         "without": {
             name: {**_interval(found), "shift": found.estimate - result.estimate}

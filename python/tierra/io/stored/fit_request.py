@@ -38,6 +38,7 @@ class InputFile:
 class StarFile:
     path: str
     temperature: float
+    gravity: float | None = None
 
 
 @dataclass(frozen=True)

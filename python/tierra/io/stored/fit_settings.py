@@ -44,7 +44,7 @@ _LISTS_OF_GASES = ("gases", "free", "without", "line_lists")
 ATMOSPHERE_KEYS = ("opacities", "chemistry", *_LISTS_OF_GASES, "model_resolving_power")
 _NOT_OPTIONS = ("version", "grid", "spectrum", "star", "planet", *ATMOSPHERE_KEYS, *_WINDOW_KEYS)
 PATH_KEYS = ("path", "opacities", "parameters", "covariance", "resolving_power", "throughput")
-_NUMERIC_KEYS = ("reduction", "resolving_power", "temperature", "carbon_to_oxygen")
+_NUMERIC_KEYS = ("reduction", "resolving_power", "temperature", "gravity", "carbon_to_oxygen")
 
 
 def _whole_if_possible(value: Any) -> Any:
@@ -112,10 +112,11 @@ def _input_files(
 def _star(entry: Any, base: Path) -> StarFile | None:
     if entry is None:
         return None
-    file = _input_file("star", entry, ("temperature",), base)
+    file = _input_file("star", entry, ("temperature", "gravity"), base)
     if "temperature" not in file.options:
         raise InputError("the star needs the temperature of its photosphere: give `star.temperature=`")
-    return StarFile(file.path, as_number("the star's temperature", file.options["temperature"]))
+    numbers = {key: as_number(f"the star's {key}", value) for key, value in file.options.items()}
+    return StarFile(file.path, **numbers)
 
 
 def _atmosphere(document: Mapping[str, Any], base: Path) -> AtmosphereRequest | None:
@@ -179,7 +180,7 @@ def document_of(request: FitRequest) -> Json:
     if request.atmosphere:
         document |= _atmosphere_keys(request.atmosphere)
     if request.star:
-        document["star"] = vars(request.star).copy()
+        document["star"] = {key: value for key, value in vars(request.star).items() if value is not None}
     return document | _window_keys(request.window) | settings_record(request.settings)
 
 

@@ -10,6 +10,7 @@ from tierra.errors import InputError, about, reading
 from tierra.fitting.results import Comparison, Verdict
 from tierra.fitting.settings import Settings
 from tierra.io.documents import read_json, require_version, write_json
+from tierra.io.stored.findings_record import findings_record
 from tierra.io.stored.fit_record import VERSION, FitRecord
 from tierra.io.stored.fit_request import FitRequest
 from tierra.io.stored.fit_settings import read_request
@@ -87,7 +88,7 @@ def _from_version_2(document: Json) -> Json:
 
 def _from_version_3(document: Json) -> Json:
     """A limit then had the intervals' own level, but never crossed the median."""
-    return document | {"limit_level": max(document["level"], 0.5)}
+    return document | {"limit_level": max(document["level"], 0.5)} | findings_record(None)
 
 
 def read_fit(folder: Path) -> tuple[FitRecord, FitRequest]:

@@ -66,27 +66,28 @@ fn region(knots: &[f32], bins: usize, area: f32, temperature: f32) -> [WeightedR
 }
 
 /// Unocculted spots and faculae change the flux that the planet's shadow is measured against.
+///
+/// Each visit has four parameters, the fraction and the temperature of each kind, and its own contrasts.
 #[simd]
 fn star<S: Simd>(simd: S, inputs: &Inputs<S>, spectrum: &mut Spectrum<S>) {
     let knots = inputs.table("temperatures");
-    let contrast = inputs.by_bin("contrast");
-    let kinds = [
-        (inputs.parameter("spot_fraction"), inputs.parameter("spot_temperature")),
-        (inputs.parameter("facula_fraction"), inputs.parameter("facula_temperature")),
-    ];
     let bins = spectrum.depths.len();
-    let rows: [_; WIDTH] = std::array::from_fn(|lane| {
-        kinds.map(|(area, temperature)| region(knots, bins, area[lane], temperature[lane]))
-    });
-    for (block, depths) in spectrum.depths.chunks_mut(WIDTH).enumerate() {
-        let mut by_lane = [splat(simd, 0.0); WIDTH];
-        for (deficit, rows) in by_lane.iter_mut().zip(&rows) {
-            for &(start, weight) in rows.as_flattened() {
-                *deficit = load_start(simd, &contrast[start + block * WIDTH..]).mul_add(weight, *deficit);
+    for (visit, own) in inputs.in_order().chunks_exact(4).enumerate() {
+        let contrast = &inputs.by_bin("contrast")[visit * knots.len() * bins..];
+        let kinds = [(own[0], own[1]), (own[2], own[3])];
+        let rows: [_; WIDTH] = std::array::from_fn(|lane| {
+            kinds.map(|(area, temperature)| region(knots, bins, area[lane], temperature[lane]))
+        });
+        for (block, depths) in spectrum.depths.chunks_mut(WIDTH).enumerate() {
+            let mut by_lane = [splat(simd, 0.0); WIDTH];
+            for (deficit, rows) in by_lane.iter_mut().zip(&rows) {
+                for &(start, weight) in rows.as_flattened() {
+                    *deficit = load_start(simd, &contrast[start + block * WIDTH..]).mul_add(weight, *deficit);
+                }
             }
-        }
-        for (depth, deficit) in depths.iter_mut().zip(transpose(by_lane)) {
-            *depth = deficit.mul_add(spectrum.baseline, *depth) / (-deficit + 1.0);
+            for (depth, deficit) in depths.iter_mut().zip(transpose(by_lane)) {
+                *depth = deficit.mul_add(spectrum.baseline, *depth) / (-deficit + 1.0);
+            }
         }
     }
 }

@@ -1,0 +1,155 @@
+"""Detections, exclusions and the star's part for a paper: the rows of its table, and its sentences."""
+
+import re
+
+from tierra.fitting.detection import DETECTED
+from tierra.fitting.findings.exclusion import BARE_ROCK, REJECTED, Exclusion
+from tierra.fitting.findings.gases import Detections
+from tierra.fitting.findings.scoring import CODES_DIFFER
+from tierra.fitting.findings.star import StarEvidence
+from tierra.prose import escaped, formula, listed, symbol, with_signs
+from tierra.report import finding_words as plain
+from tierra.report.fit_words import levels
+from tierra.report.latex_cells import heading, row, value_of
+from tierra.report.quantities import quoted
+
+
+def _text(words: str) -> str:
+    """Set tierra's own plain words, with their symbols."""
+    text = with_signs(words).replace("ln B", r"$\ln B$").replace(r"$\chi$2", r"$\chi^2$")
+    return re.sub(r"\b(H2O|CO2|CH4|N2|O2)\b", lambda gas: formula(gas[0]), text)
+
+
+def _factor(log_factor: float) -> str:
+    return f"${plain.factor_text(log_factor)}$"
+
+
+def detection_rows(detections: Detections) -> list[str]:
+    rows = heading("Each gas, with free chemistry")
+    rows.append(row("", r"$\log_{10}$ mixing ratio", r"$\ln B$ (without the discrepancy)"))
+    for gas, found in detections.items():
+        factors = f"{_factor(found.log_bayes_factor)} ({_factor(found.log_bayes_factor_without_discrepancy)})"
+        rows.append(row(formula(gas), value_of(quoted(found.abundance)), factors))
+    for gas, other, factor in plain.stand_in_pairs(detections):
+        rows.append(row(f"{formula(gas)} or {formula(other)}", "", _factor(factor)))
+    return rows
+
+
+def exclusion_rows(exclusion: Exclusion) -> list[str]:
+    rows = heading(f"Rejected at {REJECTED:g}σ")
+    rows.append(row("", "Headline", "Usual test"))
+    for pressure, *ranges in plain.exclusion_rows(exclusion)[1:]:
+        rows.append(row(rf"Metallicity ($\times$ solar), opaque at {pressure}\,bar", *ranges))
+    for name, *sigmas, _ in plain.composition_rows(exclusion)[1:]:
+        rows.append(row(_text(name[0].upper() + name[1:]) + r" ($\sigma$)", *(f"${one}$" for one in sigmas)))
+    return rows
+
+
+def star_rows(star: StarEvidence) -> list[str]:
+    rows = heading("The star, against a flat planet")
+    rows.append(row("", rf"$\chi^2$ for {star.bins} bins", r"$\ln B$ (without the discrepancy)"))
+    for name, factor, if_exact, chi2 in plain.star_rows(star)[1:]:
+        rows.append(row(escaped(name.capitalize()), chi2, f"${factor}$ (${if_exact}$)"))
+    return rows
+
+
+def _detected(detections: Detections, gas: str) -> str:
+    found = detections[gas]
+    value = quoted(found.abundance)
+    details = [rf"$\ln B = {plain.factor_text(found.log_bayes_factor)}$"]
+    if value.mathematics:
+        joint = "= " if found.abundance.constraint == "measurement" else ""
+        details.append(f"${symbol(f'log_{gas}') or 'X'} {joint}{value.mathematics}$")
+    return f"{formula(gas)} ({', '.join(details)})"
+
+
+def detection_sentences(detections: Detections) -> list[str]:
+    settings = detections.fit.settings
+    method = (
+        "To test for each gas, we fitted again with a free mixing ratio for each, the same at all pressures, "
+        "and without the free band. A gas was absent with probability 1/2 and else log-uniform from "
+        "$10^{-12}$ to 1"
+    )
+    if own := [formula(gas) for gas in detections if f"log_{gas}" in settings.priors]:
+        method += f", but for the priors that we set on {listed(own)}"
+    if settings.discrepancy:
+        prior = detections.fit.posterior.problem.named["discrepancy"].describe()
+        method += f"; the discrepancy was {with_signs(prior)}\\,ppm"
+    found = rf"No gas reaches a Bayes factor of $\ln B = {DETECTED:g}$."
+    if detections.detected:
+        gases = listed(_detected(detections, gas) for gas in detections.detected)
+        found = rf"We detect {gases}; no other gas reaches $\ln B = {DETECTED:g}$."
+    sentences = [f"{method}.", found]
+    limits = {
+        gas: one.abundance for gas, one in detections.items() if one.abundance.constraint == "upper_limit"
+    }
+    if limits:
+        ends = listed(f"{formula(gas)} {value_of(quoted(limit))}" for gas, limit in limits.items())
+        sentences.append(rf"The upper limits on the $\log_{{10}}$ mixing ratios are {ends}.")
+    if limits or detections.detected:
+        error = " and include the model error" if settings.model_error != 0 else ""
+        sentences.append(f"These are {escaped(levels(settings.level))}{error}.")
+    for gas, other, factor in plain.stand_in_pairs(detections):
+        sentences.append(
+            rf"The data need either {formula(gas)} or {formula(other)} ($\ln B = "
+            rf"{plain.factor_text(factor)}$), "
+            "which can stand in for each other."
+        )
+    return sentences
+
+
+def _composition(name: str) -> str:
+    return "a bare rock" if name == BARE_ROCK else f"pure {formula(name)}"
+
+
+def exclusion_result(exclusion: Exclusion) -> list[str]:
+    headline, usual = (plain.ranges_text(exclusion, usual=usual) for usual in (False, True))
+    rejected = "no metallicity" if headline == "none" else f"metallicities of {headline} times solar"
+    as_usual = "none" if usual == "none" else f"{usual} times solar"
+    sentences = [
+        rf"For an atmosphere that is opaque at {10**plain.HEADLINE_TOP:g}\,bar, the data reject {rejected} "
+        rf"at "
+        rf"${REJECTED:g}\sigma$; the usual $\chi^2$ test, at the equilibrium temperature, the nominal mass "
+        rf"and "
+        f"solar C/O, rejects {as_usual}."
+    ]
+    verdicts = zip(("reject", "do not reject"), plain.rejected_and_allowed(exclusion), strict=True)
+    clauses = [
+        f"{verb} {listed(map(_composition, names), 'and' if verb == 'reject' else 'or')}"
+        for verb, names in verdicts
+        if names
+    ]
+    return [*sentences, f"They {', and '.join(clauses)}."]
+
+
+def exclusion_method(exclusion: Exclusion) -> list[str]:
+    lowest, highest = (f"{10**end:g}" for end in exclusion.log_metallicity[[0, -1]])
+    text = (
+        rf"To find what is ruled out, we tried {lowest} to {highest} times solar metallicity, and pure "
+        rf"gases over "
+        rf"a surface at 1\,bar. Each had the most probable of {_text(plain.tried_text(exclusion))} where "
+        rf"these apply, "
+        r"with free offsets, and was rejected if its $\chi^2$ lay 9 above the least of all, counting that "
+        r"of any Gaussian prior, and the usual test rejected it too."
+    )
+    sentences = [text]
+    if exclusion.allows_for_codes:
+        sentences.append(
+            rf"Each could differ from the planet by a correlated error of {100 * CODES_DIFFER:g}\% of its "
+            rf"features."
+        )
+    if round(exclusion.error_scale, 2) > 1:
+        sentences.append(f"For this test the errors were raised {exclusion.error_scale:.2f} times.")
+    if exclusion.allows_for_star:
+        return [
+            *sentences,
+            "The star's spots and faculae entered it as a Gaussian with their prior's spread.",
+        ]
+    return [*sentences, "The star was taken to be free of spots."]
+
+
+def star_sentences(star: StarEvidence) -> list[str]:
+    return [
+        "We also weighed a flat planet against an atmosphere, each with and without spots and faculae.",
+        _text(plain.star_summary(star)),
+    ]
