@@ -53,4 +53,5 @@ benchmark: install $(VENV)/extra-benchmark
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.population
 	$(BIN)/python -m benchmarks.planets
+	$(BIN)/python -m benchmarks.findings
 	$(BIN)/python -m benchmarks.own_priors

@@ -12,6 +12,7 @@ from tierra.kernels import instruction_set
 PARTS = (
     atmosphere.spectrum,
     atmosphere.atmosphere_fit,
+    atmosphere.findings,
     atmosphere.beside_nautilus,
     atmosphere.first_use,
     kernels.enumeration,

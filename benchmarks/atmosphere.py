@@ -4,7 +4,7 @@ import logging
 import shutil
 import time
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 
 import h5py
@@ -17,6 +17,7 @@ from benchmarks.fitting import yardstick
 from helpers import WASP_39
 from opacity_tables import write_full_size
 from tierra import example, kernels
+from tierra.planet import planet_of
 from tierra.tasks import single_threaded_blas
 
 RANGE = (2.85, 5.2)
@@ -155,7 +156,10 @@ def atmosphere_fit():
         row(f"`fit`, G395H, {chemistry} chemistry", seconds, "the yardstick", yardstick())
     words = ("fit", "--planet", PLANET, "--opacities", folder, "--spectrum", g395h(), "--output", fresh)
     row(
-        "`tierra fit --planet`, G395H, with figures", command(*words, repeats=2), "the yardstick", yardstick()
+        "`tierra fit --planet`, G395H, with all its findings and figures",
+        command(*words, repeats=2),
+        "the yardstick",
+        yardstick(),
     )
     words = ("grid", "--planet", PLANET, "--opacities", folder, "--range", "2.85:5.2", "--output", fresh)
     row("`tierra grid`, 720 models", command(*words, repeats=2))
@@ -171,6 +175,39 @@ def atmosphere_fit():
     seconds, gigabytes = measured_command(*words, "--output", fresh())
     remark = f"peak memory {gigabytes:.2f} GB"
     row("`tierra fit`, 0.6-12 micron, 11 gases, 3,000 bins", seconds, "the yardstick", yardstick(), remark)
+
+
+def findings():
+    """A sub-Neptune that nothing was tuned on, in few bins and in ten times as many."""
+    if not has_reference_data():
+        return
+    planet = planet_of("mass=8.6earth,radius=2.6earth,star_radius=0.44,temperature=450")
+    air = tierra.Atmosphere(planet, reference_data() / "opacities/wide")
+    star = tierra.read_star(reference_data() / "published/bt_settl_r200.csv", photosphere=3450)
+    truth = air(log_metallicity=1.8, temperature=400, quench_temperature=1200, log_cloud_top=-2)
+    inputs = {
+        "WASP-39 b's G395H data": (tierra.Atmosphere(WASP_39, air.folder.path), tierra.read_spectrum(g395h()))
+    }
+    for count in (200, 2000):
+        edges = np.geomspace(0.9, 5.15, count + 1)
+        error = 3e-6 * np.sqrt(count)
+        depth = kernels.bin_shifted(*truth, edges[:-1], edges[1:], 0)[0]
+        depth += error * kernels.standard_normal(count, seed=0)
+        inputs[f"{count:,} bins from 0.9 micron"] = (
+            air,
+            tierra.Spectrum(edges[:-1], edges[1:], depth, error),
+        )
+    for label, given in inputs.items():
+        of_fit = best_time(partial(tierra.fit, *given), 1)
+        for function in (tierra.detect, tierra.exclude):
+            row(f"`{function.__name__}`, {label}", best_time(partial(function, *given), 1), "`fit`", of_fit)
+        if given[0] is air:
+            row(
+                f"`weigh_star`, {label}",
+                best_time(partial(tierra.weigh_star, *given, star=star), 1),
+                "`fit`",
+                of_fit,
+            )
 
 
 def beside_nautilus():

@@ -20,7 +20,7 @@ _ABSENT_CHI2 = 1
 _STRONG_CHI2 = 50
 _NO_TRACE = -12
 _LIMB_SHARE = 0.85
-_QUICK = {"effective_samples": 600}
+_QUICK = {"effective_samples": 1000}
 
 
 def _truths(kind, half, count):
@@ -30,7 +30,7 @@ def _truths(kind, half, count):
 
 
 def _strengths(air, bins, truth):
-    """Return the chi-square of each gas's bands. The truths' files lack it, so it is that of tierra's model."""
+    """Return the chi-square of each gas's bands. The files lack it, so it is that of tierra's model."""
     values = {f"log_{gas}": truth[f"log_{gas}"] for gas in air.gases}
     others = {"temperature": _LIMB_SHARE * air.planet.temperature, "log_cloud_top": truth["log_cloud_top"]}
     # The first has every gas, and each other one lacks one.

@@ -41,12 +41,13 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
             rf"H$_2$ and He{heavy}."
         ]
     else:
+        exceptions = "exceptions were" if len(free) > 1 else "exception was"
         exception = (
-            f" The exception was {listed(free)}, set freely and the same at all pressures." if free else ""
+            f" The {exceptions} {listed(free)}, set freely and the same at all pressures." if free else ""
         )
         state = "in chemical equilibrium"
         if "quench_temperature" in parameters:
-            coolest = "another" if "co2_quench_temperature" in parameters else r"1000\,K"
+            coolest = "a second free one" if "co2_quench_temperature" in parameters else r"1000\,K"
             state = (
                 r"quenched: its molecules were those of equilibrium at 10\,bar and a free temperature, "
                 rf"and CO$_2$ kept in balance with CO and H$_2$O down to {coolest}"

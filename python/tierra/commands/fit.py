@@ -185,7 +185,7 @@ def write_fit(
         result: What `fit` returned.
         output: A new directory.
         figures: Whether to draw the figures.
-        figure_bins: About how many points the spectrum's figures show; by default as many as show its features.
+        figure_bins: About how many points the spectrum's figures show; by default the signal decides.
         fit_only: Whether to skip an atmosphere's detections, exclusions and test of the star.
 
     Returns:
@@ -232,7 +232,7 @@ def run_fit(
         settings: A TOML file that names the planet or grids, spectra and options, or such a mapping.
         output: A new directory.
         figures: Whether to draw the figures.
-        figure_bins: About how many points the spectrum's figures show; by default as many as show its features.
+        figure_bins: About how many points the spectrum's figures show; by default the signal decides.
         fit_only: Whether to skip an atmosphere's detections, exclusions and test of the star.
         executor: Reads and bins the models, in place of this machine's cores.
 

@@ -35,7 +35,8 @@ class Pipeline:
 
     def __init__(self, problem: Problem, projection: Projection | None = None) -> None:
         self.problem = problem
-        self._family = ModelFamily(problem, projection or projection_of(problem, FINE))
+        self.projection = projection or projection_of(problem, FINE)
+        self._family = ModelFamily(problem, self.projection)
 
     @cached_property
     def _flat(self) -> "Pipeline":

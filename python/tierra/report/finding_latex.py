@@ -36,12 +36,13 @@ def detection_rows(detections: Detections) -> list[str]:
 
 
 def exclusion_rows(exclusion: Exclusion) -> list[str]:
-    rows = heading(f"Rejected at {REJECTED:g}σ")
-    rows.append(row("", "Headline", "Usual test"))
+    rows = heading(f"Metallicities rejected at {REJECTED:g}σ (× solar)")
+    rows.append(row("", "This work", "Usual test"))
     for pressure, *ranges in plain.exclusion_rows(exclusion)[1:]:
-        rows.append(row(rf"Metallicity ($\times$ solar), opaque at {pressure}\,bar", *ranges))
+        rows.append(row(rf"Opaque at {pressure}\,bar", *ranges))
+    rows += heading("Deviation of the data from each model (σ)")
     for name, *sigmas, _ in plain.composition_rows(exclusion)[1:]:
-        rows.append(row(_text(name[0].upper() + name[1:]) + r" ($\sigma$)", *(f"${one}$" for one in sigmas)))
+        rows.append(row(_text(name[0].upper() + name[1:]), *(f"${one}$" for one in sigmas)))
     return rows
 
 
@@ -124,15 +125,14 @@ def exclusion_result(exclusion: Exclusion) -> list[str]:
 
 def exclusion_method(exclusion: Exclusion) -> list[str]:
     lowest, highest = (f"{10**end:g}" for end in exclusion.log_metallicity[[0, -1]])
-    text = (
-        rf"To find what is ruled out, we tried {lowest} to {highest} times solar metallicity, and pure "
-        rf"gases over "
-        rf"a surface at 1\,bar. Each had the most probable of {_text(plain.tried_text(exclusion))} where "
-        rf"these apply, "
-        r"with free offsets, and was rejected if its $\chi^2$ lay 9 above the least of all, counting that "
-        r"of any Gaussian prior, and the usual test rejected it too."
-    )
-    sentences = [text]
+    sentences = [
+        f"To find what is ruled out, we tested {lowest} to {highest} times solar metallicity, with "
+        f"{_text(plain.tried_text(exclusion))}.",
+        r"Pure gases had the same temperatures and masses, and a surface at 1\,bar.",
+        r"A model was rejected if its least $\chi^2$, with free offsets and that of any Gaussian prior, "
+        r"lay 9 "
+        "above the least of all, and the usual test rejected it too.",
+    ]
     if exclusion.allows_for_codes:
         sentences.append(
             rf"Each could differ from the planet by a correlated error of {100 * CODES_DIFFER:g}\% of its "

@@ -16,6 +16,7 @@ QUOTED_TOPS = (0.0, -1.0, -2.0, -3.0)
 """The opaque pressures that tables list, in log bar."""
 HEADLINE_TOP = -1.0
 _LISTED_RANGES = 2
+_ADJACENT_MICRONS = 0.01
 
 
 def factor_text(log_factor: float) -> str:
@@ -25,7 +26,12 @@ def factor_text(log_factor: float) -> str:
 def driving_text(found: GasDetection) -> str:
     """Nothing drives evidence that is not there."""
     ranges = found.driving_ranges[:_LISTED_RANGES] if strength_of(found.log_bayes_factor) else []
-    return ", ".join(f"{low:.2f}–{high:.2f}" for low, high in ranges)
+    joined: list[Range] = []
+    for low, high in sorted(ranges):
+        if joined and low < joined[-1][1] + _ADJACENT_MICRONS:
+            low = joined.pop()[0]
+        joined.append((low, high))
+    return ", ".join(f"{low:.2f}–{high:.2f}" for low, high in joined)
 
 
 def detection_rows(detections: Detections) -> Rows:
@@ -129,7 +135,7 @@ def exclusion_summary(exclusion: Exclusion) -> str:
 
 
 def tried_text(exclusion: Exclusion) -> str:
-    """Complete "each model had the most probable of"."""
+    """Complete "each model was tried with"."""
     forms = {"temperature": ("temperatures", "{:.0f}", " K"), "mass": ("masses", "{:.3g}", " Jupiters")}
     forms["carbon_to_oxygen"] = ("C/O", "{:.2f}", "")
     spans = []
@@ -147,10 +153,7 @@ def exclusion_condition(exclusion: Exclusion) -> str:
         allowances.append("the star's spots and faculae")
     if round(exclusion.error_scale, 2) > 1:
         allowances.append(f"errors that are {exclusion.error_scale:.2f} times those given")
-    text = (
-        f"Each model had the most probable of {tried_text(exclusion)}, and the test allows for "
-        f"{listed(allowances)}."
-    )
+    text = f"Each model was tried with {tried_text(exclusion)}, and the test allows for {listed(allowances)}."
     return text if exclusion.allows_for_star else f"{text} It takes the star to be free of spots."
 
 

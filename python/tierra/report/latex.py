@@ -29,7 +29,7 @@ def _prior_of(parameter: Parameter) -> str:
     form = r"\mathcal{U}" if parameter.log_origin is None else r"\log\mathcal{U}"
     digits = 2 if parameter.family in ("shift", "discrepancy") else 4
     ends = ", ".join(f"{float(f'{end:.{digits}g}'):z.10g}" for end in (parameter.low, parameter.high))
-    return f"{parameter.low:g} or ${form}({ends})$" if parameter.may_be_absent else f"${form}({ends})$"
+    return f"${parameter.low:g}$ or ${form}({ends})$" if parameter.may_be_absent else f"${form}({ends})$"
 
 
 def _heading(title: str, verdict: Verdict) -> list[str]:
@@ -108,7 +108,7 @@ def _tabular(rows: list[str]) -> str:
 
 
 def table(result: Verdict, findings: Findings | None = None) -> str:
-    """Return what needs no package: a `tabular`, and one more for the findings, so that each fits on a page."""
+    """Return what needs no package: a `tabular`, and another for the findings, so each fits a page."""
     if findings is None:
         return _tabular(_fit_rows(result))
     excluded = finding_latex.exclusion_rows(findings.exclusion)

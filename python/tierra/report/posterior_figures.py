@@ -42,7 +42,7 @@ def posterior_figure(result: Verdict) -> Figure:
     target = quantities(result.ranked[0])[0]
     draws = result.samples[result.target.name]
     ends = {"lower_limit": [result.lower], "upper_limit": [result.upper], "unconstrained": []}
-    with new_figure((ONE_COLUMN, 2.8)) as figure:
+    with new_figure((ONE_COLUMN, 2.9)) as figure:
         axes = figure.subplots()
         _marginal(
             axes, draws, result.within_grid_samples[result.target.name], _edges(target.parameter, draws)
@@ -51,9 +51,7 @@ def posterior_figure(result: Verdict) -> Figure:
             f"Result: {_value(quoted(result.interval))}",
             f"Within {result.noun}: {_value(quoted(result.within_grid))}",
         ]
-        figure.legend(
-            axes.patches, names[: len(axes.patches)], loc="outside upper center", ncols=2, columnspacing=1
-        )
+        figure.legend(axes.patches, names[: len(axes.patches)], loc="outside upper left")
         for end in ends.get(result.constraint, [result.lower, result.upper]):
             axes.axvline(end, color="0.25", ls="--", lw=0.7)
         axes.set(xlabel=title_of(target), ylabel="Posterior density", yticks=[])

@@ -73,7 +73,7 @@ class Exclusion(Shown):
     def ranges(
         self, log_cloud_top: float = -1, *, sigma: float = REJECTED, usual: bool = False
     ) -> list[Range]:
-        """Return each range of log metallicity that is rejected. A spectrum with features may have several."""
+        """Return each range of log metallicity that is rejected. With features there may be several."""
         top = as_number("log_cloud_top", log_cloud_top, *self.log_cloud_top[[0, -1]])
         table = self.usual_sigma if usual else self.sigma
         excess = np.array([np.interp(top, self.log_cloud_top, column) for column in table.T])
@@ -182,7 +182,7 @@ def exclusion_of(problem: Problem) -> Exclusion:
     usual, headline = (Scores(*np.hstack(side)) for side in zip(*tested, (flat, flat), strict=True))
 
     freedom = problem.data.freedom
-    # The best model gets no discrepancy. So where none fits, as with another code's features, little is rejected.
+    # The best model gets no discrepancy. So where none fits well, little is rejected.
     best = float(headline.with_star.min())
     variance = (
         max(best / (freedom + _CHANCE_SIGMAS * np.sqrt(2 * freedom)), 1.0)

@@ -11,19 +11,18 @@ import numpy as np
 
 from tierra.arrays import BoolArray, FloatArray
 from tierra.atmosphere.model import Atmosphere
-from tierra.fitting.algebra import median
 from tierra.fitting.detection import CAUTIONS, DETECTED, Detection, driving_ranges
 from tierra.fitting.findings.setting_up import problem_of, require_atmosphere, source_of, with_settings
 from tierra.fitting.inputs.data import Spectra
 from tierra.fitting.inputs.priors import PPM, Parameter, Prior
 from tierra.fitting.inputs.problem import Problem, check_names
 from tierra.fitting.pipeline import Pipeline
+from tierra.fitting.posterior.best_model import best_model
 from tierra.fitting.posterior.interval import Interval
 from tierra.fitting.posterior.samples import Posterior
-from tierra.fitting.posterior.sampling import FOR_EVIDENCE, for_a_side_result, mixing_of
+from tierra.fitting.posterior.sampling import FOR_EVIDENCE, for_detections, mixing_of
 from tierra.fitting.results import Fit
 from tierra.fitting.settings import FitOptions, Settings
-from tierra.fitting.single import fit_problem
 from tierra.fitting.sources.atmosphere import Contributions
 from tierra.fitting.sources.atmosphere_priors import ABSENT
 from tierra.shown import Shown
@@ -37,7 +36,6 @@ _FEWEST_ABSENT = 8
 # The discrepancy may reach these shares of the features seen, and of the noise over one correlation length.
 _SHARE_OF_FEATURES = 0.2
 _SHARE_OF_NOISE = 0.5
-_PROBED = 16
 # Two gases that are each merely likely would be absent together as often as by chance.
 _RARER_TOGETHER = 3
 
@@ -179,30 +177,42 @@ def _abundance(fit: Fit, gas: Parameter, log_factor: float) -> Interval:
     return replace(marginal, edges=(log_factor < DETECTED, marginal.edges[1])).interval(fit.settings.level)
 
 
-def _largest_discrepancy(exact: Posterior) -> float:
-    """In ppm. A fit's own prior reaches to the size of a clear atmosphere's features, and could be any band."""
-    data = exact.model.data
-    features = median(data.centred(exact.model.predict(exact.some_points(_PROBED))).std(axis=1))
-    lengths = np.log(data.upper.max() / data.lower.min()) / exact.problem.settings.discrepancy_length
+def _largest_discrepancy(exact: Pipeline) -> float:
+    """In ppm. A fit's own prior reaches to a clear atmosphere's features, and so could be any band."""
+    problem = exact.problem
+    data = problem.data
+    features = data.centred(best_model(problem, exact.projection.reduction, problem.starts).depth).std()
+    lengths = np.log(data.upper.max() / data.lower.min()) / problem.settings.discrepancy_length
     noise = np.sqrt(lengths / np.sum(data.sigma**-2))
     return float(f"{np.hypot(_SHARE_OF_FEATURES * features, _SHARE_OF_NOISE * noise) / PPM:.2g}")
+
+
+def _fits(problem: Problem) -> list[Fit]:
+    """Return the headline's fit, and then that without the discrepancy if it has one."""
+    # A free band would take the credit for a gas that has only one.
+    settings = problem.settings.replace(band=False)
+    pipelines = [Pipeline(with_settings(problem, settings.replace(discrepancy=False)))]
+    if settings.discrepancy:
+        default: dict[str, Prior] = {"discrepancy": (0.0, _largest_discrepancy(*pipelines))}
+        pipelines.insert(
+            0, Pipeline(with_settings(problem, settings.replace(priors=default | settings.priors)))
+        )
+
+    def fitted(pipeline: Pipeline) -> Fit:
+        effort = for_detections(settings.effective_samples)
+        [judgement] = pipeline.judge(problem.data.depth[None], effort, [0], self_test_passed=True)
+        return Fit(judgement, None)
+
+    return list(run_tasks(fitted, pipelines, "fitting free gases"))
 
 
 def detections_of(problem: Problem) -> Detections:
     """The problem's chemistry is free."""
     gases = [problem.named[f"log_{gas}"] for gas in source_of(problem).absorbing]
     gases = [gas for gas in gases if gas.is_free]
-    # A free band would take the credit for a gas that has only one.
-    samples = max(problem.settings.effective_samples // 2, 100)
-    settings = problem.settings.replace(band=False, effective_samples=samples)
-    posteriors = []
-    if settings.discrepancy:
-        exact = Pipeline(with_settings(problem, settings.replace(discrepancy=False)))
-        posteriors = exact.sample(problem.data.depth[None], for_a_side_result(samples), [0])
-        default: dict[str, Prior] = {"discrepancy": (0.0, _largest_discrepancy(*posteriors))}
-        settings = settings.replace(priors=default | settings.priors)
-    fit = fit_problem(with_settings(problem, settings))
-    posteriors.insert(0, fit.posterior)
+    fits = _fits(problem)
+    fit = fits[0]
+    posteriors = [one.posterior for one in fits]
     factors = _factors(posteriors, gases) if gases else [[]]
     doubtful = [gas for gas, factor in zip(gases, factors[0], strict=True) if factor.value < DETECTED]
     pairs = _stand_ins(fit.posterior, [gas for gas in doubtful if gas.may_be_absent])

@@ -60,7 +60,7 @@ class StarEvidence(Shown):
         return self._gain(more, less)
 
     def __repr__(self) -> str:
-        return f"<ln B = {self.for_star:z.1f} for the star, and {self.for_atmosphere:z.1f} for an atmosphere too>"
+        return f"<ln B = {self.for_star:z.1f} for the star, {self.for_atmosphere:z.1f} for an atmosphere>"
 
     def __str__(self) -> str:
         from tierra.report.finding_words import star_lines
@@ -109,7 +109,7 @@ def weigh_star(atmosphere: Atmosphere, spectrum: Spectra, **options: Unpack[FitO
     Args:
         atmosphere: The planet's.
         spectrum: The observed spectrum, or a list with one for each visit.
-        **options: As for `fit`, and `star` is needed. Each visit has its own spots, unless `tie_spots` is set.
+        **options: As for `fit`, and `star` is needed. Each visit has its own spots; see `tie_spots`.
 
     Returns:
         The four explanations, and from them `.for_star` and `.for_atmosphere`.

@@ -92,6 +92,11 @@ def for_a_side_result(effective_samples: int) -> Effort:
     return replace(_PATIENT, effective_samples=max(100, effective_samples // 2))
 
 
+def for_detections(effective_samples: int) -> Effort:
+    """A gas for which these samples are too few is refitted, so there is no second try."""
+    return replace(for_a_side_result(effective_samples), max_steps=max(effective_samples, 1000) * 5 // 4)
+
+
 class Link(NamedTuple):
     """A true value to sample beside an apparent one; see `rust/core/src/model/true_value.rs`."""
 

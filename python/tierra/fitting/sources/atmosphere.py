@@ -95,7 +95,7 @@ def _banded(weights: FloatArray) -> dict[str, FloatArray]:
 
 @dataclass(frozen=True)
 class Contributions:
-    """Depths on one scale: every curve has the same column and reference radius, and only opacities differ."""
+    """Depths on one scale: all have one column and reference radius, and only their opacities differ."""
 
     wavelength: FloatArray
     total: FloatArray
@@ -218,7 +218,7 @@ class AtmosphereSource(Source):
         return gas in self._absorbers.lines or f"{gas}--{gas}" in self._absorbers.collisions
 
     def on_cells(self, values: Mapping[str, FloatArray | float]) -> FloatArray:
-        """Return `[atmospheres, cells]` above the baseline, for any parameters. What is not named is absent."""
+        """Return `[atmospheres, cells]` above the baseline. What has no value is absent."""
         rows = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
         return depths_from(self.step.tables.core, self._recipe.columns(rows), len(self.bin_weights))
 

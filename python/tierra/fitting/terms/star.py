@@ -1,12 +1,13 @@
 """Unocculted spots and faculae, which divide each depth by 1 - sum(fraction * contrast)."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 
 from tierra import kernels
 from tierra.arrays import BoolArray
-from tierra.errors import InputError, about
+from tierra.errors import InputError, Notice, about
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.inputs.segments import Segmentation, distinct_names, find_segment
@@ -17,6 +18,7 @@ from tierra.star import COOLEST_SPOT, HOTTEST_FACULA, Star
 _LARGEST_FRACTION = 0.3
 # In kelvin.
 _SMALLEST_CONTRAST = 100.0
+_USUAL_SPOT = 300.0
 _TABLE_STEP = 25.0
 _MOST_TABLE_STEPS = 400
 
@@ -51,12 +53,18 @@ class Heterogeneity(Term):
     suits_every_source = True
 
     def __init__(self, context: Context) -> None:
-        """The step gets `contrast[visits, temperatures, bins]` = 1 - flux / photosphere, or 0 in another visit."""
+        """The step gets `contrast[visits, temperatures, bins]` = 1 - flux / photosphere in its own bins."""
         star = context.star
         assert star is not None
         clean = star.photosphere
         spots = _region("spot", clean - COOLEST_SPOT, clean - _SMALLEST_CONTRAST, star)
         faculae = _region("facula", clean + _SMALLEST_CONTRAST, clean + HOTTEST_FACULA, star)
+        if clean - star.temperatures[0] < _USUAL_SPOT:
+            message = (
+                f"the star's spectra end at {star.temperatures[0]:g} K, so no spot can be more than "
+                f"{clean - star.temperatures[0]:g} K cooler than the photosphere. Real ones may be."
+            )
+            warnings.warn(message, Notice, stacklevel=2)
         visits = _visits(context.data, context.tie_spots)
         self.parameters = [
             replace(parameter, segment=visit) for visit in visits for parameter in spots + faculae

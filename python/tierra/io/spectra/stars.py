@@ -26,7 +26,7 @@ def _from_table(path: Path) -> tuple[FloatArray, list[float], FloatArray]:
 
 
 def _check_against_black_bodies(star: Star) -> None:
-    """The spots' imprint is a ratio of fluxes, so the spectra need one linear scale and their right labels."""
+    """The spots' imprint is a ratio of fluxes, so it needs one linear scale and the right labels."""
     usable = np.all(star.flux > 0, axis=0)
     if usable.mean() < 0.5:
         raise InputError("most of the flux is not positive; it must be linear, and not its logarithm")
@@ -53,15 +53,15 @@ def read_star(path: PathLike, *, photosphere: float, gravity: float | None = Non
     """Read model spectra of the host star, for `fit(..., star=)`.
 
     Args:
-        path: A folder of PHOENIX or BT-Settl spectra as they are distributed, with their temperatures in their
-            names. Or a table with a wavelength column, and a column of flux for each temperature, named by its
-            kelvins.
+        path: A folder of PHOENIX or BT-Settl spectra as they are distributed, with their temperatures in
+            their names. Or a table with a wavelength column, and a column of flux for each temperature, named
+            by its kelvins.
         photosphere: The temperature of the clean photosphere, in kelvin.
         gravity: The star's log g in cgs, if a folder has several. The nearest is taken.
 
     Raises:
-        InputError: If the files are not of those forms, their temperatures do not span `photosphere`, or their
-            flux does not rise with the temperature as a star's does.
+        InputError: If the files are not of those forms, their temperatures do not span `photosphere`, or
+            their flux does not rise with the temperature as a star's does.
     """
     photosphere = as_number("the star's temperature", photosphere, 500, 100_000)
     gravity = None if gravity is None else as_number("the star's log gravity, in cgs,", gravity, -1, 9)

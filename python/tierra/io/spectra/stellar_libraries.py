@@ -19,7 +19,7 @@ from tierra.io.documents import require_size
 from tierra.star import COOLEST_SPOT, HOTTEST_FACULA
 from tierra.tasks import run_tasks
 
-# lte05300-4.50-0.0.PHOENIX-ACES..., lte053.0-4.5-0.0a+0.0.BT-Settl..., lte053-4.5-0.0... and phoenixm00_5300.fits.
+# For 5300 K: lte05300-4.50-0.0..., lte053.0-4.5-0.0a+0.0..., lte053-4.5-0.0... and phoenixm00_5300.fits.
 _LTE = re.compile(r"lte(?P<kelvin>\d{2,5}(\.\d)?)(?P<sign>[-+])(?P<gravity>\d\.\d+).*", re.IGNORECASE)
 _STSCI = re.compile(r"phoenix[mp]\d\d_(?P<kelvin>\d{4,5})\.fits", re.IGNORECASE)
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

@@ -176,7 +176,7 @@ pub fn sample<'a>(
 ) -> Result<Run> {
     ensure!(
         !priors.is_empty() && priors.len() < 3 * CHAINS,
-        "the sampler takes from 1 to {} free parameters",
+        "the sampler takes from 1 to {} free parameters; fix some, or join visits with `tie_spots=`",
         3 * CHAINS - 1
     );
     let mut target = Target { frame: Frame::new(priors), likelihood };
