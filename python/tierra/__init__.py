@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from tierra.grid import Grid
     from tierra.io.grids.reader import read_grid
     from tierra.io.spectra.reader import read_spectrum
-    from tierra.io.spectra.stars import read_star
+    from tierra.io.stars.reader import read_star
     from tierra.io.stored.bundles import write_bundle
     from tierra.planet import Planet
     from tierra.spectrum import Spectrum
@@ -76,7 +76,7 @@ _HOMES = {
     "prepare": "commands.prepare",
     "read_grid": "io.grids.reader",
     "read_spectrum": "io.spectra.reader",
-    "read_star": "io.spectra.stars",
+    "read_star": "io.stars.reader",
     "replay": "commands.replay",
     "run_audit": "commands.audit",
     "run_fit": "commands.fit",

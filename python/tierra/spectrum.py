@@ -15,11 +15,17 @@ from tierra.shown import Shown
 
 # Edges that were typed as a centre and a width miss a round number by a few bits.
 _EDGE_ROUNDING = 1e-12
-# NIRSpec's gaps between detectors are near 3% of the wavelength.
+# NIRSpec's detectors meet near these microns, in G140H, G235H and G395H. A gap there may be half as wide.
+_DETECTOR_GAPS = np.array([1.33, 2.23, 3.77])
+_NEAR_DETECTOR_GAP = 0.005
+# Any other gap must be this share of the wavelength.
 _NARROWEST_GAP = 0.02
 # Bins that never touch, as sparse photometry's do not, show no gap unless one is this much wider than most.
 _GAP_OVER_TYPICAL = 5
 _MOST_GAPS = 4
+_IMPOSSIBLE_SIGMAS = 30
+# As a share of the median error.
+_COLLAPSED_ERROR = 0.01
 _PER_BIN = ("lower", "upper", "depth", "sigma", "wavelength", "segment")
 
 
@@ -209,10 +215,31 @@ def _gaps(lower: FloatArray, upper: FloatArray) -> FloatArray:
     if not starts.size:
         return np.empty(0)
     widths = ends / starts - 1
-    threshold = max(_NARROWEST_GAP, _GAP_OVER_TYPICAL * float(np.median(widths)))
-    widest = np.argsort(-widths, kind="stable")[:_MOST_GAPS]
-    middles = (starts + ends) / 2
-    return np.asarray(middles[widest[widths[widest] > threshold]])
+    reach = 1 + _NEAR_DETECTOR_GAP
+    is_known = np.any(
+        (starts[:, None] / reach < _DETECTOR_GAPS) & (ends[:, None] * reach > _DETECTOR_GAPS), axis=1
+    )
+    least = np.where(is_known, 2 * _NEAR_DETECTOR_GAP, _NARROWEST_GAP)
+    found = np.flatnonzero(widths > np.maximum(least, _GAP_OVER_TYPICAL * np.median(widths)))
+    widest = found[np.argsort(-widths[found], kind="stable")[:_MOST_GAPS]]
+    return np.asarray((starts + ends)[widest] / 2)
+
+
+def impossible_bin(depth: FloatArray, sigma: FloatArray, segment: AnyArray) -> tuple[int, str] | None:
+    """Return the first bin that a failed light-curve fit must have left, and what is wrong with it."""
+    for rows in (np.flatnonzero(segment == mark) for mark in np.unique(segment)):
+        level = np.median(depth[rows])
+        typical = np.median(sigma[rows])
+        miss = np.abs(depth[rows] - level)
+        is_far = (miss > _IMPOSSIBLE_SIGMAS * np.maximum(sigma[rows], np.median(miss))) & (
+            miss > 0.9 * abs(level)
+        )
+        for row in rows[is_far | (sigma[rows] < _COLLAPSED_ERROR * typical)][:1]:
+            return int(row), (
+                f"has a depth of {depth[row]:.4g} and an error of {sigma[row]:.2g}, where the medians are "
+                f"{level:.4g} and {typical:.2g}. That is no measurement; remove it"
+            )
+    return None
 
 
 def _limits(low: Any, high: Any) -> tuple[float, float]:

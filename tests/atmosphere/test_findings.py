@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -285,3 +286,12 @@ def test_a_table_that_leaves_spots_little_room_is_noticed(air, data):
     cool = tierra.Star(star.wavelength, star.temperatures, star.flux, photosphere=3700)
     with pytest.warns(tierra.Notice, match="more than 200 K cooler"):
         exclusion.exclusion_problem(air, data, tierra.Settings(star=cool))
+
+
+def test_a_gas_gets_no_more_credit_than_it_has_against_a_flat_line(found):
+    gas = found.fit.posterior.problem.named["log_CO2"]
+    for lead, expected in ((2, 2 + np.log(2)), (-5, 0)):
+        judgement = replace(found.fit.judgement, flat_log_evidence=found.fit.log_evidence - lead)
+        assert gases._factor(replace(found.fit, judgement=judgement), gas).value == pytest.approx(
+            expected, abs=0.01
+        )

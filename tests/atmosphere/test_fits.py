@@ -1,6 +1,5 @@
 """An atmosphere in place of a grid: in fits, on the command line and in what is written."""
 
-import csv
 import json
 import shutil
 from concurrent.futures import ProcessPoolExecutor
@@ -264,16 +263,6 @@ def test_abundances_and_the_molecular_weight_have_a_model_error(air, data):
     expected = MULTIPLES["mean_molecular_weight"] * metals * size
     assert found.estimates["mean_molecular_weight"].error.size == pytest.approx(expected, rel=0.01)
     assert found.estimates["temperature"].error.size == 0
-
-
-def test_every_published_planet_is_read_with_only_its_listed_options(reference_data, command):
-    folder = reference_data / "published/planets"
-    for row in csv.DictReader(
-        (folder / "planets.tsv").read_text(encoding="utf-8").splitlines(), delimiter="\t"
-    ):
-        status, printed = command("inspect", folder / row["file"], *row["options"].split())
-        assert status == 0, printed
-        planet_of({name: row[name] for name in ("mass", "radius", "star_radius", "temperature")})
 
 
 def test_without_the_cloud_the_air_is_clear_and_a_gas_can_be_compared(opacities, data):

@@ -13,7 +13,7 @@ from tierra.fitting.posterior.interval import Interval, Marginal
 from tierra.report import fit_words, latex, methods
 from tierra.report.quantities import quoted
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "io/cases/users"
 
 
 def test_the_best_model_of_a_linear_grid_is_least_squares_with_its_gaussian_priors():

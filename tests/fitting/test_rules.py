@@ -20,7 +20,7 @@ HEALTHY = model_error.Symptoms(
     discrepancy=0.1,
     least_discrepancy=0.05,
     chi2=40,
-    gain=500,
+    flat_chi2=540,
     metallicity=0.5,
     pulls={},
     has_free_ratio=True,
@@ -99,7 +99,7 @@ def test_the_symptoms_of_a_good_fit():
     assert found.least_discrepancy == 0
     assert found.metallicity == pytest.approx(0.5, abs=0.15)
     assert 15 < found.chi2 < 70
-    assert found.chi2 + found.gain == pytest.approx(40 * data.depth.var() / 4e-5**2)
+    assert found.flat_chi2 == pytest.approx(40 * data.depth.var() / 4e-5**2)
 
 
 def test_an_axis_presses_its_edge_only_if_it_is_near_and_piled_against_it():
@@ -230,8 +230,8 @@ def test_many_spectra_are_projected_alike_in_pieces(monkeypatch):
     [
         ({"discrepancy": 0.7}, False),
         ({"discrepancy": 0.72}, True),
-        ({"gain": 10}, False),
-        ({"gain": 8}, True),
+        ({"flat_chi2": 50}, False),
+        ({"flat_chi2": 48}, True),
     ],
 )
 def test_features_are_explained_if_the_model_carries_more_of_them_than_the_noise_terms(
@@ -245,6 +245,13 @@ def test_the_flat_line_gets_no_discrepancy_and_no_band():
     found = [tierra.fit(toy_grid(), data, self_test=False, discrepancy=has_it) for has_it in (True, False)]
     assert found[0].flat_log_evidence == found[1].flat_log_evidence
     assert found[0].reasons == []
+
+
+def test_correlated_noise_whose_chi_square_is_ordinary_is_no_feature():
+    wave = observe(0.02 + 6e-5 * np.sin(25 * np.log(WAVELENGTH)), 1e-5).replace(sigma=4e-5)
+    found = tierra.fit(toy_grid(), wave, self_test=False)
+    judged = verdict.Judgement(found.judgement.target, found.log_evidence - 10, self_test_passed=True)
+    assert set(judged.reasons) & {verdict.NO_FEATURES, verdict.UNEXPLAINED} == {verdict.NO_FEATURES}
 
 
 def test_a_lone_band_that_the_models_lack_is_not_explained_by_them():

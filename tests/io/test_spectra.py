@@ -264,7 +264,7 @@ def test_overlapping_orders_keep_their_own_bins(tmp_path, marked):
     found = read(tmp_path, table("wl depth err" + " order" * marked, *columns[: 3 + marked]))
     np.testing.assert_allclose(found.upper - found.lower, 0.02)
     assert np.all(np.diff(found.wavelength) > 0)
-    assert len(set(found.segment)) == 1 + marked
+    assert len(set(found.segment)) == 2
 
 
 def test_a_covariance_follows_its_rows(tmp_path):

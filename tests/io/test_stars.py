@@ -11,7 +11,7 @@ from astropy.table import Table
 import tierra
 from helpers import planck
 from tierra import InputError
-from tierra.io.spectra.stars import star_hash
+from tierra.io.stars.reader import star_hash
 
 MICRONS = np.geomspace(0.2, 6, 3000)
 KELVINS = (2300, 2800, 3300, 3900, 4100, 5000)

@@ -21,7 +21,7 @@ from tierra.grid import Grid
 from tierra.io.grids.reader import read_grid
 from tierra.io.outputs import new_directory
 from tierra.io.spectra.reader import read_spectrum
-from tierra.io.spectra.stars import read_star, star_hash
+from tierra.io.stars.reader import read_star, star_hash
 from tierra.io.stored import fit_settings, fits
 from tierra.io.stored.fit_record import FitRecord, InputRecord, Inputs, result_record, spectrum_record
 from tierra.io.stored.fit_request import AtmosphereRequest, FitRequest

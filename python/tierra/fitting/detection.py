@@ -9,7 +9,7 @@ import numpy as np
 
 from tierra.arrays import FloatArray
 from tierra.errors import InputError
-from tierra.fitting.inputs.data import Data, Spectra
+from tierra.fitting.inputs.data import Data, Spectra, require_possible_bins
 from tierra.fitting.inputs.problem import Problem, check_names, problems_of, segmented
 from tierra.fitting.inputs.sides import Difference, aligned
 from tierra.fitting.likelihood.building import FINE, projection_of
@@ -148,6 +148,7 @@ def compare(
         InputError: If an option is wrong, the bins reach beyond the models, or the sides are for different
             planets or share no range of an axis.
     """
+    require_possible_bins(spectrum)
     with single_threaded_blas():
         data, settings = segmented(spectrum, Settings(**options))
         sources, differences = aligned(*sources_of([with_it, without_it], data, settings, executor))

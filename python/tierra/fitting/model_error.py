@@ -62,8 +62,7 @@ class Symptoms:
     """The 10th percentile: what the data demand."""
     chi2: float
     """The least of a few samples, with the errors as given."""
-    gain: float
-    """How far that is below a flat line's."""
+    flat_chi2: float
     metallicity: float
     """Its median, or 0 if there is none."""
     pulls: dict[str, float]

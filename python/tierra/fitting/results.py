@@ -298,6 +298,11 @@ class Fit(Verdict):
         return [axis for axis, pull in self.judgement.target.edge_pulls.items() if pull > least]
 
     @property
+    def wrong_depths(self) -> list[float]:
+        """The mean depth over the models', for each segment in which it is far from them."""
+        return misfit.wrong_depths(self.posterior)
+
+    @property
     def is_likely_quenched(self) -> bool:
         """Whether the interval is widened for fitting a cool planet with equilibrium chemistry."""
         risk = self.posterior.problem.source.chemistry_risk

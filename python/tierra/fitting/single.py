@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Unpack, overload
 
 from tierra.arrays import BoolArray
-from tierra.fitting.inputs.data import Spectra
+from tierra.fitting.inputs.data import Spectra, require_possible_bins
 from tierra.fitting.inputs.problem import Problem, set_up
 from tierra.fitting.pipeline import Pipeline, on_fewer_bins
 from tierra.fitting.posterior.interval import Interval
@@ -81,6 +81,7 @@ def fit(
     Raises:
         InputError: If an option is wrong, the target is unknown, or the bins reach beyond the models.
     """
+    require_possible_bins(spectrum)
     with single_threaded_blas():
         problems = set_up(
             grid if isinstance(grid, Sequence) else [grid], spectrum, Settings(**options), executor

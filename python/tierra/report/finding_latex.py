@@ -80,7 +80,7 @@ def detection_sentences(detections: Detections) -> list[str]:
     if detections.detected:
         gases = listed(_detected(detections, gas) for gas in detections.detected)
         found = rf"We detect {gases}; no other gas reaches $\ln B = {DETECTED:g}$."
-    sentences = [f"{method}.", found]
+    sentences = [f"{method}.", "No gas was credited with more than its evidence against a flat line.", found]
     limits = {
         gas: one.abundance for gas, one in detections.items() if one.abundance.constraint == "upper_limit"
     }

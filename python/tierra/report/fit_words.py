@@ -20,6 +20,7 @@ _ERROR_CAUSES = {
     "chemistry": "from chemistry and clouds that the models simplify",
 }
 _LISTED_HOLES = 5
+_NEAR_HALF = 0.07
 # Beyond this many dex, a power of ten is no longer a number to print.
 _LARGEST_DEX = 99
 
@@ -128,6 +129,14 @@ def cautions(result: Verdict) -> list[str]:
     return [said_by[caution](result) for caution in result.cautions]
 
 
+def _wrong_depth(ratio: float, name: str) -> str:
+    if abs(ratio - 0.5) < _NEAR_HALF:
+        return (
+            f"The depth is half that of {name}, as one limb's is. If so, double the depths and their errors"
+        )
+    return f"The depth is {two_figures(ratio)} times that of {name}"
+
+
 def remarks(result: Verdict) -> list[str]:
     """Return what a reader should know beside the verdict."""
     found = [f"Caution: {caution[0].lower()}{caution[1:]}" for caution in cautions(result)]
@@ -148,6 +157,7 @@ def remarks(result: Verdict) -> list[str]:
                 f"{model} ({cause})" for model, cause in list(fit.holes.items())[:_LISTED_HOLES]
             )
             found.append(f"{name} has unusable models ({len(fit.holes)}), which are holes: {listing}")
+        found += [_wrong_depth(ratio, name) for ratio in fit.wrong_depths]
         if fit.is_likely_quenched:
             found.append(
                 f"{name} is taken to be in chemical equilibrium, but a planet this cool is probably "

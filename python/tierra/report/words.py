@@ -63,12 +63,14 @@ REASONS = {
         "other gases, another chemistry or wider ranges.",
     ),
     "no_better_than_flat_line": Explanation(
-        "No features are detected: the evidence does not clearly favour the models over a flat line.",
+        "No features are detected: the models' own spectra do no better than a flat line, beyond what "
+        "noise can do.",
         "A composition needs more precise data, or a wider range. An atmosphere's fit says what is ruled "
         "out.",
     ),
     "depth_level_far_from_grid": Explanation(
-        "The mean transit depth is far from the models', so they seem to be for another planet.",
+        "The mean transit depth is far from the models': they are for another planet, or the depths are "
+        "on another scale.",
         "Check the depth unit and the radii. tierra grid can rescale a grid to this planet.",
     ),
     "feature_size_far_from_grid": Explanation(

@@ -139,13 +139,18 @@ def _refitted(posterior: Posterior, gas: Parameter) -> _Factor:
     return _Factor(ratio, math.hypot(posterior.run.log_evidence_error, without.run.log_evidence_error))
 
 
-def _factors(posteriors: list[Posterior], gases: list[Parameter]) -> list[list[_Factor]]:
-    """Return `[posteriors][gases]`."""
+def _factor(fit: Fit, gas: Parameter) -> _Factor:
+    """A flat line lacks the gas too, and is far simpler than an atmosphere. So it must lose as well."""
+    factor = _counted(fit.posterior, gas) or _refitted(fit.posterior, gas)
+    with_gas = fit.log_evidence + (math.log(2) - np.logaddexp(0, -factor.value) if gas.may_be_absent else 0)
+    return factor._replace(value=float(min(factor.value, max(with_gas - fit.flat_log_evidence, 0))))
 
-    def factor_of(pair: tuple[Posterior, Parameter]) -> _Factor:
-        return _counted(*pair) or _refitted(*pair)
 
-    found = list(run_tasks(factor_of, list(itertools.product(posteriors, gases)), "weighing each gas"))
+def _factors(fits: list[Fit], gases: list[Parameter]) -> list[list[_Factor]]:
+    """Return `[fits][gases]`."""
+    found = list(
+        run_tasks(lambda pair: _factor(*pair), list(itertools.product(fits, gases)), "weighing each gas")
+    )
     return [found[at : at + len(gases)] for at in range(0, len(found), len(gases))]
 
 
@@ -212,8 +217,7 @@ def detections_of(problem: Problem) -> Detections:
     gases = [gas for gas in gases if gas.is_free]
     fits = _fits(problem)
     fit = fits[0]
-    posteriors = [one.posterior for one in fits]
-    factors = _factors(posteriors, gases) if gases else [[]]
+    factors = _factors(fits, gases) if gases else [[]]
     doubtful = [gas for gas, factor in zip(gases, factors[0], strict=True) if factor.value < DETECTED]
     pairs = _stand_ins(fit.posterior, [gas for gas in doubtful if gas.may_be_absent])
     found = []

@@ -5,7 +5,7 @@ from typing import cast
 from tierra.atmosphere.model import Atmosphere
 from tierra.axis_names import METALLICITY
 from tierra.errors import InputError
-from tierra.fitting.inputs.data import Spectra
+from tierra.fitting.inputs.data import Spectra, require_possible_bins
 from tierra.fitting.inputs.problem import Problem, problems_of, segmented
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources.atmosphere import AtmosphereSource
@@ -18,6 +18,7 @@ def require_atmosphere(given: object) -> None:
 
 def problem_of(air: Atmosphere, spectrum: Spectra, settings: Settings) -> Problem:
     """The target and what concerns only it play no part. Nor does a prior for what this chemistry lacks."""
+    require_possible_bins(spectrum)
     given_error = 0.0 if settings.model_error == 0 else None
     settings = settings.replace(target=METALLICITY, maximum_width=None, model_error=given_error)
     data, settings = segmented(spectrum, settings)

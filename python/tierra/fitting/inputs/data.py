@@ -9,7 +9,7 @@ from tierra.arrays import BoolArray, FloatArray, IndexArray
 from tierra.errors import InputError
 from tierra.fitting.inputs.segments import Segmentation, distinct_names
 from tierra.grid import Bins
-from tierra.spectrum import Spectrum
+from tierra.spectrum import Spectrum, impossible_bin
 
 MAX_BINS = 20_000
 MAX_SEGMENTS = 24
@@ -27,6 +27,15 @@ def checked_spectra(given: Spectra) -> list[Spectrum]:
         raise InputError("the same spectrum is given twice, which would count its data twice")
     _check_size(sum(map(len, spectra)), sum(np.unique(spectrum.segment).size for spectrum in spectra))
     return spectra
+
+
+def require_possible_bins(given: Spectra) -> None:
+    """For the jobs that use the depths. A file's reader has named the row already."""
+    for spectrum in checked_spectra(given):
+        if found := impossible_bin(spectrum.depth, spectrum.sigma, spectrum.segment):
+            raise InputError(
+                f"{spectrum.name}: the bin at {spectrum.wavelength[found[0]]:.4g} micron {found[1]}"
+            )
 
 
 def _check_size(bins: int, segments: int) -> None:

@@ -38,7 +38,8 @@ def is_small(chi2: float, freedom: int) -> bool:
 
 def leaves_features_unexplained(symptoms: Symptoms) -> bool:
     """Return whether the discrepancy or the band, and not the model, is what beats a flat line."""
-    return symptoms.discrepancy > _AS_LARGE_AS_FEATURES or symptoms.gain < _CLEAR_SIGMAS**2
+    gain = symptoms.flat_chi2 - symptoms.chi2
+    return symptoms.discrepancy > _AS_LARGE_AS_FEATURES or gain < _CLEAR_SIGMAS**2
 
 
 def _least_misfit(posterior: Posterior) -> float:
@@ -85,15 +86,15 @@ def features_have_the_wrong_size(posterior: Posterior) -> bool:
     return piled_edges(values, scale.limits)[1]
 
 
-def is_another_planet(posterior: Posterior) -> bool:
-    """Any segment may be from another planet. One with its mean removed says nothing of that."""
+def wrong_depths(posterior: Posterior) -> list[float]:
+    """Return each segment's depth over the models', where it is far from them."""
     data = posterior.model.data
-    feature_size = posterior.problem.feature_size
+    features = _DEPTH_IN_FEATURES * posterior.problem.feature_size
     observed = data.mean_depths(posterior.depth)
     expected = data.mean_depths(posterior.problem.mean_spectrum)
-    larger = np.maximum(observed, expected)
-    smaller = np.minimum(observed, expected)
+    smaller, larger = np.sort([observed, expected], axis=0)
     uncertainty = (data.members @ data.sigma**-2) ** -0.5
-    mean_removed = np.minimum(np.abs(observed), np.abs(expected)) < feature_size
-    far = larger - smaller > _DEPTH_IN_FEATURES * feature_size + _SIGMAS * uncertainty
-    return bool(np.any(far & (larger > _DEPTH_RATIO * smaller) & ~mean_removed))
+    # Depths from which their mean or their least was taken say nothing of the level.
+    is_relative = np.minimum(np.abs(observed), np.abs(expected)) < np.minimum(features, np.abs(larger) / 4)
+    far = (larger - smaller > features + _SIGMAS * uncertainty) & (larger > _DEPTH_RATIO * smaller)
+    return [float(ratio) for ratio in observed[far & ~is_relative] / expected[far & ~is_relative]]

@@ -26,14 +26,13 @@ def symptoms_of(posterior: Posterior) -> Symptoms:
         typical = quantile_of_sorted(amplitudes, 0.5)
     size = float(np.hypot(features, typical)) + 1e-30
     observed = data.centred(posterior.depth)
-    chi2 = float(data.chi2(observed - spectra).min())
     meant = {quantity.meaning: quantity for quantity in posterior.problem.named.values()}
     metallicity = meant.get(METALLICITY)
     return Symptoms(
         discrepancy=float(typical) / size,
         least_discrepancy=float(least) / size,
-        chi2=chi2,
-        gain=float(data.chi2(observed)) - chi2,
+        chi2=float(data.chi2(observed - spectra).min()),
+        flat_chi2=float(data.chi2(observed)),
         metallicity=median(posterior.draws(metallicity)) if metallicity else 0.0,
         pulls=edge_pulls(posterior, metallicity) if metallicity else {},
         has_free_ratio=CARBON_TO_OXYGEN in meant and meant[CARBON_TO_OXYGEN].is_free,

@@ -66,14 +66,16 @@ class Judgement:
         posterior = self.target.posterior
         problem = posterior.problem
         beats_flat_line = posterior.run.log_evidence - self.flat_log_evidence >= _LOG_ODDS_OVER_FLAT
+        is_explained = beats_flat_line and not misfit.leaves_features_unexplained(self.target.symptoms)
+        has_structure = beats_flat_line and misfit.is_large(self.target.symptoms.flat_chi2, problem.data)
         failures = {
             SELF_TEST_FAILED: not self.self_test_passed,
             TOO_COARSE: problem.source.is_too_coarse(problem.parameters),
-            OTHER_PLANET: misfit.is_another_planet(posterior),
+            OTHER_PLANET: bool(misfit.wrong_depths(posterior)),
             WRONG_SIZE: misfit.features_have_the_wrong_size(posterior),
             NO_FIT: misfit.no_model_fits(posterior, self.target.symptoms),
-            NO_FEATURES: not beats_flat_line,
-            UNEXPLAINED: beats_flat_line and misfit.leaves_features_unexplained(self.target.symptoms),
+            NO_FEATURES: not is_explained and not has_structure,
+            UNEXPLAINED: not is_explained and has_structure,
             BEYOND_AXIS: _is_beyond_an_axis(self.target),
             INEXACT: not posterior.is_exact,
             CHAINS_DISAGREE: mixing_of(self.target.chains).is_poor,

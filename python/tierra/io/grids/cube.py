@@ -33,10 +33,7 @@ def _slabs(variable: Variable, spectral: int, wanted: list[int] | None) -> Itera
     """Yield runs of consecutive models, by the flat index of the first, that hold any of `wanted`."""
     shape = [size for at, size in enumerate(variable.shape) if at != spectral]
     points = variable.shape[spectral]
-    outer = next(
-        (n for n in range(len(shape)) if math.prod(shape[n + 1 :]) * points <= _VALUES_PER_READ),
-        len(shape) - 1,
-    )
+    outer = sum(math.prod(shape[at:]) * points > _VALUES_PER_READ for at in range(1, len(shape)))
     inner = math.prod(shape[outer + 1 :])
     step = max(1, _VALUES_PER_READ // (inner * points))
     first, last = (wanted[0], wanted[-1]) if wanted else (0, math.prod(shape) - 1)
@@ -44,11 +41,8 @@ def _slabs(variable: Variable, spectral: int, wanted: list[int] | None) -> Itera
     while row <= last // inner:
         *leading, start = (int(at) for at in np.unravel_index(row, shape[: outer + 1]))
         count = min(step, shape[outer] - start, last // inner + 1 - row)
-        index = (
-            [slice(at, at + 1) for at in leading]
-            + [slice(start, start + count)]
-            + [slice(None)] * (len(shape) - outer - 1)
-        )
+        index = [*(slice(at, at + 1) for at in leading), slice(start, start + count)]
+        index += [slice(None)] * (len(shape) - outer - 1)
         index.insert(spectral, slice(None))
         yield row * inner, np.moveaxis(variable.read(tuple(index)), spectral, -1).reshape(-1, points)
         row += count
@@ -108,15 +102,9 @@ def _is_spectral(dimension: str) -> bool:
 
 def depth_cube(container: Container) -> Variable | None:
     """Return the variable that holds depths over wavelength and parameters, if there is one."""
-    cubes = [
-        v for v in container.variables.values() if len(v.shape) > 1 and any(map(_is_spectral, v.dimensions))
-    ]
-    meanings = [meaning_of(variable.name) for variable in cubes]
-    depths = [
-        v
-        for v, meaning in zip(cubes, meanings, strict=True)
-        if meaning.quantity == "depth" and not meaning.is_error
-    ]
+    cubes = [item for item in container.variables.values() if len(item.shape) > 1]
+    cubes = [item for item in cubes if any(map(_is_spectral, item.dimensions))]
+    depths = [item for item in cubes if meaning_of(item.name).is_depth]
     if len(depths) > 1:
         depths = [variable for variable in depths if variable.name == "transit_depth"] or depths
     if len(depths) > 1:
@@ -148,7 +136,7 @@ def _rows(container: Container, axes: list[Variable], nodes: list[int], with_fol
 
 def _microns(axis: Variable, unit: str | None) -> FloatArray:
     values = axis.read()
-    unit = unit or units.wavelength_unit(values, meaning_of(axis.name, axis.unit).unit, for_models=True)
+    unit = unit or units.wavelength_unit(values, meaning_of(axis.name, axis.unit).unit)
     return np.asarray(values * units.MICRONS_PER[unit])
 
 
@@ -180,7 +168,7 @@ def read_cube(
         for start, wavelength, slab in _spectra(container, variable.name, spectral, shared, None):
             axis_digest = hash_values(wavelength)
             for row in np.flatnonzero(np.isfinite(slab).any(axis=1)).tolist():
-                depth_unit = depth_unit or units.depth_unit(slab[row], declared, for_models=True)
+                depth_unit = depth_unit or units.depth_unit(slab[row], declared)
                 digests[start + row] = hash_values(axis_digest, depth_unit, slab[row])
                 extents[f"{variable.name}[{start + row}]"] = extent_of(wavelength, slab[row])
         if depth_unit is None or not digests:
@@ -191,14 +179,7 @@ def read_cube(
         rows = _rows(container, axes, nodes, bool(stated))
         axis_units = {item.name: item.unit for item in axes}
     ids = [f"{variable.name}[{at}]" for at in nodes]
-    cube = CubeStorage(
-        ids, path, stamp, variable.name, spectral, shared, depth_unit, nodes, list(digests.values())
-    )
-    return Opened(
-        cube,
-        rows,
-        [axis_units] * len(rows),
-        f"a netCDF cube, depth {variable.name!r} as {depth_unit}",
-        stated,
-        holes,
-    )
+    hashes = list(digests.values())
+    cube = CubeStorage(ids, path, stamp, variable.name, spectral, shared, depth_unit, nodes, hashes)
+    kind = f"a netCDF cube, depth {variable.name!r} as {depth_unit}"
+    return Opened(cube, rows, [axis_units] * len(rows), kind, stated, holes)

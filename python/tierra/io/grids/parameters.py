@@ -110,9 +110,8 @@ def _could_be_relative(values: FloatArray, is_picaso: bool) -> bool:
     if not is_picaso:
         return bool(1 in values and values.max() >= 2 and not np.any(values % 0.25))
     quarters = [4 * values / solar for solar in _SOLAR_RATIOS]
-    is_absolute = np.all(
-        np.min([np.abs(each - each.round()) for each in quarters], axis=0) < 0.05
-    ) and np.any(values % 0.25)
+    misses = np.min([np.abs(each - each.round()) for each in quarters], axis=0)
+    is_absolute = np.all(misses < 0.05) and np.any(values % 0.25)
     return bool(values.max() >= 1 and np.ptp(values) and not is_absolute)
 
 
@@ -128,11 +127,9 @@ def _absolute_ratio(name: str, values: FloatArray, unit: str, conventions: Conve
         factor = SOLAR_CARBON_TO_OXYGEN
     if factor is None and (is_relative or _could_be_relative(values, conventions.is_picaso)):
         raise InputError(
-            f"{name} takes the values {np.unique(values).tolist()[:12]}, which may be multiples of the "
-            "solar C/O. Give "
-            "`carbon_to_oxygen='absolute'`, or the solar ratio: `carbon_to_oxygen=0.458` (PICASO before "
-            "version "
-            "4, also called `carbon_to_oxygen='solar'`) or `carbon_to_oxygen=0.549` (since)."
+            f"{name} takes the values {np.unique(values).tolist()[:12]}, which may be multiples of the solar "
+            "C/O. Give `carbon_to_oxygen='absolute'`, or the solar ratio: `carbon_to_oxygen=0.458` (PICASO "
+            "before version 4, also called `carbon_to_oxygen='solar'`) or `carbon_to_oxygen=0.549` (since)."
         )
     return values if factor in (None, 1) else np.round(values * (factor or 1), 9)
 

@@ -54,12 +54,8 @@ def _hdf5_header(content: bytes) -> tuple[dict[str, str], list[list[int]] | None
         dataset = h5d.open(file, name.encode())
         offset = dataset.get_offset()
         shape = dataset.shape
-        if (
-            offset is None
-            or len(shape) != 1
-            or dataset.get_type() != h5t.IEEE_F64LE
-            or h5a.exists(dataset, b"scale_factor")
-        ):
+        is_plain = dataset.get_type() == h5t.IEEE_F64LE and not h5a.exists(dataset, b"scale_factor")
+        if offset is None or len(shape) != 1 or not is_plain:
             return attributes, None
         places.append([offset, shape[0]])
     return attributes, places

@@ -41,9 +41,8 @@ def _table_among(members: Members, names: list[str]) -> Selection | None:
         tables = sorted(tables, key=lambda name: sum(map(str.isdigit, name)))[:1]
     for name in dict.fromkeys((named if len(named) <= _MAX_TABLES_TRIED else []) + tables):
         with about(name):
-            if selection := read_parameter_table(
-                members.read(name), [other for other in names if other != name]
-            ):
+            others = [other for other in names if other != name]
+            if selection := read_parameter_table(members.read(name), others):
                 return selection
     return None
 
@@ -113,14 +112,11 @@ def _open(
     given, given_units = _select(members, names, pattern, table)
     scanned, parsed = scan(members, sorted(given), model_units, executor)
     records = dict(zip(sorted(given), scanned, strict=True))
-    unconverged = {
-        name: "did not converge" for name, record in records.items() if record.get("converged") is False
-    }
     extents = {name: record["extent"] for name, record in records.items()}
-    if verbatim and (
-        damaged := [f"{name}: {cause}" for name, cause in extents.items() if isinstance(cause, str)]
-    ):
+    damaged = [f"{name}: {cause}" for name, cause in extents.items() if isinstance(cause, str)]
+    if verbatim and damaged:
         raise InputError(damaged[0])
+    unconverged = {name: "did not converge" for name in records if records[name].get("converged") is False}
     holes = {} if verbatim else holes_among(extents | unconverged)
     ids = [name for name in records if name not in holes]
     kept = [records[name] for name in ids]
@@ -129,9 +125,8 @@ def _open(
     readings = dict.fromkeys(record.get("reading", "depth 'transit_depth' as fraction") for record in kept)
     kind = f"{'PICASO files' if 'places' in kept[0] else 'text models'}, {' or '.join(readings)}"
     ignored = f", {len(names) - len(records)} other files ignored" if len(names) > len(records) else ""
-    return Opened(
-        models, rows, [record.get("units", {}) | given_units for record in kept], kind + ignored, holes=holes
-    )
+    row_units = [record.get("units", {}) | given_units for record in kept]
+    return Opened(models, rows, row_units, kind + ignored, holes=holes)
 
 
 def _grid_of(opened: Opened, conventions: Conventions, name: str, reading: Json) -> Grid:
@@ -146,11 +141,8 @@ def _grid_of(opened: Opened, conventions: Conventions, name: str, reading: Json)
         planet = planet_of(opened.models.ids, values, value_units)
     if opened.holes:
         first = " ".join(next(iter(opened.holes.items())))
-        warnings.warn(
-            f"{name} has unusable models ({len(opened.holes)}), which are holes: {first}",
-            Notice,
-            stacklevel=3,
-        )
+        message = f"{name} has unusable models ({len(opened.holes)}), which are holes: {first}"
+        warnings.warn(message, Notice, stacklevel=3)
     return Grid(
         values,
         name=name,
@@ -201,22 +193,16 @@ def read_grid(
     Raises:
         InputError: If a file is damaged, or could mean two things; the message names the option to give.
     """
-    options = {
-        key: str(value)
-        for key, value in locals().items()
-        if value not in (None, False) and key not in ("path", "executor")
-    }
-    model_units = (
-        units.chosen_unit("wavelength_unit", wavelength_unit, tuple(units.MICRONS_PER), for_models=True),
-        units.chosen_unit("depth_unit", depth_unit, units.DEPTH_UNITS, for_models=True),
-    )
+    given = {key: value for key, value in locals().items() if key not in ("path", "executor")}
+    options = {key: str(value) for key, value in given.items() if value not in (None, False)}
     source = Path(path).resolve()
-    with about(path):
+    with about(path), units.advising(r"`read_grid(\1)`"):
+        wavelength_unit = units.choice("wavelength_unit", wavelength_unit, units.MICRONS_PER)
+        model_units = (wavelength_unit, units.choice("depth_unit", depth_unit, units.DEPTH_UNITS))
         table = None if parameters is None else Path(parameters)
         opened = _open(source, pattern, table, model_units, verbatim, executor)
         is_picaso = opened.kind.startswith("PICASO") and not verbatim
         conventions = Conventions(metallicity, carbon_to_oxygen, drop, is_picaso)
         name = name or printable_name(source.stem if source.is_file() else source.name)
-        return _grid_of(
-            opened, conventions, name, {"path": str(path), "options": options, "kind": opened.kind}
-        )
+        reading = {"path": str(path), "options": options, "kind": opened.kind}
+        return _grid_of(opened, conventions, name, reading)

@@ -14,7 +14,7 @@ from tierra.io.grids.damage import Damaged
 from tierra.io.grids.members import MAX_MEMBER_BYTES
 from tierra.io.spectra.edges import width_extent
 from tierra.io.tables import units
-from tierra.io.tables.column_names import meaning_of, meanings_of, names_a_spectrum
+from tierra.io.tables.column_names import meaning_of, names_a_spectrum
 from tierra.io.tables.layout import find_layout, text_lines
 from tierra.io.tables.reader import Column, Table, plain_table, read_table
 
@@ -27,8 +27,7 @@ def _columns(table: Table) -> list[int]:
     """Return the places of the wavelength and the depth."""
     names = [column.name for column in table.columns]
     if table.has_header:
-        meanings = meanings_of(names, [column.unit for column in table.columns])
-        plain = [meaning.quantity if not (meaning.is_error or meaning.side) else "" for meaning in meanings]
+        plain = ["" if meaning.is_error or meaning.side else meaning.quantity for meaning in table.meanings()]
         if plain.count("wavelength") != 1 or plain.count("depth") != 1:
             raise InputError(f"needs one wavelength and one transit depth column, but has {names}")
         return [plain.index("wavelength"), plain.index("depth")]
@@ -54,8 +53,11 @@ def read_text_model(
     if layout.separator != "," and any("," in row for row in rows[:3]):
         rows = [row.replace(",", ".") for row in rows]
     try:
-        delimiter = None if layout.separator == " " else layout.separator
-        wavelength, values = np.loadtxt(rows, delimiter=delimiter, usecols=places, quotechar='"', ndmin=2).T
+        # Comments are gone already, and #DIV/0! must not pass for one.
+        delimiter = layout.separator.strip(" ") or None
+        wavelength, values = np.loadtxt(
+            rows, float, None, delimiter, usecols=places, quotechar='"', ndmin=2
+        ).T
     except ValueError as error:
         raise Damaged(f"cannot be read as a text model ({error})") from None
     if not np.isfinite(values + wavelength).any():
@@ -66,16 +68,11 @@ def read_text_model(
     axis, depth = (head.columns[place] for place in places)
     in_wavenumbers = not head.has_header and units.WAVENUMBER.search(" ".join(layout.preamble[-1:]))
     declared = units.FOREIGN if in_wavenumbers else meaning_of(axis.name, axis.unit).unit
-    wavelength_unit = wavelength_unit or units.wavelength_unit(wavelength, declared, for_models=True)
-    depth_unit = depth_unit or units.depth_unit(
-        values, meaning_of(depth.name, depth.unit).depth_unit, for_models=True
-    )
+    wavelength_unit = wavelength_unit or units.wavelength_unit(wavelength, declared)
+    depth_unit = depth_unit or units.depth_unit(values, meaning_of(depth.name, depth.unit).depth_unit)
     reading = f"wavelength {axis.name!r} in {wavelength_unit}, depth {depth.name!r} as {depth_unit}"
-    return (
-        wavelength * units.MICRONS_PER[wavelength_unit],
-        units.as_fraction(values[order], depth_unit),
-        reading,
-    )
+    microns = wavelength * units.MICRONS_PER[wavelength_unit]
+    return microns, units.as_fraction(values[order], depth_unit), reading
 
 
 def _spelled_numbers(texts: tuple[str, ...]) -> list[str]:
@@ -143,58 +140,43 @@ def _cell_values(column: Column) -> list[float] | list[str]:
     return [float(number) for number in numbers]
 
 
+def _names_parameters(cells: list[str]) -> bool:
+    """A row of units is no header, though [M/H] looks like a unit."""
+    has_units = any(re.fullmatch(r"(?!.*/h)[(\[].*[)\]]|k|dex|-", cell, re.IGNORECASE) for cell in cells)
+    return sum(any(map(str.isalpha, cell)) for cell in cells) > 1 and not has_units
+
+
 def read_parameter_table(content: bytes, names: list[str]) -> tuple[dict[str, Json], dict[str, str]] | None:
     """Return each model's parameters and their units, or None if no column names the files."""
     files: dict[str, list[str]] = {}
     for name in names:
+        whole = PurePosixPath(name.lower())
         path = PurePosixPath(name.lower().removesuffix(".gz"))
-        for key in {
-            name.lower(),
-            "/".join(path.parts[1:]),
-            str(path),
-            path.name,
-            path.stem,
-            name.lower().rpartition("/")[2],
-        }:
+        for key in {str(whole), whole.name, str(path), "/".join(path.parts[1:]), path.name, path.stem}:
             files.setdefault(key, []).append(name)
 
     def named(cell: str) -> list[str]:
         return files.get(cell.lower().replace("\\", "/").removeprefix("./"), []) if cell else []
 
-    table = read_table(
-        content,
-        lambda cells: (
-            sum(any(map(str.isalpha, cell)) for cell in cells) > 1
-            and not any(
-                re.fullmatch(r"[(\[].*[)\]]|k|dex|-", cell, re.I) and "/h" not in cell.lower()
-                for cell in cells
-            )
-        ),
-    )
+    table = read_table(content, _names_parameters)
     naming = max(table.columns, key=lambda column: sum(bool(named(cell)) for cell in column.text()))
     if not any(named(cell) for cell in naming.text()):
         return None
     if not table.has_header:
         raise InputError("needs a header that names each parameter")
-    headers = {
-        parameter_name(column.name): column
-        for column in table.columns
-        if column is not naming and column.name
-    }
-    if len({name for name, _ in headers}) < sum(
-        bool(column.name) for column in table.columns if column is not naming
-    ):
-        raise InputError("has two columns with one name")
-    values = {name: _cell_values(column) for (name, _), column in headers.items()}
+    values = {}
+    given_units = {}
+    for column in (column for column in table.columns if column is not naming and column.name):
+        name, unit = parameter_name(column.name)
+        if name in values:
+            raise InputError("has two columns with one name")
+        values[name] = _cell_values(column)
+        given_units[name] = unit or column.unit
     models: dict[str, Json] = {}
-    for row, cell in enumerate(naming.text()):
-        if len(named(cell)) != 1:
-            raise naming.refusal(
-                row, "matches several files" if named(cell) else "is not a file of this grid"
-            )
-        if named(cell)[0] in models:
+    for row, found in enumerate(map(named, naming.text())):
+        if len(found) != 1:
+            raise naming.refusal(row, "matches several files" if found else "is not a file of this grid")
+        if found[0] in models:
             raise naming.refusal(row, "is listed twice")
-        models[named(cell)[0]] = {name: column[row] for name, column in values.items()}
-    return models, {
-        name: unit or column.unit for (name, unit), column in headers.items() if unit or column.unit
-    }
+        models[found[0]] = {name: column[row] for name, column in values.items()}
+    return models, {name: unit for name, unit in given_units.items() if unit}

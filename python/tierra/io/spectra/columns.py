@@ -8,9 +8,11 @@ import numpy as np
 
 from tierra.errors import InputError
 from tierra.io.spectra.edges import width_extent
-from tierra.io.tables.column_names import Meaning, meaning_of, meanings_of
+from tierra.io.tables.column_names import Meaning, meaning_of, names_a_spectrum
+from tierra.io.tables.layout import readings
 from tierra.io.tables.reader import Column, Table
 from tierra.io.tables.units import FOREIGN, WAVENUMBER, known_unit
+from tierra.io.tables.vocabulary import HARMLESS
 
 _ROLES = {
     "wavelength": Meaning("wavelength"),
@@ -32,10 +34,13 @@ _NAME_THEM = (
     "Name the columns with `columns=`, in order as in wavelength,width,depth,error "
     f"or by name as in wavelength=NAME,depth=NAME,error=NAME. Roles: {', '.join(_ROLES)}"
 )
+_ERRORS_AGREE = 0.2
+_SAYS_ECLIPSE = r"eclipse|emission spectr|occultation|dayside|f_?p\s*/\s*f|spec_type.{0,20}emission"
+_SAYS_TRANSIT = r"transit|transmission|r_?p\s*/\s*r(?!\S*\s*[:=]\s*\d)|\btr_"
 _ECLIPSE = "is an eclipse (emission) table; tierra reads transmission spectra only"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tagged:
     column: Column
     meaning: Meaning
@@ -59,9 +64,13 @@ class Roles:
     segments: list[Tagged] = field(default_factory=list)
     reductions: list[Tagged] = field(default_factory=list)
 
+    @property
+    def of_bins(self) -> list[Tagged]:
+        return [*filter(None, [self.centre]), *(self.edges or self.widths)]
 
-def _listing(columns: Sequence[Column]) -> str:
-    return ", ".join(repr(column.name) for column in columns[:24])
+
+def _asking(problem: str, columns: Sequence[Column]) -> InputError:
+    return InputError(f"{problem} {', '.join(repr(column.name) for column in columns[:24])}. {_NAME_THEM}")
 
 
 def _named_by_user(table: Table, wanted: str | Sequence[str]) -> list[Meaning]:
@@ -78,16 +87,36 @@ def _named_by_user(table: Table, wanted: str | Sequence[str]) -> list[Meaning]:
         if role not in _ROLES:
             raise InputError(f"`columns=` has the unknown role {role!r}. {_NAME_THEM}")
         if (name and name not in names) or position >= len(names):
-            raise InputError(f"has no column {name or item!r}; it has {_listing(table.columns)}")
+            raise _asking(f"has no column {name or item!r}; it has", table.columns)
         position = names.index(name) if name else position
         own = meaning_of(table.columns[position].name, table.columns[position].unit)
         meanings[position] = replace(_ROLES[role], unit=own.unit, is_ratio=own.is_ratio, sigmas=own.sigmas)
     return meanings
 
 
+def _unmatched_header(table: Table) -> list[str]:
+    """Return the names of a line above the data that names columns, though not those of a spectrum."""
+    count = len(table.columns)
+    for names in (names for line in table.notes[-2:] for mark in ", " for names in readings(line, mark)):
+        words = [name for name in names if any(map(str.isalpha, name)) and not known_unit(name)]
+        has_wavelength = any(meaning_of(name).quantity == "wavelength" for name in words)
+        is_one_each = len(words) == len(names) == count
+        is_title = re.search(r"\d\d|[.:!]$", " ".join(names))
+        if (is_one_each and (has_wavelength or not is_title)) or (
+            len(names) <= count + 1 and names_a_spectrum(names)
+        ):
+            return names
+    return []
+
+
 def _without_header(table: Table) -> list[Meaning]:
     """Three columns are wavelength, depth and error. A fourth is taken only if the numbers prove its role."""
     count = len(table.columns)
+    if names := _unmatched_header(table):
+        raise InputError(
+            f"has {count} columns under the names {', '.join(map(repr, names))}, which give no "
+            f"wavelength, depth and error column for them. {_NAME_THEM}"
+        )
     doubt = re.search(r"r_?p\s*/\s*r(?!\w*\*?\)?\s*(\^|\*\*|²))|radius ratio", " ".join(table.notes), re.I)
     if WAVENUMBER.search(" ".join(table.notes)):
         raise InputError("seems to give wavenumbers; convert them to wavelengths")
@@ -95,10 +124,8 @@ def _without_header(table: Table) -> list[Meaning]:
         return _named_by_user(table, "wavelength,depth,error")
     if count == 4 and not doubt:
         values = [column.numbers() for column in table.columns]
-        if (
-            np.all(values[0] < values[1])
-            and width_extent((values[0] + values[1]) / 2, values[1] - values[0], agreement=0.8) == "full"
-        ):
+        between = width_extent((values[0] + values[1]) / 2, values[1] - values[0], agreement=0.8)
+        if np.all(values[0] < values[1]) and between == "full":
             return _named_by_user(table, "lower,upper,depth,error")
         widths = [
             at for at in (1, 2, 3) if width_extent(values[0], values[at], agreement=0.8, tolerance=0.05)
@@ -110,46 +137,66 @@ def _without_header(table: Table) -> list[Meaning]:
 
 
 def _errors_of(depth: Tagged, depths: list[Tagged], tagged: list[Tagged]) -> list[Tagged]:
-    """Return the error, or the pair of them, that goes with a depth column."""
-    errors = [
-        item
-        for item in tagged
-        if (item.meaning.is_error and item.meaning.quantity in ("depth", "none"))
-        or (item.meaning.quantity == "depth" and item.meaning.side)
-    ]
-    # An error that names no quantity belongs to the depth column before it.
-    rivals = {item.position for item in depths if item is not depth}
-    errors = [item for item in errors if item.meaning.quantity == "depth" or item.position - 1 not in rivals]
-    alike = [item for item in errors if item.meaning.label == depth.meaning.label]
-    same_kind = [item for item in alike if item.meaning.is_ratio == depth.meaning.is_ratio]
-    alike = same_kind if len(depths) > 1 else same_kind or alike
-    # A word that no other column has ties an error to none of them.
-    others = {item.meaning.label for item in tagged if not item.meaning.is_error and item is not depth}
-    loose = [item for item in errors if not item.meaning.label or item.meaning.label not in others]
-    candidates = alike or loose
-    following = min(
-        (item.position for item in depths if item.position > depth.position), default=len(tagged) + 1e9
-    )
-    adjacent = [item for item in candidates if depth.position < item.position < following]
-    candidates = adjacent or (candidates if alike or len(depths) == 1 else [])
-    if len(candidates) == 1 and (lone := candidates[0]).meaning.side:
-        opposite = [item for item in errors if item.meaning.side not in ("", lone.meaning.side)]
-        candidates += [item for item in opposite if abs(item.position - lone.position) == 1][:1]
-    pair = [[item for item in candidates if item.meaning.side == side] for side in ("low", "high")]
-    if all(len(side) == 1 for side in pair):
-        return [pair[0][0], pair[1][0]]
-    same_unit = [item for item in candidates if item.meaning.unit == depth.meaning.unit]
-    candidates = same_unit or candidates
-    if (
-        len(candidates) == 2
-        and np.mean(np.sign(candidates[0].column.numbers()) == -np.sign(candidates[1].column.numbers())) > 0.5
-    ):
-        return candidates
-    if len(candidates) > 1:
-        raise InputError(
-            f"has several error columns: {_listing([item.column for item in candidates])}. {_NAME_THEM}"
+    """Return the error, or the pair of them, that goes with a depth column. Bounds serve only without one."""
+    following = min((item.position for item in depths if item.position > depth.position), default=len(tagged))
+    is_alone = len(depths) == 1
+    # The words of other columns tie an error to those, as u1 does u1_err.
+    taken = {item.meaning.label for item in tagged if not item.meaning.is_error} - {
+        frozenset(),
+        depth.meaning.label,
+    }
+
+    def closeness(item: Tagged) -> tuple[bool, ...]:
+        own = item.meaning
+        is_after = depth.position < item.position < following
+        return (
+            own.is_error,
+            own.label == depth.meaning.label,
+            own.is_ratio == depth.meaning.is_ratio,
+            is_after,
         )
-    return candidates
+
+    named = [item for item in tagged if item.meaning.quantity == "depth" and not item.meaning.is_depth]
+    named = [item for item in named if is_alone or item.meaning.is_ratio == depth.meaning.is_ratio]
+    # An error that names no quantity belongs to the depth column before it.
+    bare = [
+        item for item in _pick(tagged, "none") if is_alone or any(closeness(item)[3:]) or item.meaning.label
+    ]
+    errors = [item for item in named + bare if item.meaning.label not in taken]
+    best = [item for item in errors if closeness(item)[:3] == max(map(closeness, errors))[:3]]
+    best = best if is_alone else [item for item in best if closeness(item)[3]] or best
+    plain = [item for item in best if item.meaning.unit == depth.meaning.unit and not item.meaning.side]
+    low, high = ([item for item in errors if item.meaning.side == side] for side in ("low", "high"))
+    if len(best) == 1 and best[0].meaning.side:
+        best = [item for item in low + high if abs(item.position - best[0].position) <= 1][:2]
+    pair = [item for item in low + high if item in best]
+    if len(pair) == 2 and pair[0].meaning.side != pair[1].meaning.side and _agree(pair, plain):
+        return pair
+    best = best if pair else plain or best
+    signs = [np.sign(item.column.numbers()) for item in best]
+    if len(best) > 1 and not (len(best) == 2 and np.mean(signs[0] == -signs[1]) > 0.5):
+        raise _asking("has several error columns:", [item.column for item in best])
+    return best
+
+
+def _agree(pair: list[Tagged], others: list[Tagged]) -> bool:
+    """Return whether any other error is about the mean of the two sides."""
+    mean = np.mean([np.abs(item.column.numbers()) for item in pair], axis=0)
+    return all(np.nanmedian(np.abs(item.column.numbers() / mean - 1)) < _ERRORS_AGREE for item in others)
+
+
+def _require_understood(depth: Tagged, errors: list[Tagged]) -> None:
+    """An unknown word names a reduction if depth and error share it. In one alone, it could mean anything."""
+    for error in errors:
+        words = {
+            word for word in depth.meaning.label ^ error.meaning.label if not re.fullmatch(HARMLESS, word)
+        }
+        if words and FOREIGN not in (depth.unit, error.unit):
+            raise InputError(
+                f"in {depth.column.name!r} and {error.column.name!r}, the word {min(words)!r} may make "
+                f"one of them other than a depth with its one-sigma error. If it does not, say so. "
+                f"{_NAME_THEM}"
+            )
 
 
 def _same_measurement(first: Tagged, second: Tagged) -> bool:
@@ -182,46 +229,34 @@ def choose_reduction(names: list[str], reduction: str | int | None, advice: str 
 def _depth_and_errors(
     table: Table, tagged: list[Tagged], reduction: str | int | None
 ) -> tuple[Tagged, list[Tagged]]:
-    depths = [
-        item
-        for item in tagged
-        if item.meaning.quantity == "depth" and not (item.meaning.is_error or item.meaning.side)
-    ]
+    depths = [item for item in tagged if item.meaning.is_depth]
     depths = [item for item in depths if item.column.is_numeric() and item.unit != FOREIGN] or depths
-    if len(depths) > 1 or any(item.meaning.quantity == "eclipse" for item in tagged):
+    if len(depths) > 1 or _pick(tagged, "eclipse"):
         depths = [item for item in depths if np.isfinite(item.column.numbers()).any()]
-    if not depths and any(item.meaning.quantity == "eclipse" for item in tagged):
+    if not depths and _pick(tagged, "eclipse"):
         raise InputError(_ECLIPSE)
     if not depths:
-        raise InputError(f"has no transit depth column among {_listing(table.columns)}. {_NAME_THEM}")
+        raise _asking("has no transit depth column among", table.columns)
     options: list[tuple[Tagged, list[Tagged]]] = []
     for depth in sorted(depths, key=lambda item: item.meaning.is_ratio):
         errors = _errors_of(depth, depths, tagged)
         if errors and not any(_same_measurement(depth, earlier) for earlier, _ in options):
             options.append((depth, errors))
     if not options:
-        raise InputError(f"has no error column for the depth among {_listing(table.columns)}. {_NAME_THEM}")
+        raise _asking("has no error column for the depth among", table.columns)
     options.sort(key=lambda option: option[0].position)
-    return options[
-        choose_reduction([d.column.name for d, _ in options], reduction) if len(options) > 1 else 0
-    ]
+    if len(options) > 1:
+        return options[choose_reduction([depth.column.name for depth, _ in options], reduction)]
+    _require_understood(*options[0])
+    return options[0]
 
 
 def _refuse_eclipse_notes(table: Table, depth: Column) -> None:
     """A line that describes the depth column itself outweighs the others, which may name a fixed ratio."""
-    own = [
-        note for note in table.notes if re.match(rf"(?i)\W*(column\s+)?{re.escape(depth.name)}\s*[:=]", note)
-    ]
+    own = list(filter(re.compile(rf"(?i)\W*(column\s+)?{re.escape(depth.name)}\s*[:=]").match, table.notes))
     notes = " ".join(own or table.notes).lower()
-    says_eclipse = re.search(
-        r"eclipse|emission spectr|occultation|dayside|f_?p\s*/\s*f|spec_type.{0,20}emission", notes
-    )
-    if says_eclipse and not re.search(
-        r"transit|transmission|r_?p\s*/\s*r(?!\S*\s*[:=]\s*\d)|\btr_", f"{notes} {depth.name.lower()}"
-    ):
-        raise InputError(
-            f"{_ECLIPSE}. If its comments are wrong about that, name the columns with `columns=`"
-        )
+    if re.search(_SAYS_ECLIPSE, notes) and not re.search(_SAYS_TRANSIT, f"{notes} {depth.name.lower()}"):
+        raise InputError(f"{_ECLIPSE}. If its comments are wrong, name the columns with `columns=`")
 
 
 def _directive_unit(notes: list[str]) -> str | None:
@@ -233,9 +268,8 @@ def _directive_unit(notes: list[str]) -> str | None:
 
 
 def _pick(tagged: list[Tagged], quantity: str, side: str | None = None) -> list[Tagged]:
-    return [
-        item for item in tagged if item.meaning.quantity == quantity and side in (None, item.meaning.side)
-    ]
+    found = [item for item in tagged if item.meaning.quantity == quantity]
+    return [item for item in found if side in (None, item.meaning.side)]
 
 
 def _one(candidates: list[Tagged], what: str) -> list[Tagged]:
@@ -246,9 +280,7 @@ def _one(candidates: list[Tagged], what: str) -> list[Tagged]:
         first = candidates[0].column.numbers()
         second = other.column.numbers()
         if not np.allclose(first / np.nanmax(first), second / np.nanmax(second), rtol=1e-5, equal_nan=True):
-            raise InputError(
-                f"has several {what} columns: {_listing([c.column for c in candidates])}. {_NAME_THEM}"
-            )
+            raise _asking(f"has several {what} columns:", [c.column for c in candidates])
     return candidates[:1]
 
 
@@ -262,9 +294,7 @@ def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: s
     if columns is not None:
         meanings = _named_by_user(table, columns)
     elif table.has_header:
-        meanings = meanings_of(
-            [column.name for column in table.columns], [column.unit for column in table.columns]
-        )
+        meanings = table.meanings()
     else:
         meanings = _without_header(table)
     tagged = [Tagged(*pair, at) for at, pair in enumerate(zip(table.columns, meanings, strict=True))]
@@ -275,11 +305,8 @@ def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: s
         depth = replace(depth, meaning=replace(depth.meaning, unit=_directive_unit(table.notes)))
     # Where each reduction has its own bins, their columns share the depth's name.
     for quantity in ("wavelength", "width"):
-        if own := [
-            item
-            for item in _pick(tagged, quantity)
-            if depth.meaning.label and depth.meaning.label <= item.meaning.label
-        ]:
+        own = [item for item in _pick(tagged, quantity) if depth.meaning.label <= item.meaning.label]
+        if own:
             tagged = [item for item in tagged if item.meaning.quantity != quantity] + own
     roles = Roles(depth, errors, next(iter(_one(_pick(tagged, "wavelength", ""), "wavelength")), None))
     edges = [_one(_pick(tagged, "wavelength", side), "bin edge") for side in ("low", "high")]
@@ -287,31 +314,15 @@ def assign_roles(table: Table, columns: str | Sequence[str] | None, reduction: s
     roles.edges = edges[0] + edges[1] if all(edges) else []
     roles.widths = sides[0] + sides[1] if all(sides) else _one(_pick(tagged, "width", ""), "width")
     if roles.centre is None and not roles.edges:
-        raise InputError(
-            f"has no wavelength column, or pair of edges, among {_listing(table.columns)}. {_NAME_THEM}"
-        )
+        raise _asking("has no wavelength column, or pair of edges, among", table.columns)
     # The NASA Exoplanet Archive marks upper limits for each quantity; only the depth's marks count.
     limit = f"{depth.column.name}lim".lower()
     flags = _pick(tagged, "bad") + _pick(tagged, "good")
-    roles.flags = [
-        item
-        for item in flags
-        if not item.column.name.lower().endswith("lim") or item.column.name.lower() == limit
-    ]
+    names = {item: item.column.name.lower() for item in flags}
+    roles.flags = [item for item, name in names.items() if name == limit or not name.endswith("lim")]
     roles.segments = [item for item in _pick(tagged, "segment") if _marks_rows(item, columns is not None)]
     roles.reductions = [item for item in _pick(tagged, "reduction") if _marks_rows(item, False)]
-    used = [
-        depth,
-        roles.centre,
-        *errors,
-        *(roles.edges or roles.widths),
-        *roles.flags,
-        *roles.segments,
-        *roles.reductions,
-    ]
-    roles.others = [
-        column
-        for at, column in enumerate(table.columns)
-        if at not in {item.position for item in used if item}
-    ]
+    marks = roles.flags + roles.segments + roles.reductions
+    places = {item.position for item in (depth, *errors, *roles.of_bins, *marks)}
+    roles.others = [column for at, column in enumerate(table.columns) if at not in places]
     return roles

@@ -12,7 +12,7 @@ from tierra.io.tables.column_names import meaning_of
 from tierra.io.tables.reader import MAX_TABLE_BYTES, Column, read_table
 
 _VALUE_NAMES = {"resolving power": r"r|res.*", "throughput": r"through.*|trans.*|resp.*|pce|eff.*|sens.*|t"}
-_INDEX = re.compile(r"|index|unnamed: 0|#", re.IGNORECASE)
+_INDEX = re.compile(r"index|unnamed: 0|#", re.IGNORECASE)
 
 
 def _is_wavelength(name: str) -> bool:
@@ -26,14 +26,11 @@ def against_wavelength(path: PathLike) -> tuple[FloatArray, list[Column]]:
         raise InputError("needs a wavelength column and at least one other")
     axis = axis or table.columns[0]
     values = axis.numbers()
-    unit = units.wavelength_unit(values, meaning_of(axis.name, axis.unit).unit)
-    others = [column for column in table.columns if column is not axis]
+    with units.advising(r"the header \2_\3"):
+        unit = units.wavelength_unit(values, meaning_of(axis.name, axis.unit).unit)
     # Only the first column may be an index without a name. Elsewhere a name has been lost.
-    kept = [
-        column
-        for column in others
-        if not _INDEX.fullmatch(column.name) or (not column.name and column is not table.columns[0])
-    ]
+    others = table.columns[not table.columns[0].name :]
+    kept = [column for column in others if column is not axis and not _INDEX.fullmatch(column.name)]
     return values * units.MICRONS_PER[unit], kept
 
 

@@ -1,5 +1,7 @@
 """Bin edges from centres, with or without widths."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from tierra.arrays import FloatArray, IndexArray
@@ -7,6 +9,8 @@ from tierra.errors import InputError
 
 # One missing row doubles the spacing; a change of binning does not widen it on both sides.
 _GAP_RATIO = 1.75
+# A few missing rows leave a point nearer to the rest than this many steps.
+_ISOLATED_RATIO = 5
 _NEIGHBOURS = 3
 _MAX_RUNS = 8
 
@@ -79,10 +83,42 @@ def inferred_edges(centres: FloatArray) -> tuple[FloatArray, FloatArray]:
         left = np.append(np.nan, half)
         right = np.append(half, np.nan)
         alone = np.fmin(np.append(np.nan, local), np.append(local, np.nan)) / 2
-        left, right = (
-            np.where(np.isnan(a), np.where(np.isnan(b), alone, b), a)
-            for a, b in ((left, right), (right, left))
-        )
-        lower[run] = centres[run] - left
-        upper[run] = centres[run] + right
+        # Beside a few photometric points, the local step is theirs.
+        usual = np.fmin(local, _ISOLATED_RATIO * np.median(spacing))
+        is_far = np.array([True, *(spacing > _ISOLATED_RATIO * usual), True])
+        if isolated := ", ".join(map("{:g}".format, centres[run][is_far[1:] & is_far[:-1]][:_MAX_RUNS])):
+            raise InputError(
+                f"gives no bin widths, and the points at {isolated} micron lie too far from any other for "
+                "theirs to be inferred, as photometry does; add a width column, or remove those rows"
+            )
+        left, right = np.where(np.isnan(left), right, left), np.where(np.isnan(right), left, right)
+        lower[run] = centres[run] - np.where(np.isnan(left), alone, left)
+        upper[run] = centres[run] + np.where(np.isnan(right), alone, right)
     return lower, upper
+
+
+def _chains(lower: FloatArray, upper: FloatArray) -> list[IndexArray]:
+    """Deal the bins into runs that do not overlap themselves. Each follows the run that it touches best."""
+    starts = np.sort(lower)
+    nearest_start = starts[np.searchsorted((starts[1:] + starts[:-1]) / 2, upper)]
+    chains: list[list[int]] = []
+    for row in np.argsort(lower, kind="stable").tolist():
+        free = [chain for chain in chains if nearest_start[chain[-1]] <= lower[row]]
+        if free:
+            min(free, key=lambda chain: abs(upper[chain[-1]] - lower[row])).append(row)
+        elif len(chains) < _MAX_RUNS:
+            chains.append([row])
+        else:
+            return [np.arange(lower.size)]
+    return list(map(np.array, chains))
+
+
+def overlapping_runs(centres: FloatArray, lower: FloatArray, upper: FloatArray) -> list[IndexArray]:
+    """Return the rows of each order or filter, if several overlap, as NIRISS's and NIRCam's do."""
+    in_file = sweeps(centres)
+    runs = sorted(in_file if len(in_file) > 1 else _chains(lower, upper), key=lambda rows: lower[rows].min())
+    spans = sum(upper[rows].max() - lower[rows].min() for rows in runs) / (upper.max() - lower.min())
+    # Bins that are all wider than their spacing also make chains, but each of those runs from end to end.
+    is_distinct = len(in_file) > 1 or spans < 1 + (len(runs) - 1) / 2
+    overlap = any(upper[first].max() > centres[second].min() for first, second in pairwise(runs))
+    return runs if overlap and is_distinct and min(map(len, runs)) >= 2 * _NEIGHBOURS else []

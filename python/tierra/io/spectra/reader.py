@@ -1,6 +1,7 @@
 """Observed spectra, as their authors saved them."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,11 +17,11 @@ from tierra.io.formats import is_container
 from tierra.io.spectra.columns import Roles, Tagged, assign_roles, choose_reduction
 from tierra.io.spectra.covariance import read_covariance
 from tierra.io.spectra.curves import read_curve
-from tierra.io.spectra.edges import inferred_edges, width_extent
+from tierra.io.spectra.edges import inferred_edges, overlapping_runs, width_extent
 from tierra.io.tables import units
 from tierra.io.tables.column_names import names_a_spectrum
 from tierra.io.tables.reader import MAX_TABLE_BYTES, Column, read_table
-from tierra.spectrum import Reading, Spectrum
+from tierra.spectrum import Reading, Spectrum, impossible_bin
 
 _SENTINELS = (-99.0, -99.9, -99.99, -999.0, -9999.0, -99999.0)
 _TRUE = {"true", "t", "yes", "y"}
@@ -49,10 +50,9 @@ def _labels(items: list[Tagged], depth: FloatArray) -> AnyArray:
     """Join the columns that mark detectors or orders."""
     parts = []
     for item in items:
-        cells = item.column.text()
-        if empty := [
-            row for row, cell in enumerate(cells) if cell in ("", "nan") and np.isfinite(depth[row])
-        ]:
+        cells = [" ".join(unicodedata.normalize("NFKC", cell).split()) for cell in item.column.text()]
+        empty = np.flatnonzero(np.isin(cells, ["", "nan"]) & np.isfinite(depth))
+        if empty.size:
             raise item.column.refusal(
                 empty[0], f"is empty, as {len(empty) - 1} more cells are; mark every row"
             )
@@ -107,9 +107,7 @@ def bins_of(roles: Roles, groups: AnyArray, wavelength_unit: str | None, width: 
         centre = microns(roles.centre) if roles.centre else (lower + upper) / 2
         if np.any((centre < lower) | (centre > upper)):
             names = _names(roles.edges)
-            raise InputError(
-                f"the edges {names} do not enclose the bin centres; name the columns with `columns=`"
-            )
+            raise InputError(f"the edges {names} do not enclose the bin centres; name them with `columns=`")
         return _Bins(centre, lower, upper, f"bin edges in {unit}")
     centre = microns(leading)
     if not roles.widths:
@@ -126,9 +124,16 @@ def bins_of(roles: Roles, groups: AnyArray, wavelength_unit: str | None, width: 
             "Say which with `width='full'` or `width='half'`."
         )
     share = 0.5 if extent == "full" else 1.0
-    return _Bins(
-        centre, centre - share * below, centre + share * above, f"centres and {extent} widths in {unit}"
-    )
+    description = f"centres and {extent} widths in {unit}"
+    return _Bins(centre, centre - share * below, centre + share * above, description)
+
+
+def _unmarked(bins: _Bins, keep: BoolArray) -> AnyArray:
+    """Return each kept row's segment, in a file that marks none."""
+    labels = np.full(keep.sum(), "", object)
+    for rows in overlapping_runs(bins.centre[keep], bins.lower[keep], bins.upper[keep]):
+        labels[rows] = f"{bins.lower[keep][rows].min():.2f}-{bins.upper[keep][rows].max():.2f} micron"
+    return labels
 
 
 def _raw_error(roles: Roles, depth: FloatArray) -> FloatArray:
@@ -144,18 +149,13 @@ def _error_unit(roles: Roles, depth_unit: str) -> str:
     error = roles.errors[0]
     depth = roles.depth
     declared = error.unit if error.unit != depth.unit else None
-    depth_error_of_ratio = (
-        depth.meaning.is_ratio and error.meaning.quantity == "depth" and not error.meaning.is_ratio
-    )
-    scaled_error_of_ratio = depth_unit == units.RADIUS_RATIO and declared and not depth_error_of_ratio
-    if (
-        declared == units.FOREIGN
-        or (depth_error_of_ratio and not declared)
-        or (scaled_error_of_ratio and declared != depth_unit)
-    ):
+    of_depth = depth.meaning.is_ratio and error.meaning.quantity == "depth" and not error.meaning.is_ratio
+    is_scaled_ratio = depth_unit == units.RADIUS_RATIO and declared not in (None, depth_unit) and not of_depth
+    may_be_relative = "frac" in error.column.name.lower() and "frac" not in depth.column.name.lower()
+    if declared == units.FOREIGN or (of_depth and not declared) or is_scaled_ratio or may_be_relative:
         raise InputError(
             f"the unit of {error.column.name!r} is not clear beside {depth.column.name!r}. Give it with "
-            f"`error_unit=`, if it is one of {', '.join(units.DEPTH_UNITS)}."
+            f"`error_unit=`, if it is one sigma in {', '.join(units.DEPTH_UNITS)}; else convert it."
         )
     return declared if declared in units.DEPTH_UNITS else depth_unit
 
@@ -206,18 +206,18 @@ def _flagged(roles: Roles, rule: str | None, rows: int) -> BoolArray:
     return flagged
 
 
-def _names(items: Sequence[Tagged | None]) -> str:
-    return " and ".join(repr(item.column.name) for item in items if item)
+def _names(items: Sequence[Tagged]) -> str:
+    return " and ".join(repr(item.column.name) for item in items)
 
 
 def _summary(roles: Roles, bins: _Bins, unit: str, error_unit: str, segments: int) -> list[str]:
     """Name every column that shapes a fit, and those that do not."""
     errors = _names(roles.errors) + (" averaged" if len(roles.errors) > 1 else "")
     ignored = ", ".join(
-        repr(column.name) if column.name else "an unnamed column" for column in roles.others[:_LISTED]
+        repr(other.name) if other.name else "an unnamed column" for other in roles.others[:_LISTED]
     )
     parts = {
-        f"{bins.description} ({_names([roles.centre, *(roles.edges or roles.widths)])})": True,
+        f"{bins.description} ({_names(roles.of_bins)})": True,
         f"depth {roles.depth.column.name!r} as {unit}": True,
         f"error {errors}" + (f" as {error_unit}" if error_unit != unit else ""): True,
         f"{segments} segments" + (f" by {_names(roles.segments)}" if roles.segments else ""): segments > 1,
@@ -267,58 +267,51 @@ def read_spectrum(
         InputError: If the file is damaged, or could mean two things; the message names the option to give.
     """
     with about(path):
+        wavelength_unit = units.choice("wavelength_unit", wavelength_unit, units.MICRONS_PER)
+        depth_unit = units.choice("depth_unit", depth_unit, units.DEPTH_UNITS)
+        error_unit = units.choice("error_unit", error_unit, units.DEPTH_UNITS)
+        width = units.choice("width", width, ("full", "half"))
+        flags = units.choice("flags", flags, ("drop-nonzero", "keep-nonzero", "ignore"))
         content = read_bytes(Path(path), MAX_TABLE_BYTES)
         if content.count(b"\n") > MAX_ROWS and not is_container(content):
-            raise InputError(
-                f"has more than the limit of {MAX_ROWS:,} rows; bin it, since a fit takes 20,000"
-            )
+            raise InputError(f"has more than the limit of {MAX_ROWS:,} rows; bin it: a fit takes 20,000")
         roles = assign_roles(read_table(content, names_a_spectrum), columns, reduction)
-        rows = len(roles.depth.column.values)
         segment = _labels(roles.segments, measured(roles.depth))
         origin = _origins(roles, segment)
         chosen, segment = _chosen_rows(origin, segment, reduction)
-        depth, sigma, unit, error_unit = _depths(
-            roles,
-            units.chosen_unit("depth_unit", depth_unit, units.DEPTH_UNITS),
-            units.chosen_unit("error_unit", error_unit, units.DEPTH_UNITS),
-        )
-        wavelength_unit = units.chosen_unit("wavelength_unit", wavelength_unit, tuple(units.MICRONS_PER))
-        bins = bins_of(
-            roles,
-            np.char.add(origin, segment),
-            wavelength_unit,
-            units.choice("width", width, ("full", "half")),
-        )
-        flagged = _flagged(
-            roles, units.choice("flags", flags, ("drop-nonzero", "keep-nonzero", "ignore")), rows
-        )
+        depth, sigma, unit, error_unit = _depths(roles, depth_unit, error_unit)
+        bins = bins_of(roles, np.char.add(origin, segment), wavelength_unit, width)
+        flagged = _flagged(roles, flags, len(depth))
         usable = np.isfinite(depth + bins.centre) & (sigma > 0) & (bins.lower < bins.upper)
         keep = chosen & usable & ~flagged
         if not keep.any():
             raise InputError("has no row with a finite wavelength and depth, a positive error and no flag")
+        if found := impossible_bin(depth[keep], sigma[keep], segment[keep]):
+            raise InputError(f"data row {np.flatnonzero(keep)[found[0]] + 1} {found[1]}")
+        segment = segment[keep] if len(set(segment[keep])) > 1 else _unmarked(bins, keep)
         dropped = {
             "flagged": int(np.sum(chosen & flagged)),
             "without a value": int(np.sum(chosen & ~flagged & ~usable)),
         }
         causes = ", ".join(f"{count} {cause}" for cause, count in dropped.items() if count)
         summary = [f"{keep.sum()} bins, {bins.lower[keep].min():.4g}-{bins.upper[keep].max():.4g} micron"]
-        summary += _summary(roles, bins, unit, error_unit, len(set(segment[keep])))
+        summary += _summary(roles, bins, unit, error_unit, len(set(segment)))
         if covariance is not None:
             covariance, covariance_unit = read_covariance(covariance, depth, sigma, keep)
             summary.append(f"covariance as {covariance_unit} squared")
         summary.append(f"{sum(dropped.values())} rows dropped" + (f" ({causes})" if causes else ""))
+        digest = hashlib.sha256(content).hexdigest()
+        reading = Reading(str(path), digest, "; ".join(summary), sum(dropped.values()))
         return Spectrum(
             bins.lower[keep],
             bins.upper[keep],
             depth[keep],
             sigma[keep],
             wavelength=bins.centre[keep],
-            segment=segment[keep],
+            segment=segment,
             covariance=covariance,
             resolving_power=read_curve(resolving_power, "resolving power"),
             throughput=read_curve(throughput, "throughput"),
             name=printable_name(Path(path).name) if name is None else str(name),
-            reading=Reading(
-                str(path), hashlib.sha256(content).hexdigest(), "; ".join(summary), sum(dropped.values())
-            ),
+            reading=reading,
         )

@@ -30,7 +30,7 @@ _SPELLED_OUT = {
 _SCALE = re.compile(r"([x×*]\s*)?(10\s*(\^|\*\*|-)-?|1e[-+]?)\d+|[x×*]\s*10+|cm\W*-1", re.IGNORECASE)
 _FOREIGN = re.compile(
     rf"{_SCALE.pattern}|mag\b|\bkm\b|1\s*/\s*cm|wave_?n(um|o)|^wno?$|(?<![a-z])(log(10)?|ln)(?![a-z])"
-    r"|[(\[_\s]r_?(jup|earth|sun|j\b|e\b)|(?<![a-z])(rel(ative)?|frac(tional)?)[\s_]*(err|unc)",
+    r"|[(\[_\s]r_?(jup|earth|sun|j\b|e\b)|(err|unc)[a-z]*[\s_]*\d\d\s*%",
     re.IGNORECASE,
 )
 # Containers often carry a ratio of squared radii as the unit of a plain fraction.
@@ -53,6 +53,11 @@ class Meaning:
     """How many standard deviations an error column holds."""
 
     @property
+    def is_depth(self) -> bool:
+        """Itself, and neither its error nor a bound."""
+        return self.quantity == "depth" and not (self.is_error or self.side)
+
+    @property
     def depth_unit(self) -> str | None:
         return self.unit or (RADIUS_RATIO if self.is_ratio else None)
 
@@ -73,10 +78,8 @@ def _split_unit(name: str) -> tuple[str, str | None]:
     for match in reversed(list(re.finditer(r"%|[^\s_,/()\[\]%-]+", name))):
         # One letter is a unit only at the end, and never after an error, where m means minus.
         is_last = match.start() > 0 and match.end() == len(name) and "err" not in name.lower()
-        if (len(match[0]) > 1 or match[0] == "%" or is_last) and (unit := known_unit(match[0])) not in (
-            None,
-            RADIUS_RATIO,
-        ):
+        unit = known_unit(match[0])
+        if (len(match[0]) > 1 or match[0] == "%" or is_last) and unit not in (None, RADIUS_RATIO):
             return f"{name[: match.start()]} {name[match.end() :]}", unit
     return name, None
 
@@ -134,13 +137,11 @@ def meaning_of(name: str, declared_unit: str = "") -> Meaning:
     words = _words(text.replace(multiple[0], " ", 1) if multiple else text)
     kinds = {_KIND_OF[word] for word in words if word in _KIND_OF}
     unknown = {word for word in words if word not in _KIND_OF}
-    if {"radius", "radii"} & set(words) and unit is None:
+    if ({"radius", "radii"} & set(words) and unit is None) or "foreign" in kinds:
         unit = FOREIGN
     quantity = _quantity(kinds, unit, any(not word.isdecimal() for word in unknown), len(name) > 2)
     side = next((side for side in ("low", "high") if side in kinds), "")
-    label = frozenset(
-        unknown | {word for word in words if _KIND_OF.get(word) in ("segment", "reduction", "other")}
-    )
+    label = frozenset(word for word in words if _KIND_OF.get(word) in (None, "segment", "reduction", "other"))
     if quantity == "width":
         is_half = "error" in kinds or {"half", "hw"} & set(words)
         extent = "half" if is_half else "full" if {"full", "fw"} & set(words) else ""
@@ -158,11 +159,8 @@ def meanings_of(names: list[str], units: list[str]) -> list[Meaning]:
         names = [re.sub(rf"(?i){_RATIO}(?=\d)", r"\1_", name) for name in names]
     else:
         names = [re.sub(rf"(?i){_RATIO}_2(?!\d|_(value|error(neg|pos)))", r"\1^2", name) for name in names]
-    pairs = zip(names, units, strict=True)
-    return [
-        Meaning("other") if SUPERSEDED.get(name.lower()) in lower else meaning_of(name, unit)
-        for name, unit in pairs
-    ]
+    names = ["model" if SUPERSEDED.get(name.lower()) in lower else name for name in names]
+    return list(map(meaning_of, names, units))
 
 
 def names_a_spectrum(names: list[str]) -> bool:

@@ -39,6 +39,8 @@ _NOT_TEXT = {
 class Layout:
     separator: str
     width: int
+    values: int
+    """How many cells of most rows are numbers."""
     preamble: list[str]
     rows: list[str]
     line_numbers: list[int]
@@ -130,9 +132,8 @@ def find_layout(lines: list[str]) -> Layout:
     between = lines[kept[first] : kept[last - 1]] if kept[last - 1] - kept[first] >= last - first else []
     data = [at for at in range(first, last) if not preamble or lines[kept[at]] != preamble[-1]]
     comments = list(filter(_COMMENT.match, between))[:_MAX_PREAMBLE_LINES]
-    return Layout(
-        separator, len(usual), preamble, [rows[at] for at in data], [kept[at] + 1 for at in data], comments
-    )
+    numbers = [kept[at] + 1 for at in data]
+    return Layout(separator, len(usual), sum(usual), preamble, [rows[at] for at in data], numbers, comments)
 
 
 def readings(line: str, separator: str) -> Iterator[list[str]]:
@@ -165,14 +166,11 @@ def find_header(
     """Return the names nearest above the data, in one of these numbers, and the lines below them."""
 
     def names_in(line: str) -> list[str] | None:
-        return next(
-            (
-                names
-                for names in readings(line, layout.separator)
-                if len(names) in widths and is_header(names)
-            ),
-            None,
-        )
+        found = [
+            names for names in readings(line, layout.separator) if len(names) in widths and is_header(names)
+        ]
+        # A reading with a name for every column has run no two names together.
+        return min(found, key=lambda names: len(names) != layout.width, default=None)
 
     for position in reversed(range(len(layout.preamble))):
         if names := names_in(layout.preamble[position]):

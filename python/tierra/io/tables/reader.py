@@ -16,6 +16,7 @@ from tierra.errors import InputError, reading
 from tierra.io.documents import gunzipped
 from tierra.io.formats import is_container
 from tierra.io.tables import layout as text
+from tierra.io.tables.column_names import Meaning, meanings_of
 from tierra.io.tables.containers import as_text, open_container
 from tierra.io.tables.printed import expanded, is_value
 from tierra.io.tables.units import known_unit
@@ -23,6 +24,7 @@ from tierra.io.tables.units import known_unit
 MAX_TABLE_BYTES = 64 << 20
 # Larger numbers stand for missing values, and would overflow when squared.
 _LARGEST_VALUE = 1e100
+_LISTED_LINES = 3
 _MISSING = {"", "-", "--", "---", "...", "na", "n/a", "#n/a", "null", "none", "masked"}
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]*,\d+([eE][-+]?\d+)?")
@@ -95,6 +97,9 @@ class Table:
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
     """Titles, comments and metadata."""
+
+    def meanings(self) -> list[Meaning]:
+        return meanings_of([column.name for column in self.columns], [column.unit for column in self.columns])
 
 
 def _from_astropy(table: Any) -> Table:
@@ -189,16 +194,19 @@ def _declared_units(layout: text.Layout, names: list[str], below_header: list[st
 def _cells_by_column(layout: text.Layout, rows: list[str]) -> list[list[str]]:
     """Between spaces, a last column of text may hold spaces of its own."""
     split = text.split_rows(rows, layout.separator)
-    shortest = min(split, key=len)
-    has_label = layout.separator == " " and len(shortest) > 1 and not is_value(shortest[-1])
-    width = len(shortest) if has_label else layout.width
     if len(split) < len(rows):
         raise InputError("has a quotation mark that its line does not close")
-    for row, number in zip(split, layout.line_numbers, strict=False):
+    shortest = min((row for row in split if len(row) > layout.values), key=len, default=[])
+    has_label = layout.separator == " " and len(shortest) > 1 and not is_value(shortest[-1])
+    width = len(shortest) if has_label else layout.width
+    for row in split:
         if len(row) > width and has_label and not is_value(row[width - 1]):
             row[width - 1 :] = [" ".join(row[width - 1 :])]
-        if len(row) != width:
-            raise InputError(f"line {number} has {len(row)} columns, but the other rows have {width}")
+    if odd := [at for at, row in enumerate(split) if len(row) != width]:
+        lines = [
+            f"line {layout.line_numbers[at]} has {len(split[at])} columns ({rows[at]!r:.80})" for at in odd
+        ]
+        raise InputError(f"{'; '.join(lines[:_LISTED_LINES])}, but the other rows have {width}")
     return [list(map(str.strip, cells)) for cells in zip(*split, strict=True)]
 
 
@@ -208,12 +216,9 @@ def plain_table(layout: text.Layout, is_header: text.HeaderTest, rows: int | Non
     parts = [expanded(column) for column in cells]
     is_text = [not any(map(is_value, column[:100])) for column in cells]
     widths = {len(cells), sum(map(len, parts))}
-    widths |= {
-        at + more
-        for at in range(2, len(cells))
-        for more in (0, 1)
-        if all(is_text[at:]) or (is_text[at] and more and layout.separator == " ")
-    }
+    for at in range(2, len(cells)):
+        widths |= {at, at + 1} if all(is_text[at:]) else set()
+        widths |= {at + 1} if is_text[at] and layout.separator == " " else set()
     header = text.find_header(layout, widths, is_header)
     if header is None:
         text.require_no_row(layout.preamble[-1:], layout)

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -40,27 +42,22 @@ def known_unit(text: str) -> str | None:
     return next((unit for unit, spelling in _SPELLINGS.items() if re.fullmatch(spelling, plain)), None)
 
 
-def _option(name: str, value: str = "", *, for_models: bool = False) -> str:
-    """Name an option in a message. Models and spectra have options of the same names."""
-    keyword = f"{name}={value!r}" if value else f"{name}="
-    return f"`read_grid({keyword})`" if for_models else f"`{keyword}`"
+@contextmanager
+def advising(form: str) -> Iterator[None]:
+    """Reword the advice on units, which names a spectrum's options, for a file that those do not reach."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (re.sub(r"`((wavelength|depth)_unit='?([\w-]*)'?)`", form, str(error)),)
+        raise
 
 
-def choice(
-    option: str, value: str | None, allowed: tuple[str, ...], *, for_models: bool = False
-) -> str | None:
-    """Check an option that takes one of a few words."""
-    if value is not None and str(value).lower() not in allowed:
-        name = _option(option, for_models=for_models)
-        raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
-    return value and value.lower()
-
-
-def chosen_unit(
-    option: str, text: str | None, allowed: tuple[str, ...], *, for_models: bool = False
-) -> str | None:
-    """Check a unit that the user named, in any spelling."""
-    return choice(option, text and (known_unit(str(text)) or text), allowed, for_models=for_models)
+def choice(option: str, value: str | None, allowed: Collection[str]) -> str | None:
+    """Check an option that takes one of a few words, or a unit in any spelling."""
+    word = value and (known_unit(str(value)) or str(value).lower())
+    if value is not None and word not in allowed:
+        raise InputError(f"`{option}=` must be one of {', '.join(allowed)}, not {value!r}")
+    return word
 
 
 def finite_median(values: FloatArray, what: str) -> float:
@@ -70,11 +67,13 @@ def finite_median(values: FloatArray, what: str) -> float:
     return float(np.median(finite))
 
 
-def _say_which(option: str, units: list[str], for_models: bool) -> str:
-    return f"Say which with {' or '.join(_option(option, unit, for_models=for_models) for unit in units)}."
+def _unclear(quantity: str, median: float, declared: str | None, choices: Collection[str]) -> InputError:
+    claim = f"is implausible as {declared}, the declared unit" if declared else "has no clear unit"
+    advice = " or ".join(f"`{quantity}_unit={unit!r}`" for unit in choices)
+    return InputError(f"a median {quantity} of {median:.4g} {claim}. Say which with {advice}.")
 
 
-def wavelength_unit(values: FloatArray, declared: str | None, *, for_models: bool = False) -> str:
+def wavelength_unit(values: FloatArray, declared: str | None) -> str:
     """Return the declared unit if it makes sense, or else the only usual unit that does."""
     if declared == FOREIGN:
         raise InputError("gives wavenumbers, logarithms or scaled values; convert them to wavelengths")
@@ -86,15 +85,10 @@ def wavelength_unit(values: FloatArray, declared: str | None, *, for_models: boo
     usual = [unit for unit in plausible if unit not in ("mm", "cm")]
     if usual == ["nm", "angstrom"] and np.nanmin(values) < 1100:
         usual = ["nm"]
-    if declared not in MICRONS_PER and len(usual) == 1:
-        return usual[0]
-    claim = (
-        f"is implausible in {declared}, the declared unit" if declared in MICRONS_PER else "has no clear unit"
-    )
-    raise InputError(
-        f"a median wavelength of {median:.4g} {claim}. "
-        f"{_say_which('wavelength_unit', plausible or list(MICRONS_PER), for_models)}"
-    )
+    declared = declared if declared in MICRONS_PER else None
+    if declared or len(usual) != 1:
+        raise _unclear("wavelength", median, declared, plausible or MICRONS_PER)
+    return usual[0]
 
 
 def as_fraction(values: FloatArray, unit: str) -> FloatArray:
@@ -105,13 +99,12 @@ def has_mean_removed(depths: FloatArray) -> bool:
     return bool(min(np.mean(depths < 0), np.mean(depths > 0)) > 0.1)
 
 
-def depth_unit(values: FloatArray, declared: str | None, *, for_models: bool = False) -> str:
+def depth_unit(values: FloatArray, declared: str | None) -> str:
     """Return the declared unit if it makes sense, or else the one that the magnitude leaves no doubt of."""
     if declared == FOREIGN:
         raise InputError(
-            "declares that the spectrum is a radius, or gives a magnitude or a scale that tierra does "
-            "not convert; convert it to a depth. "
-            f"If it is one already, give {_option('depth_unit', for_models=for_models)}: "
+            "declares that the spectrum is a radius, or gives a magnitude or a scale that tierra does not "
+            f"convert; convert it to a depth. If it is one already, give `depth_unit=`: "
             f"{', '.join(DEPTH_UNITS)}."
         )
     median = finite_median(values, "depth")
@@ -119,18 +112,12 @@ def depth_unit(values: FloatArray, declared: str | None, *, for_models: bool = F
     plausible = [unit for unit in DEPTH_UNITS if low <= as_fraction(np.array(median), unit) <= high]
     if declared in plausible or (declared in FRACTION_PER and has_mean_removed(values)):
         return declared
-    if declared not in DEPTH_UNITS:
-        for unit, start, end in (("fraction", low, 0.05), ("percent", 0.4, 5.0), ("ppm", 50.0, 1e5)):
-            if start <= median <= end:
-                return unit
-    claim = (
-        f"is implausible as {declared}, the declared unit" if declared in DEPTH_UNITS else "has no clear unit"
-    )
+    declared = declared if declared in DEPTH_UNITS else None
+    for unit, start, end in (("fraction", low, 0.05), ("percent", 0.4, 5.0), ("ppm", 50.0, 1e5)):
+        if start <= median <= end and not declared:
+            return unit
     if median < 1:
         plausible = list(dict.fromkeys([*(unit for unit in plausible if unit != "ppt"), "fraction"]))
-    advice = _say_which(
-        "depth_unit",
-        plausible if plausible and not has_mean_removed(values) else list(DEPTH_UNITS),
-        for_models,
+    raise _unclear(
+        "depth", median, declared, DEPTH_UNITS if has_mean_removed(values) else plausible or DEPTH_UNITS
     )
-    raise InputError(f"a median depth of {median:.3g} {claim}. {advice}")

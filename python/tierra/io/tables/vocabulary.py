@@ -27,6 +27,7 @@ TOOLS = {
         "xerr|dx|dw": "half width",
         "y|yval": "depth",
         "(yerr|dy$|e$)(.*)": r"error \2",
+        "(.+)_e": r"\1 error",
     },
 }
 """For each tool: a whole name, in lower case, and what it says in the words below."""
@@ -59,5 +60,15 @@ WORDS = {
     "centre": "central center centre centers centres cen mid middle",
     "extent": "half full",
     "filler": "bin bins band edge edges value val bar in of on the is pl pln ve km pixel name id "
-    "number no offset spectral obs observing",
+    "number no offset spectral obs observing observed measured data mean med median avg average weighted "
+    "binned combined joint final best total stat abs absolute 68",
+    # Each makes a number something other than a depth or its error.
+    "foreign": "sqrt root rel relative frac fractional norm normalised normalized scaled var variance weight "
+    "inv inverse diff difference ci conf confidence 90 95 99",
 }
+
+HARMLESS = (
+    r"eureka|tiberius|firefly|tshirt|exo|tic|exotic|jedi|exotedrf|jwst|hst|nirspec|niriss|nircam|miri|prism|soss|lrs"
+    r"|visit|order|nrs|limb|planet|\d|\d{3,}|0\d|[a-wyz]\d"
+)
+"""Words that say whose or which a depth is, as R100 does too, and so cannot change what it means."""

@@ -8,7 +8,7 @@ import numpy as np
 from tierra.arrays import FloatArray, PathLike, as_number
 from tierra.errors import InputError, about
 from tierra.io.spectra.curves import against_wavelength
-from tierra.io.spectra.stellar_libraries import files_for, spectra_in
+from tierra.io.stars.libraries import files_for, spectra_in
 from tierra.provenance import hash_file, hash_values
 from tierra.star import Star, log_black_body
 

@@ -1,0 +1,1 @@
+"""The host star's model spectra."""
