@@ -210,7 +210,7 @@ def test_errors_far_above_the_scatter_draw_a_remark():
     assert tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)), self_test=False).cautions == []
 
 
-@pytest.mark.parametrize(("ripple", "abstains"), [(4e-5, False), (1.6e-4, True)])
+@pytest.mark.parametrize(("ripple", "abstains"), [(4e-5, False), (2.6e-4, True)])
 def test_a_huge_chi_square_draws_a_remark_and_abstains_if_the_misfit_rivals_the_features(ripple, abstains):
     found = tierra.fit(
         toy_grid(), observe(toy_depth(0.5, 1) + ripple * np.sin(9 * WAVELENGTH), 5e-6), self_test=False

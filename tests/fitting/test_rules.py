@@ -146,8 +146,7 @@ def test_a_truth_beyond_an_axis_needs_a_pull_and_a_misfit(target, pull, least, a
 
 
 def test_features_need_three_nats_over_a_flat_line():
-    noise = observe(toy_depth(0.5, 1), 1e-3)
-    found = tierra.fit(toy_grid(), noise, **BARE)
+    found = tierra.fit(toy_grid(), observe(toy_depth(0.5, 1)), **BARE)
     for lead, abstains in ((2.9, True), (3.1, False)):
         judged = verdict.Judgement(found.judgement.target, found.log_evidence - lead, self_test_passed=True)
         assert (verdict.NO_FEATURES in judged.reasons) == abstains

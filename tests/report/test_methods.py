@@ -76,6 +76,7 @@ CHANGES = dict.fromkeys(SWITCHES, (False,)) | {
     "discrepancy_length": (0.1,),
     "split": ([4],),
     "tie": ([1, 2], None, with_a_gap()),
+    "tie_spots": (True, None, [DATA.between(2, 4), DATA.between(4, 6)]),
     "self_test": (True,),
     "maximum_width": (0.01,),
 }
@@ -84,7 +85,8 @@ CHANGES = dict.fromkeys(SWITCHES, (False,)) | {
 @pytest.mark.parametrize("option", sorted(FitOptions.__annotations__.keys() - {"effective_samples"}))
 def test_every_option_changes_the_paragraph(option):
     value, *inputs = CHANGES[option]
-    assert method_of(*inputs, **{option: value}) != method_of(*inputs)
+    needed = {"star": blackbody_star()} if option == "tie_spots" else {}
+    assert method_of(*inputs, **needed, **{option: value}) != method_of(*inputs, **needed)
 
 
 @pytest.mark.parametrize(
