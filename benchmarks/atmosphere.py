@@ -172,9 +172,12 @@ def atmosphere_fit():
     rows = np.column_stack([edges[:-1], edges[1:], depth, np.full(3000, 3e-4)])
     np.savetxt(path := fresh(), rows, header="wave_low wave_high depth error", comments="")
     words = ("fit", "--planet", PLANET, "--opacities", folder, "--spectrum", path, "--no-figures")
-    seconds, gigabytes = measured_command(*words, "--output", fresh())
-    remark = f"peak memory {gigabytes:.2f} GB"
-    row("`tierra fit`, 0.6-12 micron, 11 gases, 3,000 bins", seconds, "the yardstick", yardstick(), remark)
+    for label, more in (
+        ("`tierra fit --fit-only`, 0.6-12 micron, 11 gases, 3,000 bins", ["--fit-only"]),
+        ("The same with its findings", []),
+    ):
+        seconds, gigabytes = measured_command(*words, *more, "--output", fresh())
+        row(label, seconds, "the yardstick", yardstick(), f"peak memory {gigabytes:.2f} GB")
 
 
 def findings():

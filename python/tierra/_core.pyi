@@ -44,7 +44,7 @@ class Binner:
 
 @final
 class Tables:
-    def __new__(cls, named: dict[str, AnyArray]) -> Self: ...
+    def __new__(cls, named: dict[str, AnyArray], base: Tables | None) -> Self: ...
 
 @final
 class Predictor:

@@ -59,7 +59,7 @@ def announce(stage: str) -> None:
 
 def _with_lines(results: Iterable[Result], description: str, count: int) -> Iterator[Result]:
     for done, result in enumerate(results, start=1):
-        if time.monotonic() - _PlainProgress.last > _SECONDS_BETWEEN_LINES:
+        if done < count and time.monotonic() - _PlainProgress.last > _SECONDS_BETWEEN_LINES:
             announce(f"{description}: {done} of {count}")
         yield result
 

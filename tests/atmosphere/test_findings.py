@@ -17,6 +17,8 @@ from tierra import InputError, example, kernels, tasks
 from tierra.example import planets
 from tierra.fitting.findings import exclusion, gases
 from tierra.fitting.findings.scoring import CODES_DIFFER, Scorer
+from tierra.fitting.findings.setting_up import problem_of
+from tierra.fitting.settings import Settings
 from tierra.planet import planet_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::tierra.Notice")
@@ -278,7 +280,7 @@ def test_piped_progress_is_plain_lines_for_slow_steps_only(monkeypatch):
         monkeypatch.setattr(tasks, "_SECONDS_BETWEEN_LINES", -1)
         list(tasks.run_tasks(abs, [1, 2], "slow"))
     tasks.announce("afterwards")
-    assert lines == ["slow: 1 of 2", "slow: 2 of 2"]
+    assert lines == ["slow: 1 of 2"]
 
 
 def test_a_table_that_leaves_spots_little_room_is_noticed(air, data):
@@ -295,3 +297,12 @@ def test_a_gas_gets_no_more_credit_than_it_has_against_a_flat_line(found):
         assert gases._factor(replace(found.fit, judgement=judgement), gas).value == pytest.approx(
             expected, abs=0.01
         )
+
+
+def test_the_findings_share_the_fit_s_large_tables(air, data):
+    sources = [
+        problem_of(air.with_chemistry(chemistry), data, Settings()).source
+        for chemistry in ("free", "quenched")
+    ]
+    first, second = (source.step.tables.base.base for source in sources)
+    assert first is second

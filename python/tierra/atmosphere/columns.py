@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from tierra import _core
 from tierra.arrays import AnyArray, FloatArray
 from tierra.atmosphere import equilibrium
 from tierra.atmosphere.gases import SOLAR, molar_mass
+from tierra.kernel_tables import Tables
 
 BARS = np.geomspace(1e-7, 10, 25)
 QUOTED_BAR = 1e-3
@@ -68,10 +68,7 @@ class Recipe:
         self.bars = bars
         self._typical_mass = typical_mass
         self._has_table = has_table
-        self._cores: dict[tuple[str, ...], _core.Tables] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cores": {}}
+        self._last_tables: dict[tuple[str, ...], Tables] = {}
 
     @cached_property
     def _equilibrium(self) -> dict[str, AnyArray]:
@@ -113,9 +110,11 @@ class Recipe:
     def columns(self, values: Mapping[str, FloatArray]) -> Columns:
         """From each parameter's `[atmospheres]`."""
         free = tuple(gas for gas in self.species if f"log_{gas}" in values)
-        core = self._cores.get(free) or _core.Tables(self.arrays(free))
-        self._cores = {free: core}
+        tables = self._last_tables.get(free) or Tables(self.arrays(free))
+        self._last_tables = {free: tables}
         last = [f"log_{gas}" for gas in free]
         names = [name for name in values if name not in last] + last
         table = np.column_stack([values[name] for name in names])
-        return Columns(_core.atmosphere_columns(core, names, table).reshape(len(table), -1), self.species)
+        return Columns(
+            _core.atmosphere_columns(tables.core, names, table).reshape(len(table), -1), self.species
+        )

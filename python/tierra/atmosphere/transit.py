@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property, partial
-from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from tierra.atmosphere.gases import ELECTRON, HYDRIDE, POLARISABILITIES
 from tierra.atmosphere.opacities import LineTable
 from tierra.cache import cached_array, stamp_of
 from tierra.errors import InputError
+from tierra.kernel_tables import Tables
 from tierra.planet import JUPITER_RADIUS_M, Planet
+from tierra.provenance import hash_values
 
 # Amagat centimetres for each bar, along a ray: from under a part in a billion of a giant's gas to all of it.
 _LOG_AMOUNTS = np.arange(24) - 1.5
@@ -27,6 +29,8 @@ _CLOSEST_KELVINS = 1.05
 _FARTHEST_KELVINS = 1.21
 _MOST_TABLE_BYTES = 3 << 30
 _BINS_AT_ONCE = 1024
+# They are large, and the same for every chemistry.
+_LINES_IN_USE: WeakValueDictionary[str, Tables] = WeakValueDictionary()
 
 # A ray is y scale heights above its lowest point at a distance that goes as the root of y.
 _ROOTS = (np.arange(400) + 0.5) / 100
@@ -84,9 +88,9 @@ def _kelvin_nodes(tables: list[LineTable], coolest: float, hottest: float) -> Fl
     return np.array(nodes[first : max(int(np.searchsorted(nodes, hottest)), int(first) + 1) + 1])
 
 
-def depths_from(tables: _core.Tables, columns: Columns, cells: int) -> FloatArray:
-    """Return `[atmospheres, cells]` above the planet's depth, from tables that hold `Transit.arrays`."""
-    return _core.atmosphere_depths(tables, columns.rows).reshape(len(columns.rows), -1)[:, :cells]
+def depths_from(tables: Tables, columns: Columns, cells: int) -> FloatArray:
+    """Return `[atmospheres, cells]` above the planet's depth, from tables that hold `Transit.tables`."""
+    return _core.atmosphere_depths(tables.core, columns.rows).reshape(len(columns.rows), -1)[:, :cells]
 
 
 class Transit:
@@ -108,14 +112,11 @@ class Transit:
         self._kelvins = _kelvin_nodes(list(absorbers.lines.values()), *kelvins)
         self._count = cells.edges.size - 1
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_tables"}
-
     def _padded(self, values: AnyArray) -> AnyArray:
         """The last cell repeats to fill a vector."""
         return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, -self._count % LANES)], mode="edge")
 
-    def _lines(self) -> AnyArray:
+    def _new_lines(self) -> Tables:
         width = self._count + -self._count % LANES
         shape = (len(self.absorbers.lines), BARS.size, self._kelvins.size, _LOG_AMOUNTS.size, width)
         if (size := 4 * int(np.prod(shape))) > _MOST_TABLE_BYTES:
@@ -134,7 +135,14 @@ class Transit:
                 self.cells.edges.tolist(),
             ]
             out[...] = self._padded(cached_array(key, partial(_slant, table, self._kelvins, self.cells)))
-        return slant
+        return Tables({"slant": slant, "peaks": slant[:, :, :, 0].max(axis=(2, 3)).T})
+
+    def _lines(self) -> Tables:
+        files = [table.sha256 for table in self.absorbers.lines.values()]
+        key = hash_values(files, self._kelvins, self.cells.edges)
+        lines = _LINES_IN_USE.get(key) or self._new_lines()
+        _LINES_IN_USE[key] = lines
+        return lines
 
     def _continua(self) -> dict[tuple[str, str | None], FloatArray]:
         """Return each one's `[temperatures, cells]`, by the gas or the two gases that make it."""
@@ -147,15 +155,14 @@ class Transit:
             found["H", ELECTRON] = continua.hydride_free_free(self._kelvins, self.cells.microns)
         return found
 
-    def arrays(self) -> dict[str, AnyArray]:
-        slant = self._lines()
+    @cached_property
+    def tables(self) -> Tables:
+        lines = self._lines()
         smooth = self._continua()
         place = {name: at for at, name in enumerate(self.species)} | {None: -1}
         radius = self.planet.radius * JUPITER_RADIUS_M
         microns = self.cells.microns
-        return {
-            "slant": slant,
-            "peaks": slant[:, :, :, 0].max(axis=(2, 3)).T,
+        arrays = {
             "least_log_amount": _LOG_AMOUNTS[:1],
             "kelvins": self._kelvins,
             "bars": BARS,
@@ -174,11 +181,8 @@ class Transit:
             "shares": np.pad(np.full(self._count, 1 / self._count), (0, -self._count % LANES)),
             "planet": np.array([100 * radius, self.planet.height_per_kelvin, self.planet.depth]),
         }
-
-    @cached_property
-    def _tables(self) -> _core.Tables:
-        return _core.Tables(self.arrays())
+        return Tables(arrays, lines)
 
     def depths(self, columns: Columns) -> FloatArray:
         """Return `[atmospheres, cells]`, whose means are the planet's depth."""
-        return depths_from(self._tables, columns, self._count) + self.planet.depth
+        return depths_from(self.tables, columns, self._count) + self.planet.depth

@@ -2,30 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from tierra import _core
 from tierra.arrays import FloatArray, IndexArray
 from tierra.fitting.inputs.priors import Parameter
-
-
-class HasCore:
-    def __getstate__(self) -> dict[str, Any]:
-        """The Rust object cannot be sent to another process, which builds its own."""
-        return {key: value for key, value in vars(self).items() if key != "core"}
-
-
-@dataclass(frozen=True)
-class Tables(HasCore):
-    """Arrays that do not depend on the bins. They are copied to Rust once."""
-
-    arrays: dict[str, FloatArray] = field(default_factory=dict)
-
-    @cached_property
-    def core(self) -> _core.Tables:
-        return _core.Tables(self.arrays)
+from tierra.kernel_tables import HasCore, Tables
 
 
 @dataclass(frozen=True)

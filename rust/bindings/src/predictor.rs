@@ -30,12 +30,12 @@ fn array_of<T: Element + Copy>(array: &PyReadonlyArrayDyn<T>, narrow: impl Fn(T)
     Array { shape: array.shape().to_vec(), values }
 }
 
-fn arrays_of(named: Named) -> Arrays {
+fn arrays_of(named: Named, base: Option<&Arrays>) -> Arrays {
     let narrowed = |floats: Floats| match floats {
         Floats::Double(array) => array_of(&array, |value| value as f32),
         Floats::Single(array) => array_of(&array, |value| value),
     };
-    Arrays::new(named.into_iter().map(|(name, floats)| (name, narrowed(floats))).collect())
+    Arrays::new(named.into_iter().map(|(name, floats)| (name, narrowed(floats))).collect(), base)
 }
 
 #[pyclass(frozen, module = "tierra._core")]
@@ -44,8 +44,8 @@ pub struct Tables(pub Arc<Arrays>);
 #[pymethods]
 impl Tables {
     #[new]
-    fn new(named: Named) -> Self {
-        Self(Arc::new(arrays_of(named)))
+    fn new(named: Named, base: Option<&Self>) -> Self {
+        Self(Arc::new(arrays_of(named, base.map(|tables| &*tables.0))))
     }
 }
 
@@ -55,7 +55,7 @@ fn step_of(step: &Object, slots: &BTreeMap<String, usize>) -> Outcome<Step> {
     Ok(Step {
         name: field!(step, "name"),
         slots: names.into_iter().map(|name| (name.clone(), slots[&name])).collect(),
-        by_bin: arrays_of(field!(step, "by_bin")),
+        by_bin: arrays_of(field!(step, "by_bin"), None),
         tables: tables.0.clone(),
     })
 }

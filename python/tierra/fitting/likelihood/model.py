@@ -11,8 +11,9 @@ from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.likelihood.covariance import Covariance
 from tierra.fitting.likelihood.projection import Projection
-from tierra.fitting.steps import HasCore, Predictor
+from tierra.fitting.steps import Predictor
 from tierra.fitting.terms.base import Noise
+from tierra.kernel_tables import HasCore
 from tierra.provenance import hash_values
 
 

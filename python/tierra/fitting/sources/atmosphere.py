@@ -24,7 +24,8 @@ from tierra.fitting.model_error import GAS, LIGHTEST, chemistry_risk
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources.atmosphere_priors import derived_of, parameters_of
 from tierra.fitting.sources.base import EXAMPLES, Source
-from tierra.fitting.steps import Predictor, Step, Tables
+from tierra.fitting.steps import Predictor, Step
+from tierra.kernel_tables import Tables
 from tierra.planet import Planet
 from tierra.provenance import hash_values
 
@@ -147,7 +148,8 @@ class AtmosphereSource(Source):
         kelvins = self._kelvins(settings)
         transit = Transit(air.planet, absorbers, self._recipe.species, self.cells, kelvins)
         scale = {"mass_is_logarithm": np.array([air.planet.mass is None], np.float64)}
-        tables = Tables(transit.arrays() | self._recipe.arrays(self._free) | scale)
+        tables = Tables(self._recipe.arrays(self._free) | scale, transit.tables)
+        self._shares = transit.tables.arrays["shares"]
         names = [parameter.name for parameter in self.parameters]
         self.bin_weights = _bin_weights(self.cells.microns, data)
         self.step = Step("atmosphere", names, _banded(self.bin_weights), tables)
@@ -220,13 +222,12 @@ class AtmosphereSource(Source):
     def on_cells(self, values: Mapping[str, FloatArray | float]) -> FloatArray:
         """Return `[atmospheres, cells]` above the baseline. What has no value is absent."""
         rows = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
-        return depths_from(self.step.tables.core, self._recipe.columns(rows), len(self.bin_weights))
+        return depths_from(self.step.tables, self._recipe.columns(rows), len(self.bin_weights))
 
     @cached_property
     def _unanchored(self) -> Tables:
         """Without weights for a mean depth, the kernel leaves the reference radius where it is."""
-        arrays = self.step.tables.arrays
-        return Tables(arrays | {"shares": np.zeros_like(arrays["shares"])})
+        return Tables({"shares": np.zeros_like(self._shares)}, self.step.tables)
 
     def _with_only(self, values: Mapping[str, FloatArray], choices: list[list[str]]) -> FloatArray:
         """Return one atmosphere's `[choices, cells]`, in each of which only the chosen gases absorb."""
@@ -235,7 +236,7 @@ class AtmosphereSource(Source):
         for row, chosen in enumerate(choices, start=1):
             for gas in set(self.absorbing) - set(chosen):
                 columns.ratios[gas][row] = 0
-        loose, *parts = depths_from(self._unanchored.core, columns, len(self.bin_weights))
+        loose, *parts = depths_from(self._unanchored, columns, len(self.bin_weights))
         [anchored] = self.on_cells(values)
         # Moving the reference radius also stretches the features a little.
         stretch = anchored.std() / (loose.std() or np.inf)

@@ -7,7 +7,8 @@ import numpy as np
 from tierra.arrays import FloatArray
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter
-from tierra.fitting.steps import Step, Tables
+from tierra.fitting.steps import Step
+from tierra.kernel_tables import Tables
 from tierra.planet import Planet
 from tierra.star import Star
 

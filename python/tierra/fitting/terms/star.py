@@ -11,8 +11,8 @@ from tierra.errors import InputError, Notice, about
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.inputs.segments import Segmentation, distinct_names, find_segment
-from tierra.fitting.steps import Tables
 from tierra.fitting.terms.base import Context, Term
+from tierra.kernel_tables import Tables
 from tierra.star import COOLEST_SPOT, HOTTEST_FACULA, Star
 
 _LARGEST_FRACTION = 0.3

@@ -14,7 +14,7 @@ pub struct Array {
 /// Arrays by name, and what a step has built of them.
 #[derive(Default)]
 pub struct Arrays {
-    named: Vec<(String, Array)>,
+    named: Vec<(String, Arc<Array>)>,
     built: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
@@ -60,13 +60,16 @@ fn named<'a, T>(entries: &'a [(String, T)], name: &str) -> &'a T {
 }
 
 impl Arrays {
-    pub fn new(named: Vec<(String, Array)>) -> Self {
-        Self { named, built: OnceLock::new() }
+    /// The arrays of `base` are shared, and serve where `own` lacks their names.
+    pub fn new(own: Vec<(String, Array)>, base: Option<&Self>) -> Self {
+        let own = own.into_iter().map(|(name, array)| (name, Arc::new(array)));
+        let shared = base.into_iter().flat_map(|base| base.named.clone());
+        Self { named: own.chain(shared).collect(), built: OnceLock::new() }
     }
 
     #[inline(always)]
     pub fn get(&self, name: &str) -> &Array {
-        named(&self.named, name)
+        named(&self.named, name).as_ref()
     }
 
     /// Returns what `build` makes of these arrays. It runs only the first time.

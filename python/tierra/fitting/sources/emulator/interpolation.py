@@ -13,7 +13,8 @@ from tierra.fitting.sources.emulator.axes import categorical_axis, numeric_axis
 from tierra.fitting.sources.emulator.axis_errors import errors_along
 from tierra.fitting.sources.emulator.compression import SAMPLED_MODELS, Basis, deviations_of
 from tierra.fitting.sources.emulator.scattered import regress
-from tierra.fitting.steps import Step, Tables
+from tierra.fitting.steps import Step
+from tierra.kernel_tables import Tables
 from tierra.lattice import Lattice, is_categorical
 
 _STARTING_NODES = 256
