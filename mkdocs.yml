@@ -24,7 +24,7 @@ plugins:
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
 nav:
   - index.md
-  - Guides: [atmosphere.md, tutorial.md, no-grid.md, fitting.md, detection.md, report.md]
+  - Guides: [papers.md, atmosphere.md, detection.md, fitting.md, report.md, tutorial.md, no-grid.md]
   - Reference: [inputs.md, model.md, api.md, kernels.md, formats.md, performance.md]
   - The frozen studies: [protocol.md, audit.md]
   - architecture.md

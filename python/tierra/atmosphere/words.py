@@ -23,10 +23,8 @@ def _equilibrium(codes: Json) -> str:
         return r"Equilibrium was that of easyCHEM \citep{Molliere2017,LeiMolliere2024}."
     return (
         rf"Equilibrium was tabulated with Cantera {escaped(str(codes['cantera']))} \citep{{Cantera}} and "
-        rf"NASA's "
-        r"data \citep{McBride1993}, with condensation of silicate, Na$_2$S, KCl and the oxides of Ti and "
-        r"V, and "
-        "a cold trap for water."
+        r"NASA's data \citep{McBride1993}, with condensation of silicate, Na$_2$S, KCl and the oxides of "
+        "Ti and V, and a cold trap for water."
     )
 
 
@@ -58,8 +56,7 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
             f"The gas was {state}.{exception}",
             _equilibrium(provenance["codes"]),
             r"The metallicity scales all elements heavier than helium alike from the Sun's "
-            r"\citep{Asplund2009}, "
-            "and C/O then divides a fixed sum of carbon and oxygen.",
+            r"\citep{Asplund2009}, and C/O then divides a fixed sum of carbon and oxygen.",
         ]
     lost = [formula(gas) for gas in FRAGILE if gas in gases and f"log_{gas}" not in parameters]
     if lost and "log_loss_pressure" in parameters:
@@ -151,8 +148,7 @@ def fitted_words(
     if provenance["chemistry"] == "free":
         sentences.append(
             "The ratios could not sum above one. The metallicity is the gas's (C+O)/H, in dex above the "
-            "Sun's "
-            r"\citep{Asplund2009}."
+            r"Sun's \citep{Asplund2009}."
         )
     else:
         sentences.append("A mixing ratio that follows from the chemistry is no detection of its gas.")

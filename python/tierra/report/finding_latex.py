@@ -109,10 +109,8 @@ def exclusion_result(exclusion: Exclusion) -> list[str]:
     as_usual = "none" if usual == "none" else f"{usual} times solar"
     sentences = [
         rf"For an atmosphere that is opaque at {10**plain.HEADLINE_TOP:g}\,bar, the data reject {rejected} "
-        rf"at "
-        rf"${REJECTED:g}\sigma$; the usual $\chi^2$ test, at the equilibrium temperature, the nominal mass "
-        rf"and "
-        f"solar C/O, rejects {as_usual}."
+        rf"at ${REJECTED:g}\sigma$; the usual $\chi^2$ test, at the equilibrium temperature, the nominal "
+        f"mass and solar C/O, rejects {as_usual}."
     ]
     verdicts = zip(("reject", "do not reject"), plain.rejected_and_allowed(exclusion), strict=True)
     clauses = [
@@ -130,8 +128,7 @@ def exclusion_method(exclusion: Exclusion) -> list[str]:
         f"{_text(plain.tried_text(exclusion))}.",
         r"Pure gases had the same temperatures and masses, and a surface at 1\,bar.",
         r"A model was rejected if its least $\chi^2$, with free offsets and that of any Gaussian prior, "
-        r"lay 9 "
-        "above the least of all, and the usual test rejected it too.",
+        f"lay {REJECTED**2:g} above the least of all, and the usual test rejected it too.",
     ]
     if exclusion.allows_for_codes:
         sentences.append(

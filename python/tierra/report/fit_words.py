@@ -161,8 +161,8 @@ def remarks(result: Verdict) -> list[str]:
         if fit.is_likely_quenched:
             found.append(
                 f"{name} is taken to be in chemical equilibrium, but a planet this cool is probably "
-                f"quenched, so "
-                "the interval is widened. The default atmosphere allows for that: give `planet=` and no grid"
+                "quenched, so the interval is widened. The default atmosphere allows for that: give "
+                "`planet=` and no grid"
             )
         if fit.axes_on_edge:
             found.append(f"Pressed against an edge of {name}: {', '.join(fit.axes_on_edge)}")

@@ -72,8 +72,7 @@ def files_for(folder: Path, photosphere: float, gravity: float | None) -> dict[f
         if files.setdefault(model.kelvin, model.path) != model.path:
             raise InputError(
                 f"{files[model.kelvin].name} and {model.path.name} have one temperature; keep one library "
-                f"and "
-                "one metallicity in the folder"
+                "and one metallicity in the folder"
             )
     kelvins = list(files)
     first = max(bisect_right(kelvins, photosphere - COOLEST_SPOT) - 1, 0)

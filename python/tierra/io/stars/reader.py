@@ -37,8 +37,7 @@ def _check_against_black_bodies(star: Star) -> None:
             found = "does not rise" if rise <= 0 else f"rises {rise:.2g} times as much as a black body's"
             raise InputError(
                 f"the flux {found} from {cooler:g} to {hotter:g} K. Check those spectra's temperatures, "
-                f"and that "
-                "all are surface fluxes in one unit: neither logarithms, nor each normalised by itself"
+                "and that all are surface fluxes in one unit: neither logarithms, nor each normalised alone"
             )
 
 
