@@ -24,11 +24,12 @@ RANGE = (2.85, 5.2)
 PLANET = ",".join(f"{name}={value}" for name, value in vars(WASP_39).items() if value)
 _POINT = {"temperature": 1000.0} | {f"log_{gas}": -4.5 for gas in example.GASES}
 _FIRST_USE = """
-import resource, sys, time, tierra, tierra.planet
+import sys, time, tierra, tierra.planet
 air = tierra.Atmosphere(tierra.planet.planet_of(sys.argv[1]), sys.argv[2], "free", sys.argv[3], (0.6, 12))
 start = time.perf_counter()
 air()
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# The peak that getrusage gives would include that of the parent.
+print(time.perf_counter() - start, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 

@@ -13,6 +13,7 @@ from helpers import WASP_39, covers
 from tierra import InputError, kernels
 from tierra.fitting.inputs.problem import set_up
 from tierra.fitting.model_error import MULTIPLES
+from tierra.fitting.posterior import sampling
 from tierra.fitting.sources.atmosphere import resolving_power_for
 from tierra.planet import EARTH_MASS, EARTH_RADIUS, planet_of
 from tierra.report import methods
@@ -252,6 +253,18 @@ def test_the_default_weighs_its_two_chemistries_by_their_evidence(opacities):
     assert either.log_evidence == pytest.approx(both - np.log(4), abs=0.25)
     share = either.summaries["chemistry"]["probabilities"]["quenched"]
     assert share == pytest.approx(np.exp(quenched.log_evidence - both), abs=0.08)
+
+
+def test_a_hopeless_chemistry_is_not_sampled_to_the_end(opacities, monkeypatch):
+    air = tierra.Atmosphere(replace(WASP_39, temperature=600), opacities, gases="H2O,CO,CO2,CH4")
+    data = observed(air, 5e-6, log_metallicity=0, temperature=450)
+    runs = []
+    mixed = sampling._mixed
+    monkeypatch.setattr(sampling, "_mixed", lambda each, priors: runs.append(each) or mixed(each, priors))
+    tierra.fit(air, data, priors={"quench_temperature": (1900, 2000)}, effective_samples=400)
+    settled, quenched = runs[-1]
+    assert quenched.log_evidence < settled.log_evidence - 7
+    assert len(quenched.samples) == 32 < len(settled.samples)
 
 
 def test_abundances_and_the_molecular_weight_have_a_model_error(air, data):

@@ -32,6 +32,7 @@ pub fn effort_of(effort: &Bound<'_, PyAny>, watched: usize) -> Outcome<Effort> {
         effective_samples: field!(effort, "effective_samples"),
         r_hat: field!(effort, "r_hat"),
         max_steps: field!(effort, "max_steps"),
+        least_log_evidence: field!(effort, "least_log_evidence"),
         watched,
     };
     ensure!(

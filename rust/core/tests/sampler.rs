@@ -26,6 +26,7 @@ fn run(priors: &[Prior], starts: &[f64], log_likelihood: impl Fn(&[f64]) -> f64)
         effective_samples: 10_000.0,
         r_hat: 1.01,
         max_steps: 20_000,
+        least_log_evidence: f64::NEG_INFINITY,
         watched: priors.len(),
     };
     sample(priors, &mut batched(priors.len(), log_likelihood), starts, &effort, Generator::new(1, 0)).unwrap()

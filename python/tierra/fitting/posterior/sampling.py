@@ -16,13 +16,13 @@ from tierra.fitting.likelihood.model import Model
 # Below these, the chains are taken to disagree (Vehtari et al. 2021 ask for more, of a final result).
 _FEWEST_SAMPLES = 50
 _LARGEST_R_HAT = 1.1
-# A category with so much less evidence than the best is not worth a second try.
+# A category with so much less evidence than the best is not worth more steps.
 _HOPELESS_NATS = 7.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Effort:
-    """How hard the sampler works; `rust/core/src/sampler/mod.rs` says what the first eight do."""
+    """How hard the sampler works; `rust/core/src/sampler/mod.rs` says what the first nine do."""
 
     rungs: int
     tempered_rounds: int
@@ -32,6 +32,7 @@ class Effort:
     effective_samples: float
     r_hat: float
     max_steps: int
+    least_log_evidence: float = -np.inf
     watches_all: bool = False
     """Whether every parameter must mix, or only the source's."""
     independent_runs: int = 1
@@ -232,7 +233,7 @@ def _runs(
         free,
         list(links),
         np.ascontiguousarray(starts),
-        effort,
+        replace(effort, least_log_evidence=effort.least_log_evidence + log_prior_mass),
         watched,
         problem.settings.seed,
         [stream * copies + copy for stream in streams for copy in range(copies)],
@@ -261,7 +262,12 @@ def sample(
             Run(np.empty((16, 16, 0)), np.full((16, 16), value), value, 0, [], [], []) for value in values
         ]
     parts, log_priors = _categories_apart(model)
-    by_part = [_runs(problem, part, observations, effort, streams, links) for part in parts]
+    by_part: list[list[Run]] = []
+    for part in parts:
+        # Each of many spectra must not depend on the others.
+        earlier = [runs[0].log_evidence for runs in by_part if effort.watches_all]
+        own = replace(effort, least_log_evidence=max(earlier, default=-np.inf) - _HOPELESS_NATS)
+        by_part.append(_runs(problem, part, observations, own, streams, links))
     least = np.max([[run.log_evidence for run in runs] for runs in by_part], axis=0) - _HOPELESS_NATS
     for part, runs in zip(parts, by_part, strict=True):
         poor = [row for row, run in enumerate(runs) if not _has_mixed(run, effort)]

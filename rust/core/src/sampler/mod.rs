@@ -39,6 +39,8 @@ pub struct Effort {
     pub effective_samples: f64,
     pub r_hat: f64,
     pub max_steps: usize,
+    /// A run whose evidence is below this stops at the next check, mixed or not.
+    pub least_log_evidence: f64,
     /// How many of the first dimensions must reach `effective_samples` and `r_hat`.
     pub watched: usize,
 }
@@ -202,6 +204,8 @@ fn run_chains<S: Simd>(
     };
     let mut offered = Vec::new();
     let mut held = Vec::new();
+    let evidence_of =
+        |held: &[f64], offered: &[f64]| bridge(held, mixing(held, CHAINS).effective_samples, offered);
     let mut done = 0;
     let mut planned = (effort.effective_samples as usize / 8).max(32).min(effort.max_steps);
     while done < planned {
@@ -218,11 +222,13 @@ fn run_chains<S: Simd>(
         run.worst = run.worst_mixing(effort.watched);
         let by_r_hat = (run.worst.r_hat - 1.0) / (effort.r_hat - 1.0);
         let shortfall = by_r_hat.max(effort.effective_samples / run.worst.effective_samples);
-        if shortfall > 1.0 {
+        let least = effort.least_log_evidence;
+        let is_hopeless = least.is_finite() && evidence_of(&held, &offered).log < least;
+        if shortfall > 1.0 && !is_hopeless {
             planned = ((done as f64 * (1.1 * shortfall).clamp(1.2, 3.0)) as usize).min(effort.max_steps);
         }
     }
-    let evidence = bridge(&held, mixing(&held, CHAINS).effective_samples, &offered);
+    let evidence = evidence_of(&held, &offered);
     run.log_evidence = evidence.log;
     run.log_evidence_error = evidence.log_error;
     Ok(run)
