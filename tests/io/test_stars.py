@@ -102,7 +102,7 @@ def test_a_damaged_file_is_named(folder, content):
         (lambda flux: flux[[0, 2, 1, 3]], "does not rise from 2800 to 3300 K"),
         (lambda flux: np.log10(flux) + 14, "neither logarithms"),
         (np.log10, "not its logarithm"),
-        (lambda flux: flux / flux.mean(axis=1, keepdims=True), "normalised by itself"),
+        (lambda flux: flux / flux.mean(axis=1, keepdims=True), "normalised alone"),
     ],
 )
 def test_a_table_whose_flux_is_no_star_s_is_refused(change, message, tmp_path):

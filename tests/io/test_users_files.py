@@ -83,6 +83,12 @@ def test_files_that_are_refused(name, cause):
         "depth error_99%",
         "depth err_rel",
         "depth err_frac",
+        "depth percent_error",
+        "depth err_squared",
+        "depth sigma2",
+        "depth stat_err",
+        "half_depth error",
+        "transit_mid error",
         "depth depth_error_x2",
         "depth_residual2 error",
         "excess_depth error",
@@ -206,6 +212,15 @@ def test_a_model_s_row_that_begins_with_a_spreadsheet_s_error_is_not_skipped(tmp
         (tmp_path / f"m_{z - 1}.csv").write_text("\n".join(["wavelength,depth", *rows]))
     with pytest.warns(tierra.Notice, match="#DIV/0!"):
         assert list(read_grid(tmp_path, pattern="m_{log_metallicity}.csv").holes) == ["m_0.csv"]
+
+
+@pytest.mark.parametrize("cell", ["(0.5)", "", "n/a", "#DIV/0!"])
+def test_a_damaged_first_row_of_parameters_is_no_title(tmp_path, cell):
+    for z in range(4):
+        np.savetxt(tmp_path / f"m{z}.txt", np.transpose([MICRONS, DEPTH]))
+    (tmp_path / "models.csv").write_text(f"file,log_metallicity\nm0.txt,{cell}\nm1.txt,0\nm2.txt,1\nm3.txt,2")
+    with pytest.raises(InputError, match="m0.txt.* names a model"):
+        read_grid(tmp_path)
 
 
 def test_a_star_s_wrong_column_is_named():

@@ -162,6 +162,9 @@ def read_parameter_table(content: bytes, names: list[str]) -> tuple[dict[str, Js
     naming = max(table.columns, key=lambda column: sum(bool(named(cell)) for cell in column.text()))
     if not any(named(cell) for cell in naming.text()):
         return None
+    for line in table.notes:
+        if any(map(named, re.split(r"[\s,;|\"]+", line))) and not line.lstrip().startswith("#"):
+            raise InputError(f"the row {line.strip()!r:.80} names a model, but lacks the other rows' numbers")
     if not table.has_header:
         raise InputError("needs a header that names each parameter")
     values = {}

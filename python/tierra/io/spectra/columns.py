@@ -188,9 +188,10 @@ def _agree(pair: list[Tagged], others: list[Tagged]) -> bool:
 def _require_understood(depth: Tagged, errors: list[Tagged]) -> None:
     """An unknown word names a reduction if depth and error share it. In one alone, it could mean anything."""
     for error in errors:
-        words = {
-            word for word in depth.meaning.label ^ error.meaning.label if not re.fullmatch(HARMLESS, word)
-        }
+        unshared = depth.meaning.label ^ error.meaning.label
+        words = {word for word in unshared if not re.fullmatch(HARMLESS, word)}
+        # A pair is often numbered, but sigma2 alone may be a variance.
+        words |= (error.meaning.label - depth.meaning.label) & {"2"} if len(errors) == 1 else set()
         if words and FOREIGN not in (depth.unit, error.unit):
             raise InputError(
                 f"in {depth.column.name!r} and {error.column.name!r}, the word {min(words)!r} may make "

@@ -151,7 +151,8 @@ def _error_unit(roles: Roles, depth_unit: str) -> str:
     declared = error.unit if error.unit != depth.unit else None
     of_depth = depth.meaning.is_ratio and error.meaning.quantity == "depth" and not error.meaning.is_ratio
     is_scaled_ratio = depth_unit == units.RADIUS_RATIO and declared not in (None, depth_unit) and not of_depth
-    may_be_relative = "frac" in error.column.name.lower() and "frac" not in depth.column.name.lower()
+    is_fraction = "frac" in error.column.name.lower() and "frac" not in depth.column.name.lower()
+    may_be_relative = is_fraction or declared == "percent" != depth_unit
     if declared == units.FOREIGN or (of_depth and not declared) or is_scaled_ratio or may_be_relative:
         raise InputError(
             f"the unit of {error.column.name!r} is not clear beside {depth.column.name!r}. Give it with "

@@ -137,9 +137,11 @@ def meaning_of(name: str, declared_unit: str = "") -> Meaning:
     words = _words(text.replace(multiple[0], " ", 1) if multiple else text)
     kinds = {_KIND_OF[word] for word in words if word in _KIND_OF}
     unknown = {word for word in words if word not in _KIND_OF}
-    if ({"radius", "radii"} & set(words) and unit is None) or "foreign" in kinds:
+    is_labelled = any(not word.isdecimal() for word in unknown) or {"perhaps depth", "centre"} <= kinds
+    quantity = _quantity(kinds, unit, is_labelled, len(name) > 2)
+    is_altered = quantity != "width" and ("half" in words or ("squared" in kinds and "ratio" not in kinds))
+    if ({"radius", "radii"} & set(words) and unit is None) or "foreign" in kinds or is_altered:
         unit = FOREIGN
-    quantity = _quantity(kinds, unit, any(not word.isdecimal() for word in unknown), len(name) > 2)
     side = next((side for side in ("low", "high") if side in kinds), "")
     label = frozenset(word for word in words if _KIND_OF.get(word) in (None, "segment", "reduction", "other"))
     if quantity == "width":

@@ -61,7 +61,7 @@ WORDS = {
     "extent": "half full",
     "filler": "bin bins band edge edges value val bar in of on the is pl pln ve km pixel name id "
     "number no offset spectral obs observing observed measured data mean med median avg average weighted "
-    "binned combined joint final best total stat abs absolute 68",
+    "binned combined joint final best total abs absolute 68",
     # Each makes a number something other than a depth or its error.
     "foreign": "sqrt root rel relative frac fractional norm normalised normalized scaled var variance weight "
     "inv inverse diff difference ci conf confidence 90 95 99",
