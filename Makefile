@@ -31,7 +31,7 @@ demo: install
 
 test: install $(VENV)/extra-test
 	cargo test --release --locked --quiet --package tierra-core
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: install $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff check .

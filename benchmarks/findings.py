@@ -43,8 +43,14 @@ def _strengths(air, bins, truth):
     return dict(zip(air.gases, len(bins) * np.var((rest - whole) / bins.sigma, axis=1), strict=True))
 
 
+def _covers(interval, truth):
+    is_open_below, is_open_above = interval.edges
+    return (is_open_below or interval.lower <= truth) and (is_open_above or truth <= interval.upper)
+
+
 def detection_rows(half, count):
-    """Return each gas of each truth: the opacities, the gas, its strength, and ln B with and without."""
+    """Return each gas of each truth: the opacities, the gas, its strength, ln B with and without the
+    discrepancy, and whether its abundance's interval holds the truth."""
     rows = []
     for kind, case in zip(KINDS, population.population(half, count=count), strict=True):
         air = tierra.Atmosphere(case.models().planet, population.opacities(), "free", wavelengths=(2.85, 5.2))
@@ -57,7 +63,8 @@ def detection_rows(half, count):
                 factors = gases[gas].log_bayes_factor, gases[gas].log_bayes_factor_without_discrepancy
                 # SO2 is made above the level of the truth's values, so a trace there is no absence.
                 is_hidden = gas == "SO2" and strength < _ABSENT_CHI2 and truth["log_SO2"] > _NO_TRACE
-                rows += [] if is_hidden else [(str(truth["opacities"]), gas, strength, *factors)]
+                covers = _covers(gases[gas].abundance, truth[f"log_{gas}"])
+                rows += [] if is_hidden else [(str(truth["opacities"]), gas, strength, *factors, covers)]
     return rows
 
 
@@ -66,11 +73,18 @@ def detections(half=REPORTED, count=38):
     print("\n| Truths' opacities | Absent gases found | Without the discrepancy | Strong gases found |")
     print("|---" * 4 + "|")
     for tables in ("wide", "alternative"):
-        strength, headline, exact = np.array([row[2:] for row in rows if row[0] == tables]).T
+        strength, headline, exact = np.array([row[2:5] for row in rows if row[0] == tables]).T
         absent, strong = strength < _ABSENT_CHI2, strength >= _STRONG_CHI2
         shares = (headline[absent], exact[absent], headline[strong])
         cells = [f"{np.sum(factors >= DETECTED)} of {factors.size}" for factors in shares]
         print(f"| {tables} | {' | '.join(cells)} |", flush=True)
+    print("\n| Gas | Covered, if detected | Covered, if not |\n|---|---|---|")
+    for gas in ("H2O", "CO2", "CH4", "CO"):
+        groups = [
+            [row[5] for row in rows if row[1] == gas and (row[3] >= DETECTED) == found]
+            for found in (True, False)
+        ]
+        print(f"| {gas} | {' | '.join(f'{sum(group)} of {len(group)}' for group in groups)} |", flush=True)
     return rows
 
 

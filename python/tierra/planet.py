@@ -60,9 +60,8 @@ def _plausible(name: str, value: Any, unit: str, words: str, low: float, high: f
     number = as_number(f"the planet's {name}", value)
     if not low <= number <= high:
         advice = f". {_EARTH_UNITS}" if number > high and "Jupiter" in words else ""
-        raise InputError(
-            f"the planet's {name} must be from {low:g} to {high:g} {words}, not {number:g}{advice}"
-        )
+        given = f"{number:g} {words}" if "Jupiter" in words else f"{number:g}"
+        raise InputError(f"the planet's {name} must be from {low:g} to {high:g} {words}, not {given}{advice}")
     return number
 
 

@@ -20,6 +20,7 @@ from tierra.fitting.findings.scoring import CODES_DIFFER, Scorer
 from tierra.fitting.findings.setting_up import problem_of
 from tierra.fitting.settings import Settings
 from tierra.planet import planet_of
+from tierra.report import finding_latex
 
 pytestmark = pytest.mark.filterwarnings("ignore::tierra.Notice")
 EDGES = np.geomspace(2.9, 5.15, 47)
@@ -137,6 +138,20 @@ def test_a_cold_heavy_quenched_truth_is_rejected_by_the_usual_test_alone(rock):
     assert any(low < 1 < high for low, high in found.ranges(-2, usual=True))
     assert not any(low < 1 < high for low, high in found.ranges(-2))
     assert found.compositions["bare rock"].sigma > 3
+    assert "need not fit the features" in str(found)
+    assert "Not rejected" not in str(found)
+
+
+def test_nothing_is_ruled_out_for_a_planet_with_the_wrong_radii(rock, flat, tmp_path):
+    deeper = flat.replace(depth=flat.depth + 2 * ROCK.depth)
+    for function in (tierra.detect, tierra.exclude):
+        with pytest.raises(InputError, match="3 times what the planet's and the star's radii give"):
+            function(rock, deeper)
+    record = tierra.write_fit(
+        tierra.fit(rock, deeper, effective_samples=100), tmp_path / "out", figures=False
+    )
+    assert "depth_level_far_from_grid" in record["reasons"]
+    assert record["exclusion"] is None
 
 
 def test_the_scores_are_those_of_a_dense_covariance(air, data):
@@ -173,6 +188,9 @@ def test_the_star_alone_explains_a_spotted_rock_and_each_visit_has_its_own_spots
     assert apart.for_atmosphere < 1
     assert apart.explanations[name].chi2 < 110 < tied.explanations[name].chi2
     assert "The data need spots or faculae" in str(apart)
+    for axes, visit in zip(apart.plot().axes, visits, strict=True):
+        [curve] = [line for line in axes.lines if line.get_label() == name.capitalize()]
+        assert np.std(curve.get_ydata() - 1e6 * visit.depth) < 13
     with pytest.raises(InputError, match="needs its spectra"):
         tierra.weigh_star(air, visits)
 
@@ -201,13 +219,15 @@ def test_a_grid_is_refused(grid, spectrum):
 def compile_paper(folder):
     if not shutil.which("pdflatex"):
         pytest.skip("needs pdflatex")
-    parts = [(folder / name).read_text(encoding="utf-8") for name in ("summary.tex", "methods.tex")]
+    parts = [rf"\begin{{table}}\input{{{name}}}\end{{table}}" for name in ("summary", "parameters")]
+    parts.append(r"\sloppy\input{methods}")
     source = "\n\n".join(
         [r"\documentclass{article}\usepackage{natbib}\begin{document}", *parts, r"\end{document}"]
     )
     words = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-output-directory", folder, "paper.tex"]
     (folder / "paper.tex").write_text(source, encoding="utf-8")
-    assert subprocess.run(words, cwd=folder, capture_output=True, check=False).returncode == 0
+    log = subprocess.run(words, cwd=folder, capture_output=True, check=True).stdout
+    assert not re.search(b"Overfull|too large for page", log)
 
 
 def test_every_output_carries_the_same_detections(demo, tmp_path):
@@ -268,6 +288,10 @@ def test_the_figure_is_rebinned_to_the_signal_or_as_asked_and_its_legend_stays_i
     figure = found.plot()
     assert points(figure) < 80
     assert 90 <= points(found.plot(bins=90)) <= 94
+    microns, best, draws = found.smooth_model
+    for part in parts:
+        inside = (part.lower.min() < microns) & (microns < part.upper.max())
+        assert np.std(np.mean((draws - best)[:, inside], axis=1)) < 1.5e-5
     figure.canvas.draw()
     legend = figure.legends[0].get_window_extent()
     assert 0 <= legend.x0 < legend.x1 <= figure.bbox.x1
@@ -283,11 +307,12 @@ def test_piped_progress_is_plain_lines_for_slow_steps_only(monkeypatch):
     assert lines == ["slow: 1 of 2"]
 
 
-def test_a_table_that_leaves_spots_little_room_is_noticed(air, data):
+def test_a_table_that_leaves_spots_little_room_is_owned_up_to(air, data):
     star = blackbody_star()
     cool = tierra.Star(star.wavelength, star.temperatures, star.flux, photosphere=3700)
     with pytest.warns(tierra.Notice, match="more than 200 K cooler"):
-        exclusion.exclusion_problem(air, data, tierra.Settings(star=cool))
+        weighed = tierra.weigh_star(air, data, star=cool, discrepancy=False)
+    assert "more than 200 K cooler" in " ".join(finding_latex.star_sentences(weighed))
 
 
 def test_a_gas_gets_no_more_credit_than_it_has_against_a_flat_line(found):

@@ -293,7 +293,7 @@ def test_the_paragraph_gives_each_rival_its_own_nuisances_and_no_free_gas_is_los
     air = tierra.Atmosphere(WASP_39, opacities, "equilibrium", "H2O,CO,CO2,CH4,NH3", free="CH4")
     found = tierra.fit([air, grid], data, self_test=False, effective_samples=100)
     paragraph = " ".join(methods.paragraph(found).split())
-    assert "pressure of loss, NH$_{3}$ fell off" in paragraph
+    assert "mixing ratio of NH$_{3}$ fell as" in paragraph
     assert "the same kinds of nuisance" not in paragraph
     assert paragraph.count("The model allowed") == 2
     assert paragraph.count("a factor on the size of the features") == 1

@@ -30,6 +30,7 @@ def test_help_lists_every_option(command, name):
         ("demo --output a b", "unexpected argument"),
         ("demo --output a --output b", "more than once"),
         ("demo --colour", "not recognized"),
+        ("fit --chemestry free", "did you mean --chemistry"),
         ("demo --output a --threads 0", "threads must be"),
         ("fit --output a", "needs a planet or a grid: give --planet"),
         ("fit --output a --level 0,9", "decimal point"),

@@ -183,7 +183,11 @@ def test_two_modes_are_named_in_every_text():
     found = tierra.fit(folded, observe(toy_depth(1, 1)), self_test=False)
     assert found.cautions == ["several_modes"]
     assert [mode.value for mode in found.modes] == pytest.approx([-0.5, 1.5], abs=0.2)
-    for text in (methods.paragraph(found), " ".join(fit_words.fit_lines(found)), latex.table(found)):
+    for text in (
+        methods.paragraph(found),
+        " ".join(fit_words.fit_lines(found)),
+        *latex.tables(found).values(),
+    ):
         assert "separate solution" in " ".join(text.split())
 
 

@@ -243,7 +243,7 @@ def test_half_a_depth_is_called_one_limb_s_and_depths_above_their_least_are_fitt
     half = read_spectrum(CASES / "one_limb_half_depth.csv")
     found = tierra.fit(grid, half, **QUICK)
     assert "depth_level_far_from_grid" in found.reasons
-    assert any("half that of equilibrium, as one limb's is" in remark for remark in fit_words.remarks(found))
+    assert any("half that of the grid, as one limb's is" in remark for remark in fit_words.remarks(found))
     relative = half.replace(depth=2 * (half.depth - half.depth.min()), sigma=2 * half.sigma)
     assert tierra.fit(grid, relative, **QUICK).reasons == []
 

@@ -55,7 +55,7 @@ def test_the_table_and_the_paragraph_compile_with_their_references(name, tmp_pat
 
 
 def test_the_table_has_symbols_limits_offsets_and_no_file_name(joint):
-    table = latex.table(joint)
+    table = latex.tables(joint)["summary.tex"]
     wanted = [r"\mathrm{[M/H]}", r"\mathrm{C/O}", r"T_\mathrm{int}", r"\chi^2", "offset, 3.7", "& $< 1."]
     assert [text for text in wanted if text not in table] == []
     assert ".csv" not in table

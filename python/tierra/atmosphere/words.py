@@ -60,7 +60,10 @@ def _chemistry(provenance: Json, parameters: Collection[str]) -> list[str]:
         ]
     lost = [formula(gas) for gas in FRAGILE if gas in gases and f"log_{gas}" not in parameters]
     if lost and "log_loss_pressure" in parameters:
-        sentences.append(f"Above a pressure of loss, {listed(lost)} fell off as its square.")
+        sentences.append(
+            rf"To mimic photochemistry, the mixing ratio of {listed(lost)} fell as $P^2$ at pressures below "
+            r"$P_\mathrm{loss}$."
+        )
     return sentences
 
 

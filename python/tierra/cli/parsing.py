@@ -1,5 +1,6 @@
 """From words to options, and the help."""
 
+import difflib
 import getopt
 import re
 from typing import Any, NamedTuple
@@ -97,7 +98,8 @@ def parse(name: str, words: list[str]) -> Invocation:
             words, "", [f"{option.name}=" if option.value else option.name for option in options.values()]
         )
     except getopt.GetoptError as error:
-        raise InputError(f"{error}; {advice}") from None
+        likely = difflib.get_close_matches(f"--{error.opt}", options.keys() - {f"--{error.opt}"}, 1, 0.85)
+        raise InputError(f"{error}; {f'did you mean {likely[0]}?' if likely else advice}") from None
     flags = [flag for flag, _ in pairs]
     missing = [flag for flag, option in options.items() if option.required and flag not in flags]
     missing += [command.argument] if command.argument and not arguments else []

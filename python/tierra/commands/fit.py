@@ -157,7 +157,7 @@ def _write(folder: Path, result: Verdict, inputs: Inputs, wishes: Wishes) -> Wri
     paragraph = methods.paragraph(result, findings)
     texts = {
         "summary.csv": fit_tables.summary_csv(result),
-        "summary.tex": latex.table(result, findings),
+        **latex.tables(result, findings),
         "methods.tex": paragraph,
         "references.bib": methods.bibliography(paragraph),
         "spectrum.csv": fit_tables.spectrum_csv(result.ranked[0]),

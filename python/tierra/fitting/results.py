@@ -300,7 +300,7 @@ class Fit(Verdict):
     @property
     def wrong_depths(self) -> list[float]:
         """The mean depth over the models', for each segment in which it is far from them."""
-        return misfit.wrong_depths(self.posterior)
+        return misfit.wrong_depths(self.posterior.problem, self.posterior.depth)
 
     @property
     def is_likely_quenched(self) -> bool:
@@ -410,15 +410,14 @@ class Fit(Verdict):
     def smooth_model(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """At about the grid's resolution: the wavelengths, the best model and `[draws, wavelengths]`.
 
-        All are at the level of the first segment.
+        All are at the level of the first segment. Each draw has offsets of its own, so it is moved to the
+        best model's level in each segment.
         """
         points = np.vstack([self.best.point, self.posterior.some_points(_DRAWN_SAMPLES)])
-        bins = spread_sample(len(self.model.data), _POINTWISE_SAMPLES)
-        binned = self.model.predictor.on_bins(bins).predict(points)
-        lifts = np.average(binned[0] - binned, axis=1, weights=self.model.data.sigma[bins] ** -2)
+        binned = self.model.predict(points)
         with single_threaded_blas():
             wavelength, spectra = self.posterior.problem.source.finely(self.model.predictor, points)
-        spectra += lifts[:, None] + self.best_offsets[0]
+        spectra += self.model.data.levels_at(wavelength, binned[0] - binned) + self.best_offsets[0]
         return wavelength, spectra[0], spectra[1:]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What each gas adds to the spectrum, and the map of what is ruled out."""
+"""What each gas adds to the spectrum, the map of what is ruled out, and what the star can explain."""
 
 from itertools import cycle
 
@@ -9,8 +9,19 @@ from matplotlib.patches import Patch
 
 from tierra.fitting.findings.exclusion import REJECTED, Exclusion
 from tierra.fitting.findings.gases import Detections
+from tierra.fitting.findings.star import AIR_AND_STAR, StarEvidence
 from tierra.prose import formula
-from tierra.report.drawing import COLOURS, DEPTH_LABEL, ONE_COLUMN, TWO_COLUMNS, new_figure, wavelength_axis
+from tierra.report.drawing import (
+    COLOURS,
+    DEPTH_LABEL,
+    ONE_COLUMN,
+    TWO_COLUMNS,
+    label,
+    new_figure,
+    wavelength_axis,
+)
+from tierra.report.merged_bins import merged_bins, points_for
+from tierra.report.names import data_set_names
 from tierra.report.spectrum_figure import draw_points
 
 # A gas that adds less than this share of the features has no curve, unless it is detected.
@@ -61,5 +72,32 @@ def exclusion_figure(exclusion: Exclusion) -> Figure:
         axes.invert_yaxis()
         shades = [Patch(color=colour, label=f"Rejected at {sigma}σ") for sigma, colour in _SHADES.items()]
         usual = Line2D([], [], color=COLOURS[1], ls="--", lw=1, label=f"Usual test, {REJECTED:g}σ")
+        if np.ptp(np.sign(exclusion.usual_sigma - REJECTED)) == 0:
+            share = "all" if exclusion.usual_sigma.min() > REJECTED else "none"
+            usual.set(linestyle="none", label=f"Usual test rejects {share}")
         figure.legend(handles=[*shades, usual], loc="outside upper center", ncols=2)
+    return figure
+
+
+def star_figure(star: StarEvidence, bins: int | None = None) -> Figure:
+    """Each data set has a panel, since its spots are its own. The models are merged as the data are."""
+    data = star.data
+    names = data_set_names(data)
+    points = points_for(data, star.best_models[AIR_AND_STAR], bins)
+    with new_figure((TWO_COLUMNS, 1.2 + 1.8 * len(names))) as figure:
+        panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
+        for axes, (part, shown) in zip(panels, data.parts.items(), strict=True):
+            merged_bins(data, shown, points).draw(axes, data.depth, fmt="o", ms=2, color="0.55")
+            for segment in np.unique(data.segment[shown]):
+                merged = merged_bins(data, shown & (data.segment == segment), points)
+                microns = merged.edges.mean(axis=0)
+                styles = zip(star.best_models.items(), COLOURS, cycle((":", "-")))
+                for (name, depth), colour, dashes in styles:
+                    ppm = merged.mean(depth) * 1e6
+                    axes.plot(microns, ppm, dashes, color=colour, lw=1.1, zorder=3, label=name.capitalize())
+            axes.set_ylabel(DEPTH_LABEL)
+            axes.set_title(label(names[part]) if len(names) > 1 else "", fontsize=8)
+        wavelength_axis(panels[-1], data.lower.min(), data.upper.max())
+        curves, _ = panels[0].get_legend_handles_labels()
+        figure.legend(handles=curves[: len(star.best_models)], loc="outside upper center", ncols=4)
     return figure

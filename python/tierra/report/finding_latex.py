@@ -25,8 +25,8 @@ def _factor(log_factor: float) -> str:
 
 
 def detection_rows(detections: Detections) -> list[str]:
-    rows = heading("Each gas, with free chemistry")
-    rows.append(row("", r"$\log_{10}$ mixing ratio", r"$\ln B$ (without the discrepancy)"))
+    rows = heading("Each gas, with free chemistry (in brackets: without the discrepancy)")
+    rows.append(row("", r"$\log_{10}$ mixing ratio", r"$\ln B$"))
     for gas, found in detections.items():
         factors = f"{_factor(found.log_bayes_factor)} ({_factor(found.log_bayes_factor_without_discrepancy)})"
         rows.append(row(formula(gas), value_of(quoted(found.abundance)), factors))
@@ -40,17 +40,21 @@ def exclusion_rows(exclusion: Exclusion) -> list[str]:
     rows.append(row("", "This work", "Usual test"))
     for pressure, *ranges in plain.exclusion_rows(exclusion)[1:]:
         rows.append(row(rf"Opaque at {pressure}\,bar", *ranges))
-    rows += heading("Deviation of the data from each model (σ)")
+    return rows
+
+
+def composition_rows(exclusion: Exclusion) -> list[str]:
+    rows = heading("Deviation of the data from each model (σ)")
     for name, *sigmas, _ in plain.composition_rows(exclusion)[1:]:
         rows.append(row(_text(name[0].upper() + name[1:]), *(f"${one}$" for one in sigmas)))
     return rows
 
 
 def star_rows(star: StarEvidence) -> list[str]:
-    rows = heading("The star, against a flat planet")
-    rows.append(row("", rf"$\chi^2$ for {star.bins} bins", r"$\ln B$ (without the discrepancy)"))
+    rows = heading("The star, against a flat planet (in brackets: without the discrepancy)")
+    rows.append(row("", rf"$\chi^2$ for {len(star.data)} bins", r"$\ln B$"))
     for name, factor, if_exact, chi2 in plain.star_rows(star)[1:]:
-        rows.append(row(escaped(name.capitalize()), chi2, f"${factor}$ (${if_exact}$)"))
+        rows.append(row(name.capitalize().replace(" and ", ", "), chi2, f"${factor}$ (${if_exact}$)"))
     return rows
 
 
@@ -68,8 +72,8 @@ def detection_sentences(detections: Detections) -> list[str]:
     settings = detections.fit.settings
     method = (
         "To test for each gas, we fitted again with a free mixing ratio for each, the same at all pressures, "
-        "and without the free band. A gas was absent with probability 1/2 and else log-uniform from "
-        "$10^{-12}$ to 1"
+        "and without the band that the models may lack. A gas was absent with probability 1/2 and else "
+        "log-uniform from $10^{-12}$ to 1"
     )
     if own := [formula(gas) for gas in detections if f"log_{gas}" in settings.priors]:
         method += f", but for the priors that we set on {listed(own)}"
@@ -87,9 +91,11 @@ def detection_sentences(detections: Detections) -> list[str]:
     if limits:
         ends = listed(f"{formula(gas)} {value_of(quoted(limit))}" for gas, limit in limits.items())
         sentences.append(rf"The upper limits on the $\log_{{10}}$ mixing ratios are {ends}.")
+    if unbounded := [gas for gas, one in detections.items() if one.abundance.constraint == "unconstrained"]:
+        sentences.append(f"The data set no limit on {listed(map(formula, unbounded), 'or')}.")
     if limits or detections.detected:
         error = " and include the model error" if settings.model_error != 0 else ""
-        sentences.append(f"These are {escaped(levels(settings.level))}{error}.")
+        sentences.append(f"The abundances are {escaped(levels(settings.level))}{error}.")
     for gas, other, factor in plain.stand_in_pairs(detections):
         sentences.append(
             rf"The data need either {formula(gas)} or {formula(other)} ($\ln B = "
@@ -118,7 +124,7 @@ def exclusion_result(exclusion: Exclusion) -> list[str]:
         for verb, names in verdicts
         if names
     ]
-    return [*sentences, f"They {', and '.join(clauses)}."]
+    return [*sentences, f"The data {', and '.join(clauses)}.", *map(_text, plain.what_is_left(exclusion))]
 
 
 def exclusion_method(exclusion: Exclusion) -> list[str]:
@@ -127,12 +133,13 @@ def exclusion_method(exclusion: Exclusion) -> list[str]:
         f"To find what is ruled out, we tested {lowest} to {highest} times solar metallicity, with "
         f"{_text(plain.tried_text(exclusion))}.",
         r"Pure gases had the same temperatures and masses, and a surface at 1\,bar.",
-        r"A model was rejected if its least $\chi^2$, with free offsets and that of any Gaussian prior, "
-        f"lay {REJECTED**2:g} above the least of all, and the usual test rejected it too.",
+        r"Each model's least $\chi^2$ was found with free offsets and a penalty from any Gaussian prior.",
+        rf"It was rejected if that lay {REJECTED**2:g} above the least of all, and if a $\chi^2$ test at "
+        "fixed values rejected it too.",
     ]
     if exclusion.allows_for_codes:
         sentences.append(
-            rf"Each could differ from the planet by a correlated error of {100 * CODES_DIFFER:g}\% of its "
+            rf"A model could differ from the planet by a correlated error of {100 * CODES_DIFFER:g}\% of its "
             rf"features."
         )
     if round(exclusion.error_scale, 2) > 1:

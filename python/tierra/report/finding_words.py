@@ -1,5 +1,7 @@
 """Detections, exclusions and the star's part in plain words, for the terminal and the page."""
 
+import numpy as np
+
 from tierra.fitting.detection import DETECTED
 from tierra.fitting.findings.exclusion import BARE_ROCK, REJECTED, Exclusion, Range
 from tierra.fitting.findings.gases import Detections, GasDetection
@@ -106,9 +108,8 @@ def composition_name(name: str) -> str:
 
 
 def composition_rows(exclusion: Exclusion) -> Rows:
-    rows = [
-        ["atmosphere", "rejected (σ)", "by the usual test (σ)", f"its χ² for {exclusion.freedom} degrees"]
-    ]
+    usual = ["by the usual test (σ)", f"its χ² for {exclusion.freedom} degrees"]
+    rows = [["atmosphere", "deviation (σ)", *usual]]
     for name, found in exclusion.compositions.items():
         sigmas = map(sigma_text, (found.sigma, found.usual_sigma))
         rows.append([composition_name(name), *sigmas, f"{found.usual_chi2:.1f}"])
@@ -116,9 +117,22 @@ def composition_rows(exclusion: Exclusion) -> Rows:
 
 
 def rejected_and_allowed(exclusion: Exclusion) -> tuple[list[str], list[str]]:
-    """Return the names of the compositions."""
+    """Return the names of the compositions. Where there are features, none is said to be allowed."""
     rejected = [name for name, found in exclusion.compositions.items() if found.sigma > REJECTED]
-    return rejected, [name for name in exclusion.compositions if name not in rejected]
+    allowed = [name for name in exclusion.compositions if name not in rejected]
+    return rejected, [] if BARE_ROCK in rejected else allowed
+
+
+def what_is_left(exclusion: Exclusion) -> list[str]:
+    """Return the sentence, if any, that keeps a reader from trusting what is not rejected."""
+    if exclusion.compositions[BARE_ROCK].sigma > REJECTED:
+        return ["The test is lenient, so a model that it does not reject need not fit the features."]
+    ranges = exclusion.ranges(HEADLINE_TOP)
+    if not ranges or ranges[0][0] <= 0:
+        return []
+    [at_top] = exclusion.sigma[np.isclose(exclusion.log_cloud_top, HEADLINE_TOP)]
+    solar = np.interp(0, exclusion.log_metallicity, at_top)
+    return [f"At its most favourable values, solar metallicity deviates by only {sigma_text(solar)}σ."]
 
 
 def exclusion_summary(exclusion: Exclusion) -> str:
@@ -131,7 +145,7 @@ def exclusion_summary(exclusion: Exclusion) -> str:
     for verb, names in zip(("Rejected", "Not rejected"), rejected_and_allowed(exclusion), strict=True):
         if names:
             sentences.append(f"{verb}: {listed(map(composition_name, names))}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *what_is_left(exclusion)])
 
 
 def tried_text(exclusion: Exclusion) -> str:
@@ -167,7 +181,7 @@ def exclusion_lines(exclusion: Exclusion) -> list[str]:
 
 
 def star_rows(star: StarEvidence) -> Rows:
-    rows = [["explanation", "ln B", "without the discrepancy", f"χ² for {star.bins} bins"]]
+    rows = [["explanation", "ln B", "without the discrepancy", f"χ² for {len(star.data)} bins"]]
     for name, found in star.explanations.items():
         factors = (found.log_bayes_factor, found.log_bayes_factor_without_discrepancy)
         rows.append([name, *map(factor_text, factors), f"{found.chi2:.1f}"])
@@ -180,11 +194,14 @@ def star_summary(star: StarEvidence) -> str:
             return f"need {what}"
         return f"speak against {what}" if log_factor <= -DETECTED else f"do not need {what}"
 
+    of_star = f"ln B = {factor_text(star.for_star)}"
+    if star.for_star < DETECTED <= star.for_star_without_discrepancy:
+        of_star += f", though {factor_text(star.for_star_without_discrepancy)} if the models were exact"
     return (
-        f"The data {verdict(star.for_star, 'spots or faculae')} (ln B = {factor_text(star.for_star)}). With "
-        f"those allowed, they {verdict(star.for_atmosphere, 'an atmosphere')} "
-        f"(ln B = {factor_text(star.for_atmosphere)})."
-    )
+        f"The data {verdict(star.for_star, 'spots or faculae')} ({of_star}). With those allowed, they "
+        f"{verdict(star.for_atmosphere, 'an atmosphere')} (ln B = {factor_text(star.for_atmosphere)}). "
+        f"{star.caveat}"
+    ).strip()
 
 
 def star_lines(star: StarEvidence) -> list[str]:

@@ -115,6 +115,8 @@ def _drawers(result: Verdict, findings: Findings | None, bins: int | None) -> di
         drawers["exclusion"] = partial(exclusion_figure, findings.exclusion)
         if not findings.is_flat:
             drawers["contributions"] = partial(contributions_figure, findings.detections, bins)
+        if findings.star:
+            drawers["star"] = partial(findings.star.plot, bins)
     return drawers
 
 

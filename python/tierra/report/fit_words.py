@@ -8,7 +8,7 @@ from tierra.fitting.posterior.interval import Interval, limit_level
 from tierra.fitting.results import Fit, Verdict
 from tierra.fitting.trust.self_test import SelfTest
 from tierra.report import finding_words, words
-from tierra.report.quantities import decimals, equation, quantities, quoted, two_figures
+from tierra.report.quantities import decimals, equation, main_quantities, quoted, two_figures
 from tierra.report.terminal import decision_lines, table
 
 _ERROR_CAUSES = {
@@ -60,7 +60,8 @@ def levels(level: float) -> str:
 
 def headline(result: Verdict) -> str:
     text = statement(result.target.name, result.interval, result.settings.level)
-    return ", or ".join(filter(None, [text, _times_solar(result)]))
+    text = ", or ".join(filter(None, [text, _times_solar(result)]))
+    return f"{text}; not to be quoted" if result.reasons else text
 
 
 def plain_verdict(result: Verdict) -> str:
@@ -69,7 +70,8 @@ def plain_verdict(result: Verdict) -> str:
     level = f"with {percent_of(result.interval, result.settings.level)}% probability"
     if times_solar := _times_solar(result):
         return f"The metallicity is {times_solar}, {level}."
-    return f"The result is {equation(result.target.name, result.interval)}, {level}."
+    value = f"{equation(result.target.name, result.interval)} {result.target.unit}".strip()
+    return f"The result is {value}, {level}."
 
 
 def condition(result: Verdict) -> str:
@@ -98,7 +100,8 @@ def width_budget(result: Verdict) -> str:
         cause = "is switched off" if is_off else f"is not calibrated for {result.target.name}"
         return f"The model error {cause}, so the interval holds only within {result.noun}"
     causes = [f"{size:.2f} {_ERROR_CAUSES[part]}" for part, size in error.parts.items() if round(size, 2)]
-    return f"Within {result.noun} alone: {within}. Model error {error.size:.2f}: {'; '.join(causes)}"
+    added = " (the parts add in quadrature)" if len(causes) > 1 else ""
+    return f"Within {result.noun} alone: {within}. Model error {error.size:.2f}: {'; '.join(causes)}{added}"
 
 
 def _modes(result: Verdict) -> str:
@@ -157,12 +160,13 @@ def remarks(result: Verdict) -> list[str]:
                 f"{model} ({cause})" for model, cause in list(fit.holes.items())[:_LISTED_HOLES]
             )
             found.append(f"{name} has unusable models ({len(fit.holes)}), which are holes: {listing}")
-        found += [_wrong_depth(ratio, name) for ratio in fit.wrong_depths]
+        models = name if len(result.ranked) > 1 else result.noun
+        found += dict.fromkeys(_wrong_depth(ratio, models) for ratio in fit.wrong_depths)
         if fit.is_likely_quenched:
             found.append(
-                f"{name} is taken to be in chemical equilibrium, but a planet this cool is probably "
-                "quenched, so the interval is widened. The default atmosphere allows for that: give "
-                "`planet=` and no grid"
+                f"A planet this cool is probably quenched, so the interval from models in equilibrium "
+                f"({name}) is widened. The default atmosphere allows for that: give `planet=`, with no "
+                "grid or chemistry"
             )
         if fit.axes_on_edge:
             found.append(f"Pressed against an edge of {name}: {', '.join(fit.axes_on_edge)}")
@@ -224,8 +228,7 @@ def _composition(result: Verdict) -> list[str]:
     source = fit.posterior.problem.source
     if result.reasons or not any(quantity.is_main for quantity in source.derived):
         return []
-    others = [one for one in quantities(fit)[1:] if one.parameter.is_main or one.parameter.categories]
-    rows = [[one.parameter.name, one.value.text, one.parameter.unit] for one in others]
+    rows = [[one.parameter.name, one.value.text, one.parameter.unit] for one in main_quantities(fit)[1:]]
     return [
         f"Also, as {levels(result.settings.level)} ({fit.name}; an abundance is no detection):",
         *table(rows),

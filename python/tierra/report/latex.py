@@ -1,5 +1,7 @@
 """A fit's table for a paper. Names come from users' files, and must stay text."""
 
+from collections.abc import Callable
+
 from tierra.axis_names import is_abundance
 from tierra.fitting.findings.gathered import Findings
 from tierra.fitting.inputs.priors import Parameter
@@ -9,7 +11,7 @@ from tierra.report import finding_latex
 from tierra.report.fit_words import levels
 from tierra.report.latex_cells import heading, row, value_of
 from tierra.report.names import segment_names
-from tierra.report.quantities import Quantity, decimals, in_bar, quantities, quoted, unit_of
+from tierra.report.quantities import Quantity, decimals, in_bar, main_quantities, quantities, quoted, unit_of
 
 
 def symbol_of(quantity: Quantity) -> str:
@@ -22,8 +24,6 @@ def _name_of(quantity: Quantity) -> str:
 
 
 def _prior_of(parameter: Parameter) -> str:
-    if parameter.categories:
-        return escaped(parameter.describe()) if parameter.may_be_absent else "equal"
     if parameter.normal:
         return rf"$\mathcal{{N}}({parameter.normal.mean:z.4g}, {parameter.normal.sd:.3g})$"
     form = r"\mathcal{U}" if parameter.log_origin is None else r"\log\mathcal{U}"
@@ -54,28 +54,55 @@ def _offset_rows(fit: Fit) -> list[str]:
     return rows
 
 
-def _rows_of(fit: Fit) -> list[str]:
-    rows = []
-    for quantity in quantities(fit):
-        parameter = quantity.parameter
-        prior = _prior_of(parameter) if parameter in fit.model.free else "derived"
-        if parameter.family != "offset" or parameter == fit.target:
-            rows.append(row(_name_of(quantity), value_of(quantity.value), prior))
-        if parameter.name == "log_cloud_top" and (bars := in_bar(fit.intervals[parameter.name])):
-            rows.append(row(r"\quad $P_\mathrm{cloud}$ (bar)", pressures(bars), ""))
-        estimate = fit.estimates[parameter.name]
-        # An atmosphere has so many gases that their second rows would double the table.
-        if estimate.error.size and (parameter == fit.target or not is_abundance(parameter.name)):
-            within = quoted(estimate.within_grid.interval(fit.settings.level))
-            rows.append(row(r"\quad without the model error", value_of(within), ""))
+def _rows_of_category(fit: Fit, quantity: Quantity) -> list[str]:
+    """A row for each keeps the table narrow."""
+    parameter = quantity.parameter
+    shares = fit.summaries[parameter.name]["probabilities"]
+    rows = [row(_name_of(quantity), "probability", "")]
+    for (name, share), prior in zip(shares.items(), parameter.category_priors, strict=True):
+        rows.append(row(rf"\quad {escaped(name)}", f"{share:.2f}", f"{prior:.2f}"))
+    return rows
+
+
+def _rows_of_quantity(fit: Fit, quantity: Quantity) -> list[str]:
+    parameter = quantity.parameter
+    if parameter.categories:
+        return _rows_of_category(fit, quantity)
+    prior = _prior_of(parameter) if parameter in fit.model.free else "derived"
+    rows = [row(_name_of(quantity), value_of(quantity.value), prior)]
+    if parameter.name == "log_cloud_top" and (bars := in_bar(fit.intervals[parameter.name])):
+        rows.append(row(r"\quad $P_\mathrm{cloud}$ (bar)", pressures(bars), ""))
+    estimate = fit.estimates[parameter.name]
+    # An atmosphere has so many gases that their second rows would double the table.
+    if estimate.error.size and (parameter == fit.target or not is_abundance(parameter.name)):
+        within = quoted(estimate.within_grid.interval(fit.settings.level))
+        rows.append(row(r"\quad without the model error", value_of(within), ""))
+    return rows
+
+
+def _best_row(fit: Fit) -> str:
+    return row(r"$\chi^2$ of the best model / bins", f"{fit.chi2:.1f} / {len(fit.model.data)}", "")
+
+
+def _main_rows(fit: Fit) -> list[str]:
+    """The gases are left to the detections."""
+    target, *others = main_quantities(fit)
+    shown = [target, *(one for one in others if not is_abundance(one.parameter.name))]
+    return [*(line for one in shown for line in _rows_of_quantity(fit, one)), _best_row(fit)]
+
+
+def _all_rows(fit: Fit) -> list[str]:
+    shown = [
+        one for one in quantities(fit) if one.parameter.family != "offset" or one.parameter == fit.target
+    ]
+    rows = [line for one in shown for line in _rows_of_quantity(fit, one)]
     for given in fit.posterior.problem.users_priors:
         if not given.is_free and given.family != "offset":
             name = named(given.meaning) if symbol(given.meaning) else escaped(given.name.replace("_", " "))
             rows.append(
                 row(name, with_signs(f"{given.describe().removeprefix('fixed at ')} {given.unit}"), "fixed")
             )
-    best = row(r"$\chi^2$ of the best model / bins", f"{fit.chi2:.1f} / {len(fit.model.data)}", "")
-    return [*rows, *_offset_rows(fit), best]
+    return [*rows, *_offset_rows(fit), _best_row(fit)]
 
 
 def _modes(result: Verdict) -> list[str]:
@@ -86,11 +113,11 @@ def _modes(result: Verdict) -> list[str]:
     ]
 
 
-def _fit_rows(result: Verdict) -> list[str]:
+def _fit_rows(result: Verdict, rows_of: Callable[[Fit], list[str]]) -> list[str]:
     fits = result.ranked
     lines = [r"\hline", row("Parameter", escaped(levels(result.settings.level)), "Prior")]
     if len(fits) == 1:
-        rows = _rows_of(fits[0])
+        rows = rows_of(fits[0])
         of_target = 2 if fits[0].model_error.size else 1
         title = _heading(f"Fit of {result.noun}", result)
         return [*lines, *title, *rows[:of_target], *_modes(result), *rows[of_target:]]
@@ -98,23 +125,29 @@ def _fit_rows(result: Verdict) -> list[str]:
     lines += [row(_name_of(quantities(fits[0])[0]), value_of(quoted(result.interval)), ""), *_modes(result)]
     for number, fit in enumerate(fits, start=1):
         lines += _heading(f"Set {number}, {fit.name}, share {result.shares[fit.name]:.2f}", fit)
-        lines += _rows_of(fit)
+        lines += rows_of(fit)
     return lines
 
 
 def _tabular(rows: list[str]) -> str:
-    start = [r"{\renewcommand{\arraystretch}{1.3}%", r"\begin{tabular}{lll}"]
+    start = [r"{\footnotesize\renewcommand{\arraystretch}{1.25}%", r"\begin{tabular}{@{}lll@{}}"]
     return "\n".join([*start, *rows, r"\hline", r"\end{tabular}}", ""])
 
 
-def table(result: Verdict, findings: Findings | None = None) -> str:
-    """Return what needs no package: a `tabular`, and another for the findings, so each fits a page."""
-    if findings is None:
-        return _tabular(_fit_rows(result))
+def _summary_rows(result: Verdict, findings: Findings) -> list[str]:
     excluded = finding_latex.exclusion_rows(findings.exclusion)
     gases = finding_latex.detection_rows(findings.detections)
     star = finding_latex.star_rows(findings.star) if findings.star else []
-    if findings.is_flat:
-        # The posterior of a flat spectrum is little but the prior.
-        return _tabular(excluded + star + (gases if findings.detections.detected else []))
-    return "\n".join([_tabular(_fit_rows(result)), _tabular(gases + star + excluded)])
+    if not findings.is_flat:
+        return _fit_rows(result, _main_rows) + gases + star + excluded
+    # The posterior of a flat spectrum is little but the prior.
+    compositions = finding_latex.composition_rows(findings.exclusion)
+    return excluded + compositions + star + (gases if findings.detections.detected else [])
+
+
+def tables(result: Verdict, findings: Findings | None = None) -> dict[str, str]:
+    """Return each file's `tabular`, which needs no package. Findings and nuisances would not share a page."""
+    every_parameter = _tabular(_fit_rows(result, _all_rows))
+    if findings is None:
+        return {"summary.tex": every_parameter}
+    return {"summary.tex": _tabular(_summary_rows(result, findings)), "parameters.tex": every_parameter}

@@ -13,4 +13,4 @@ def row(*cells: str) -> str:
 
 
 def heading(title: str) -> list[str]:
-    return [r"\hline", rf"\multicolumn{{3}}{{l}}{{{escaped(title)}}} \\"]
+    return [r"\hline", rf"\multicolumn{{3}}{{@{{}}l}}{{{escaped(title)}}} \\"]

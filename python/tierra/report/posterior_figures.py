@@ -12,6 +12,7 @@ from tierra.fitting.results import Verdict
 from tierra.report.drawing import COLOURS, ONE_COLUMN, TWO_COLUMNS, label, new_figure
 from tierra.report.quantities import Quantity, Quoted, quantities, quoted, unit_of
 
+_TICK_MARGIN = 0.12
 _CORNER_SIZE = 7
 _BINS = 28
 _PANEL_INCHES = 1.2
@@ -78,7 +79,11 @@ def _label_axis(axis: Axis, quantity: Quantity, *, outer: bool) -> None:
     if categories := quantity.parameter.categories:
         axis.set_ticks(np.arange(len(categories)) + 0.5, [label(name, 10) for name in categories])
     else:
-        axis.set_major_locator(MaxNLocator(3, prune="both", min_n_ticks=2))
+        low, high = axis.get_view_interval()
+        # A label at a panel's very edge would meet its neighbour's.
+        ends = low + (high - low) * np.array([_TICK_MARGIN, 1 - _TICK_MARGIN])
+        ticks = MaxNLocator(3, min_n_ticks=2).tick_values(*ends)
+        axis.set_ticks([tick for tick in ticks if ends[0] <= tick <= ends[1]])
 
 
 def corner_figure(result: Verdict) -> Figure:

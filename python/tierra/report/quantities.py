@@ -116,3 +116,20 @@ def quantities(fit: Fit) -> list[Quantity]:
             symbol = symbol and f"{symbol}^{{({parameter.segment.split()[-1]})}}"
         found.append(Quantity(parameter, label, symbol, value))
     return found
+
+
+def main_quantities(fit: Fit) -> list[Quantity]:
+    """Return the target, the main ones, and whatever the source may lack but the data call for."""
+    called_for = [
+        parameter.name
+        for parameter in fit.posterior.problem.source.parameters
+        if parameter.may_be_absent
+        and parameter.name in fit.intervals
+        and not fit.intervals[parameter.name].edges[0]
+    ]
+    target, *others = quantities(fit)
+    return [target] + [
+        one
+        for one in others
+        if one.parameter.is_main or one.parameter.categories or one.parameter.name in called_for
+    ]

@@ -43,7 +43,7 @@ REASONS = {
         "Add data or wavelength range, or narrow a prior that other evidence constrains.",
     ),
     "target_unconstrained": Explanation(
-        "The data allow both ends of the target's range, so they say nothing of it.",
+        "The data allow both ends of the range that was tried, so they set no limit.",
         "Add data or wavelength range. If a grid or a prior is narrow, widen it.",
     ),
     "truth_beyond_another_axis": Explanation(
@@ -53,14 +53,14 @@ REASONS = {
     ),
     "features_not_explained": Explanation(
         "A flat line does not fit the spectrum, but the allowance for missing physics or correlated noise "
-        "accounts for more of its structure than the models do.",
-        "Try other gases, another chemistry or wider ranges, or allow for the star with `star=`. Check "
-        "the reduction.",
+        "can account for its structure as well as the models can.",
+        "Check the planet's values and the reduction. Try other gases, another chemistry or wider ranges, "
+        "or allow for the star with `star=`.",
     ),
     "no_model_fits": Explanation(
         "No model fits, even with the discrepancy and error inflation that are allowed.",
-        "Check the units, outliers and errors; mark detectors with separate offsets; try "
-        "other gases, another chemistry or wider ranges.",
+        "Check the planet's values, the units, outliers and errors; mark detectors with separate offsets; "
+        "try other gases, another chemistry, wider ranges or `star=`.",
     ),
     "no_better_than_flat_line": Explanation(
         "No features are detected: the models' own spectra do no better than a flat line, beyond what "

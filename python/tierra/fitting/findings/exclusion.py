@@ -228,7 +228,7 @@ def exclude(atmosphere: Atmosphere, spectrum: Spectra, **options: Unpack[FitOpti
         The map, whose `.excluded(log_cloud_top=-1)` is the range of log metallicity rejected at 3 sigma.
 
     Raises:
-        InputError: As for `fit`.
+        InputError: As for `fit`, or if the depth is far from the planet's.
     """
     require_atmosphere(atmosphere)
     with single_threaded_blas():

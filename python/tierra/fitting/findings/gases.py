@@ -258,7 +258,7 @@ def detect(atmosphere: Atmosphere, spectrum: Spectra, **options: Unpack[FitOptio
         A mapping from each gas to its `Detection`, which also has its `.abundance` and its `.stand_ins`.
 
     Raises:
-        InputError: As for `fit`.
+        InputError: As for `fit`, or if the depth is far from the planet's.
     """
     require_atmosphere(atmosphere)
     with single_threaded_blas():

@@ -10,6 +10,7 @@ from tierra.fitting.findings.setting_up import problem_of, source_of
 from tierra.fitting.findings.star import StarEvidence, star_evidence_of
 from tierra.fitting.results import Verdict
 from tierra.fitting.sources.atmosphere import AtmosphereSource
+from tierra.fitting.trust.misfit import wrong_depths
 from tierra.fitting.trust.verdict import NO_FEATURES
 from tierra.tasks import announce, single_threaded_blas
 
@@ -24,10 +25,10 @@ class Findings:
 
 
 def findings_of(result: Verdict) -> Findings | None:
-    """Return those of the most probable atmosphere, or None if only grids were fitted."""
+    """Return those of the most probable atmosphere, or None if there is none for this planet."""
     problems = [fit.posterior.problem for fit in result.ranked]
     problem = next((one for one in problems if isinstance(one.source, AtmosphereSource)), None)
-    if problem is None:
+    if problem is None or wrong_depths(problem, problem.data.depth):
         return None
     air = source_of(problem).air
     spectra = problem.data.spectra

@@ -9,6 +9,7 @@ from tierra.fitting.inputs.data import Spectra, require_possible_bins
 from tierra.fitting.inputs.problem import Problem, problems_of, segmented
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources.atmosphere import AtmosphereSource
+from tierra.fitting.trust.misfit import wrong_depths
 
 
 def require_atmosphere(given: object) -> None:
@@ -23,6 +24,11 @@ def problem_of(air: Atmosphere, spectrum: Spectra, settings: Settings) -> Proble
     settings = settings.replace(target=METALLICITY, maximum_width=None, model_error=given_error)
     data, settings = segmented(spectrum, settings)
     [problem] = problems_of([AtmosphereSource(air, data, settings)], settings)
+    if ratios := wrong_depths(problem, data.depth):
+        raise InputError(
+            f"the transit depth is {ratios[0]:.2g} times what the planet's and the star's radii give; check "
+            "those and the depth's unit"
+        )
     return problem
 
 

@@ -1,21 +1,26 @@
 """`weigh_star`: whether the star alone explains a spectrum."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
+from tierra.arrays import FloatArray
 from tierra.atmosphere.model import Atmosphere
 from tierra.errors import InputError
 from tierra.fitting.findings.setting_up import problem_of, require_atmosphere, with_settings
-from tierra.fitting.inputs.data import Spectra
+from tierra.fitting.inputs.data import Data, Spectra
 from tierra.fitting.inputs.problem import Problem, check_names
 from tierra.fitting.pipeline import Pipeline
-from tierra.fitting.posterior.best_model import best_model
+from tierra.fitting.posterior.best_model import BestModel, best_model
 from tierra.fitting.posterior.samples import Posterior
 from tierra.fitting.posterior.sampling import FOR_EVIDENCE
 from tierra.fitting.settings import FitOptions, Settings
 from tierra.fitting.sources.base import FlatLine
+from tierra.fitting.terms.star import caveat_of
 from tierra.shown import Shown
 from tierra.tasks import run_tasks, single_threaded_blas
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FLAT = "flat planet"
 FLAT_AND_STAR = "flat planet with spots and faculae"
@@ -34,30 +39,45 @@ class Explanation(NamedTuple):
     """Of its best model, with the errors as given."""
 
 
-@dataclass(frozen=True, repr=False)
+def _gain_from_star(factors: dict[str, float]) -> float:
+    return max(factors[FLAT_AND_STAR], factors[AIR_AND_STAR]) - max(factors[FLAT], factors[AIR])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class StarEvidence(Shown):
     """What `weigh_star` returns."""
 
     explanations: dict[str, Explanation]
     """`flat planet` and `atmosphere`, each also `... with spots and faculae`."""
-    bins: int
-
-    def _gain(self, more: str, less: str) -> float:
-        return self.explanations[more].log_bayes_factor - self.explanations[less].log_bayes_factor
+    best_models: dict[str, FloatArray]
+    """Each explanation's depths in the data's bins, with its offsets."""
+    data: Data
+    caveat: str
+    """A sentence, if the star's spectra do not reach the temperatures of usual spots."""
 
     @property
     def for_atmosphere(self) -> float:
         """ln B for an atmosphere against a flat planet, when both may have spots and faculae."""
-        return self._gain(AIR_AND_STAR, FLAT_AND_STAR)
+        air, flat = (self.explanations[name].log_bayes_factor for name in (AIR_AND_STAR, FLAT_AND_STAR))
+        return air - flat
 
     @property
     def for_star(self) -> float:
         """ln B for the better explanation with spots and faculae, against the better one without."""
-        more, less = (
-            max(names, key=lambda name: self.explanations[name].log_bayes_factor)
-            for names in ((FLAT_AND_STAR, AIR_AND_STAR), (FLAT, AIR))
+        return _gain_from_star({name: one.log_bayes_factor for name, one in self.explanations.items()})
+
+    @property
+    def for_star_without_discrepancy(self) -> float:
+        """The same if the models are exact."""
+        return _gain_from_star(
+            {name: one.log_bayes_factor_without_discrepancy for name, one in self.explanations.items()}
         )
-        return self._gain(more, less)
+
+    def plot(self, bins: int | None = None) -> "Figure":
+        """Return a Matplotlib figure of each explanation's best model, with the data in `bins` points."""
+        from tierra.report.finding_figures import star_figure
+
+        return star_figure(self, bins)
 
     def __repr__(self) -> str:
         return f"<ln B = {self.for_star:z.1f} for the star, {self.for_atmosphere:z.1f} for an atmosphere>"
@@ -80,27 +100,30 @@ def _posterior(problem: Problem) -> Posterior:
     return posterior
 
 
-def _least_chi2(posterior: Posterior) -> float:
+def _best(posterior: Posterior) -> BestModel:
     reduction = posterior.model.projection.reduction
-    return best_model(posterior.problem, reduction, posterior.some_points(_STARTS)).chi2
+    return best_model(posterior.problem, reduction, posterior.some_points(_STARTS))
 
 
 def star_evidence_of(problem: Problem) -> StarEvidence:
+    assert problem.settings.star is not None
     rivals = _rivals(problem, problem.settings)
     if problem.settings.discrepancy:
         rivals += _rivals(problem, problem.settings.replace(discrepancy=False))
     posteriors = list(run_tasks(_posterior, rivals, "weighing the star"))
     headline, exact = posteriors[:4], posteriors[-4:]
+    best = dict(zip((FLAT, FLAT_AND_STAR, AIR, AIR_AND_STAR), map(_best, exact), strict=True))
     explanations = {
         name: Explanation(
             own.run.log_evidence - headline[0].run.log_evidence,
             own.run.log_evidence_error,
             if_exact.run.log_evidence - exact[0].run.log_evidence,
-            _least_chi2(if_exact),
+            best[name].chi2,
         )
-        for name, own, if_exact in zip((FLAT, FLAT_AND_STAR, AIR, AIR_AND_STAR), headline, exact, strict=True)
+        for name, own, if_exact in zip(best, headline, exact, strict=True)
     }
-    return StarEvidence(explanations, len(problem.data))
+    depths = {name: model.depth for name, model in best.items()}
+    return StarEvidence(explanations, depths, problem.data, caveat_of(problem.settings.star))
 
 
 def weigh_star(atmosphere: Atmosphere, spectrum: Spectra, **options: Unpack[FitOptions]) -> StarEvidence:
@@ -115,7 +138,7 @@ def weigh_star(atmosphere: Atmosphere, spectrum: Spectra, **options: Unpack[FitO
         The four explanations, and from them `.for_star` and `.for_atmosphere`.
 
     Raises:
-        InputError: As for `fit`, or if there is no `star`.
+        InputError: As for `detect`, or if there is no `star`.
     """
     require_atmosphere(atmosphere)
     settings = Settings(**options)

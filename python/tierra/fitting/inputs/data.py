@@ -108,6 +108,14 @@ class Data:
         """Return `[..., bins]` less those means."""
         return depths - self.mean_depths(depths)[..., self.offset_of_bin]
 
+    def levels_at(self, microns: FloatArray, depths: FloatArray) -> FloatArray:
+        """Return those means as `[..., microns]`: of the segments that span each, or else of the nearest."""
+        spans = [(self.lower[own].min(), self.upper[own].max()) for own in self.in_segment > 0]
+        distances = np.array([np.abs(microns - np.clip(microns, *span)) for span in spans])
+        is_nearest = distances == distances.min(axis=0)
+        levels = self.mean_depths(depths)[..., self.offset_of_segment]
+        return np.asarray(levels @ is_nearest / is_nearest.sum(axis=0))
+
     def within(self, low: float, high: float) -> tuple[FloatArray, FloatArray]:
         """Return the bins' edges, with those that pass `low` or `high` only by rounding moved onto it."""
         slack = _ROUNDING_IN_BINS * (self.upper - self.lower)

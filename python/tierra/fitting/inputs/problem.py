@@ -147,7 +147,7 @@ class Problem:
         if self.settings.target not in known:
             raise InputError(
                 f"{self.source.name}: the target {self.settings.target!r} is not a numeric axis, nuisance or "
-                f"derived quantity; choose one of {[quantity.name for quantity in numeric]} with `target=`"
+                f"derived quantity; choose one of {', '.join(item.name for item in numeric)} with `target=`"
             )
         target = known[self.settings.target]
         if not target.is_free and target in self.parameters:

@@ -38,6 +38,17 @@ def _region(kind: str, coolest: float, hottest: float, star: Star) -> list[Param
     ]
 
 
+def caveat_of(star: Star) -> str:
+    """Return a sentence if the star's table leaves out usual spots, and else nothing."""
+    coolest = star.temperatures[0]
+    if star.photosphere - coolest >= _USUAL_SPOT:
+        return ""
+    return (
+        f"The stellar spectra end at {coolest:g} K, so spots more than {star.photosphere - coolest:g} K "
+        "cooler than the photosphere, which real stars have, are not tested."
+    )
+
+
 def _visits(data: Data, ties: bool | list[list[str]]) -> dict[str, BoolArray]:
     """Return the bins that share their spots. Each data set is a visit, and a lone one needs no name."""
     names = distinct_names([spectrum.name for spectrum in data.spectra])
@@ -59,12 +70,8 @@ class Heterogeneity(Term):
         clean = star.photosphere
         spots = _region("spot", clean - COOLEST_SPOT, clean - _SMALLEST_CONTRAST, star)
         faculae = _region("facula", clean + _SMALLEST_CONTRAST, clean + HOTTEST_FACULA, star)
-        if clean - star.temperatures[0] < _USUAL_SPOT:
-            message = (
-                f"the star's spectra end at {star.temperatures[0]:g} K, so no spot can be more than "
-                f"{clean - star.temperatures[0]:g} K cooler than the photosphere. Real ones may be."
-            )
-            warnings.warn(message, Notice, stacklevel=2)
+        if caveat := caveat_of(star):
+            warnings.warn(caveat, Notice, stacklevel=2)
         visits = _visits(context.data, context.tie_spots)
         self.parameters = [
             replace(parameter, segment=visit) for visit in visits for parameter in spots + faculae

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from tierra.arrays import FloatArray
 from tierra.fitting.inputs.data import Data
+from tierra.fitting.inputs.problem import Problem
 from tierra.fitting.model_error import Symptoms
 from tierra.fitting.posterior.interval import piled_edges
 from tierra.fitting.posterior.samples import Posterior
@@ -86,12 +88,12 @@ def features_have_the_wrong_size(posterior: Posterior) -> bool:
     return piled_edges(values, scale.limits)[1]
 
 
-def wrong_depths(posterior: Posterior) -> list[float]:
+def wrong_depths(problem: Problem, depth: FloatArray) -> list[float]:
     """Return each segment's depth over the models', where it is far from them."""
-    data = posterior.model.data
-    features = _DEPTH_IN_FEATURES * posterior.problem.feature_size
-    observed = data.mean_depths(posterior.depth)
-    expected = data.mean_depths(posterior.problem.mean_spectrum)
+    data = problem.data
+    features = _DEPTH_IN_FEATURES * problem.feature_size
+    observed = data.mean_depths(depth)
+    expected = data.mean_depths(problem.mean_spectrum)
     smaller, larger = np.sort([observed, expected], axis=0)
     uncertainty = (data.members @ data.sigma**-2) ** -0.5
     # Depths from which their mean or their least was taken say nothing of the level.

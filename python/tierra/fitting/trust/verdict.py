@@ -71,7 +71,7 @@ class Judgement:
         failures = {
             SELF_TEST_FAILED: not self.self_test_passed,
             TOO_COARSE: problem.source.is_too_coarse(problem.parameters),
-            OTHER_PLANET: bool(misfit.wrong_depths(posterior)),
+            OTHER_PLANET: bool(misfit.wrong_depths(problem, posterior.depth)),
             WRONG_SIZE: misfit.features_have_the_wrong_size(posterior),
             NO_FIT: misfit.no_model_fits(posterior, self.target.symptoms),
             NO_FEATURES: not is_explained and not has_structure,
