@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md."""
 
 import ast
+import inspect
 import re
 from pathlib import Path
 
@@ -66,3 +67,10 @@ def test_public_functions_describe_their_parameters_and_refusals(name):
     ]
     assert missing == []
     assert "Raises:" in function.__doc__
+
+
+def test_every_public_signature_can_be_inspected():
+    public = [getattr(tierra, name) for name in tierra.__all__] + list(vars(tierra.kernels).values())
+    members = [member for owner in filter(inspect.isclass, public) for member in vars(owner).values()]
+    signatures = [str(inspect.signature(one)) for one in filter(inspect.isfunction, public + members)]
+    assert any("Figure" in signature for signature in signatures)

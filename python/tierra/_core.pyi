@@ -1,4 +1,4 @@
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Self, final
 
 from tierra.arrays import AnyArray, FloatArray
 from tierra.fitting import steps
@@ -25,7 +25,7 @@ __all__ = [
     "transform",
 ]
 
-_Knots: TypeAlias = tuple[FloatArray, FloatArray] | None
+type _Knots = tuple[FloatArray, FloatArray] | None
 
 MAX_THREADS: int
 

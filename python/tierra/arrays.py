@@ -3,26 +3,26 @@
 import math
 import operator
 import os
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tierra.errors import InputError
 
-FloatArray: TypeAlias = NDArray[np.float64]
-IndexArray: TypeAlias = NDArray[np.intp]
-BoolArray: TypeAlias = NDArray[np.bool_]
-AnyArray: TypeAlias = NDArray[Any]
-Json: TypeAlias = dict[str, Any]
-PathLike: TypeAlias = str | os.PathLike[str]
+type FloatArray = NDArray[np.float64]
+type IndexArray = NDArray[np.intp]
+type BoolArray = NDArray[np.bool_]
+type AnyArray = NDArray[Any]
+type Json = dict[str, Any]
+type PathLike = str | os.PathLike[str]
 
 
 def as_floats(name: str, values: Any) -> FloatArray:
     """Return real values as aligned C-ordered float64, copying only if needed. Masked values become NaN."""
     try:
         array = np.asarray(values)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be a rectangular array of real numbers") from None
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")

@@ -34,8 +34,9 @@ def score_threshold(scores: FloatArray, quantile: float) -> float:
 
 def misses(lower: ArrayLike, upper: ArrayLike, truth: ArrayLike, constraint: ArrayLike) -> FloatArray:
     """Return how far each truth lies outside its interval, or less than 0. An open end bounds nothing."""
-    below = np.where(np.isin(constraint, ["measurement", "lower_limit"]), np.subtract(lower, truth), -np.inf)
-    above = np.where(np.isin(constraint, ["measurement", "upper_limit"]), np.subtract(truth, upper), -np.inf)
+    values = np.asarray(truth, float)
+    below = np.where(np.isin(constraint, ["measurement", "lower_limit"]), np.asarray(lower) - values, -np.inf)
+    above = np.where(np.isin(constraint, ["measurement", "upper_limit"]), values - np.asarray(upper), -np.inf)
     return np.asarray(np.maximum(below, above))
 
 

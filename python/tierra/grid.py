@@ -49,13 +49,13 @@ class Storage(ABC):
         """Yield every model, in order."""
 
     @abstractmethod
-    def part(self, start: int, stop: int) -> "Storage": ...
+    def part(self, start: int, stop: int) -> Storage: ...
 
     @abstractmethod
     def hashes(self) -> Sequence[str]:
         """Return a SHA-256 for each model."""
 
-    def parts(self) -> list["Storage"]:
+    def parts(self) -> list[Storage]:
         size = min(128, max(32, len(self.ids) // 16))
         return [self.part(start, start + size) for start in range(0, len(self.ids), size)]
 
@@ -124,7 +124,7 @@ class ArrayStorage(Storage):
     def blocks(self) -> Iterator[Block]:
         return iter(self.arrays)
 
-    def part(self, start: int, stop: int) -> "ArrayStorage":
+    def part(self, start: int, stop: int) -> ArrayStorage:
         if len(self.arrays) > 1:
             return ArrayStorage(self.ids[start:stop], self.arrays[start:stop])
         return ArrayStorage(self.ids[start:stop], [(self.arrays[0][0], self.arrays[0][1][start:stop])])
@@ -245,7 +245,7 @@ class Grid(Shown):
         wavelength, depth = next(self.models.part(index, index + 1).blocks())
         return wavelength, depth[0].astype(np.float64)
 
-    def rescaled(self, planet: Planet, source: Planet | None = None) -> "Grid":
+    def rescaled(self, planet: Planet, source: Planet | None = None) -> Grid:
         """Return the grid for another planet. Each wavelength keeps its geopotential, GM (1 / R - 1 / r).
 
         Args:

@@ -19,7 +19,7 @@ class Tables(HasCore):
     """Arrays by name. They are copied to Rust once."""
 
     arrays: dict[str, AnyArray] = field(default_factory=dict)
-    base: "Tables | None" = None
+    base: Tables | None = None
     """It supplies the other names, with no further copy."""
 
     @cached_property

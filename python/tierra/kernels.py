@@ -6,7 +6,7 @@ allowed, survive a fork, and give the same bits at any thread count. Bad input r
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,7 +33,7 @@ __all__ = [
     "transit_depths",
 ]
 
-Curve: TypeAlias = float | tuple[ArrayLike, ArrayLike]
+type Curve = float | tuple[ArrayLike, ArrayLike]
 """A constant, or (wavelength, value) knots that are joined by straight lines."""
 
 

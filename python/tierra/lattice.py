@@ -76,7 +76,7 @@ class Lattice:
         span = np.where(second >= 0, position[second] - position[first], np.inf)
         weight = (position - position[first]) / np.where(span == 0, np.inf, span)
         miss = spectra - spectra[first] - weight[:, None] * (spectra[second] - spectra[first])
-        return np.where(first >= 0, np.sqrt(np.mean(miss**2, axis=1)), np.nan)
+        return np.asarray(np.where(first >= 0, np.sqrt(np.mean(miss**2, axis=1)), np.nan))
 
     def outliers(self, spectra: FloatArray) -> dict[int, float]:
         """Return the models far from what their neighbours predict on every axis, with the rms miss."""

@@ -45,7 +45,7 @@ class _Covariance:
 
     matrix: FloatArray
 
-    def of(self, bins: IndexArray) -> "_Covariance":
+    def of(self, bins: IndexArray) -> _Covariance:
         if np.array_equal(bins, np.arange(len(self.matrix))):
             return self
         return _Covariance(self.matrix[np.ix_(bins, bins)])
@@ -103,7 +103,7 @@ class Spectrum(Shown):
         *,
         wavelength: ArrayLike | None = None,
         segment: ArrayLike | None = None,
-        covariance: "ArrayLike | _Covariance | None" = None,
+        covariance: ArrayLike | _Covariance | None = None,
         resolving_power: Curve | None = None,
         throughput: Curve | None = None,
         gaps: ArrayLike | None = None,
@@ -167,7 +167,7 @@ class Spectrum(Shown):
             f"<Spectrum {self.name}: {len(self)} bins, {self.lower.min():.4g}-{self.upper.max():.4g} micron>"
         )
 
-    def replace(self, **changes: Any) -> "Spectrum":
+    def replace(self, **changes: Any) -> Spectrum:
         """Return a copy with some of the constructor's arguments changed."""
         if "sigma" in changes:
             changes.setdefault("covariance", None)
@@ -176,14 +176,14 @@ class Spectrum(Shown):
             changes.setdefault("gaps", None)
         return Spectrum(**({name.lstrip("_"): value for name, value in vars(self).items()} | changes))
 
-    def select(self, keep: BoolArray) -> "Spectrum":
+    def select(self, keep: BoolArray) -> Spectrum:
         """Return the bins where `keep` is true."""
         is_dropped = ~np.isin(np.arange(len(self)), np.arange(len(self))[keep])
         runs = np.flatnonzero(np.diff(is_dropped, prepend=False, append=False)).reshape(-1, 2).tolist()
         inner = [(start, stop) for start, stop in runs if start > 0 and stop < len(self)]
         return self._kept(keep, [(self.lower[start], self.upper[stop - 1]) for start, stop in inner])
 
-    def _kept(self, keep: BoolArray, masks: list[tuple[float, float]]) -> "Spectrum":
+    def _kept(self, keep: BoolArray, masks: list[tuple[float, float]]) -> Spectrum:
         if not np.any(keep):
             raise InputError(f"no bin is left of {self!r}; check the wavelength range and masks")
         covariance = self._covariance and self._covariance.of(np.arange(len(self))[keep])
@@ -196,11 +196,11 @@ class Spectrum(Shown):
         start, end = _limits(low, high)
         return (self.lower >= start - _EDGE_ROUNDING) & (self.upper <= end + _EDGE_ROUNDING)
 
-    def between(self, low: Any = None, high: Any = None) -> "Spectrum":
+    def between(self, low: Any = None, high: Any = None) -> Spectrum:
         """Return the bins wholly between `low` and `high` microns; either may be None."""
         return self._kept(self.inside(low, high), [])
 
-    def mask(self, low: Any = None, high: Any = None) -> "Spectrum":
+    def mask(self, low: Any = None, high: Any = None) -> Spectrum:
         """Return the spectrum without the bins that overlap `low` to `high` microns."""
         start, end = _limits(low, high)
         keep = (self.upper <= start + _EDGE_ROUNDING) | (self.lower >= end - _EDGE_ROUNDING)

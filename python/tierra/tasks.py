@@ -10,13 +10,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from tierra import kernels
 from tierra.errors import InputError
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 Work = Callable[[Any], Any]
 
 # Finished results wait in memory until their turn, so only this many tasks are out at once.
@@ -57,14 +55,14 @@ def announce(stage: str) -> None:
         _PlainProgress.tell(stage)
 
 
-def _with_lines(results: Iterable[Result], description: str, count: int) -> Iterator[Result]:
+def _with_lines[Result](results: Iterable[Result], description: str, count: int) -> Iterator[Result]:
     for done, result in enumerate(results, start=1):
         if done < count and time.monotonic() - _PlainProgress.last > _SECONDS_BETWEEN_LINES:
             announce(f"{description}: {done} of {count}")
         yield result
 
 
-def show_progress(results: Iterable[Result], description: str, count: int) -> Iterable[Result]:
+def show_progress[Result](results: Iterable[Result], description: str, count: int) -> Iterable[Result]:
     if not is_watched():
         return _with_lines(results, description, count)
     from tqdm import tqdm
@@ -192,14 +190,14 @@ def _in_order(work: Work, tasks: Sequence[Any], executor: Executor) -> Iterator[
             future.cancel()
 
 
-def run_tasks(
+def run_tasks[Task, Result](
     work: Callable[[Task], Result],
     tasks: Sequence[Task],
     description: str,
     executor: Executor | None = None,
     *,
     locally: Literal["serial", "threads", "processes", "forks"] = "threads",
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield `work(task)` in order, on `executor` if there is one and otherwise as `locally` says.
 
     `forks` are for work that is too short to pay for starting Python again.
@@ -265,9 +263,9 @@ def _on_callers_executor(work: Work, tasks: Sequence[Any], executor: Executor) -
         raise InputError("the model crashed a process of the executor, which cannot go on; give no executor")
 
 
-def run_fragile_tasks(
+def run_fragile_tasks[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], description: str, executor: Executor | None
-) -> Generator[tuple[Task, Result | None], None, None]:
+) -> Generator[tuple[Task, Result | None]]:
     """Yield each task with its result as they finish, or with None if it crashed its process."""
     if executor:
         results = _on_callers_executor(work, tasks, executor)

@@ -8,10 +8,11 @@ from tierra.fitting.posterior.sampling import mixing_of
 
 
 def test_pareto_smoothing_matches_arviz():
-    arviz = pytest.importorskip("arviz")
-    log_ratios = np.random.default_rng(0).standard_normal((1000, 3)) ** 2 * [0.05, 0.25, 0.45]
+    arviz = pytest.importorskip("arviz_stats.base").array_stats
+    # With a square number of samples the tail's length is whole. ArviZ rounds it down, and tierra up.
+    log_ratios = np.random.default_rng(0).standard_normal((900, 3)) ** 2 * [0.05, 0.25, 0.45]
     weights, shape = smoothed_weights(log_ratios)
-    expected = arviz.psislw(log_ratios.T.copy())
+    expected = arviz.psislw(-log_ratios.T)
     np.testing.assert_allclose(shape, expected[1], atol=1e-6)
     np.testing.assert_allclose(np.log(weights.T), expected[0], atol=1e-5)
 

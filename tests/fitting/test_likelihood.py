@@ -60,7 +60,8 @@ def largest_difference(fit, grid):
     points = fit.posterior.some_points(6)
     residuals = fit.model.data.depth - fit.model.predict(points)
     expected = [
-        dense.log_likelihood(*pair) for pair in zip(residuals, map(values_at, [fit] * 6, points), strict=True)
+        dense.log_likelihood(*pair)
+        for pair in zip(residuals, map(values_at, [fit] * 6, points, strict=True), strict=True)
     ]
     return np.abs(fit.log_density.log_likelihood(points) - expected).max()
 

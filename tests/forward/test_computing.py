@@ -239,7 +239,7 @@ def test_a_lone_model_and_a_parameter_that_follows_survive_writing(tmp_path):
         "follower": tierra.Grid(
             {"log_metallicity": z, "other": other, "radius": 1 + z / 10 + other / 100},
             WAVELENGTH,
-            list(map(toy_depth, z, other)),
+            list(map(toy_depth, z, other, strict=True)),
         ),
     }
     for name, grid in grids.items():

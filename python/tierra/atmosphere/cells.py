@@ -27,7 +27,7 @@ class Cells(NamedTuple):
     """In ln(micron)."""
     microns: FloatArray
 
-    def part(self, start: int, stop: int) -> "Cells":
+    def part(self, start: int, stop: int) -> Cells:
         return Cells(self.edges[start : stop + 1], self.microns[start:stop])
 
     @property

@@ -26,7 +26,8 @@ def collisions(table: CollisionTable, kelvins: FloatArray, cells: Cells) -> Floa
     microns = np.exp(cells.edges[:-1, None] + np.diff(cells.edges)[:, None] * steps)
     means = np.array([np.interp(microns, table.microns, row, 0, 0).mean(axis=1) for row in table.absorption])
     logarithms = np.log(np.maximum(means, 1e-20))
-    return np.exp([np.interp(kelvins, table.kelvins, column) for column in logarithms.T]).T
+    interpolated: FloatArray = np.array([np.interp(kelvins, table.kelvins, row) for row in logarithms.T])
+    return np.exp(interpolated).T
 
 
 def hydride_bound_free(kelvins: FloatArray, microns: FloatArray) -> FloatArray:

@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from numpy.typing import ArrayLike
 
@@ -20,8 +20,8 @@ from tierra.atmosphere.transit import Transit
 from tierra.errors import InputError, Notice
 from tierra.planet import Planet
 
-Chemistry: TypeAlias = Literal["free", "equilibrium", "quenched", "either"]
-Names: TypeAlias = str | Iterable[str]
+type Chemistry = Literal["free", "equilibrium", "quenched", "either"]
+type Names = str | Iterable[str]
 
 DEFAULT_CHEMISTRY: Chemistry = "either"
 _NAMES = {"free": "free chemistry", "either": "equilibrium or quenched"}
@@ -105,7 +105,7 @@ class Atmosphere:
             raise InputError(
                 "a planet larger than its star can only graze it, and such a transit is not modelled"
             )
-        if not isinstance(chemistry, str) or chemistry.lower() not in get_args(Chemistry):
+        if not isinstance(chemistry, str) or chemistry.lower() not in get_args(Chemistry.__value__):
             raise InputError(
                 f"chemistry must be free, equilibrium, quenched or either, not {chemistry!r:.60}"
             )
@@ -133,7 +133,7 @@ class Atmosphere:
     def __repr__(self) -> str:
         return f"<Atmosphere with {self.chemistry} chemistry>"
 
-    def with_chemistry(self, chemistry: Chemistry, also: Iterable[str] = ()) -> "Atmosphere":
+    def with_chemistry(self, chemistry: Chemistry, also: Iterable[str] = ()) -> Atmosphere:
         """Return the same with another chemistry, and with those of the gases in `also` that have a table."""
         other = copy.copy(self)
         for cached in ("absorbers", "recipe"):

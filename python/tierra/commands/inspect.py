@@ -45,8 +45,8 @@ def _spectrum_facts(spectrum: Spectrum) -> Json:
 
 def _comparison(grid: Grid) -> tuple[FloatArray, FloatArray]:
     """Bin every model alike, where JWST observes if they all reach it."""
-    low = grid.coverage[:, 0].max()
-    high = grid.coverage[:, 1].min()
+    low = float(grid.coverage[:, 0].max())
+    high = float(grid.coverage[:, 1].min())
     if max(low, _JWST_MICRONS[0]) < min(high, _JWST_MICRONS[1]):
         low = max(low, _JWST_MICRONS[0])
         high = min(high, _JWST_MICRONS[1])

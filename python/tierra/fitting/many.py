@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,8 +26,6 @@ from tierra.tasks import run_tasks, single_threaded_blas
 _SPECTRA_PER_TASK = 32
 # A few slow spectra must still be shared out. The tasks cannot follow the cores, or the last bits would.
 _FEWEST_TASKS = 16
-
-Read = TypeVar("Read")
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,7 +63,7 @@ def _row_of(judgement: Judgement) -> _Row:
     return _Row(*intervals, target.error.size, target.posterior.run.log_evidence, judgement.reasons)
 
 
-def _judge_part(
+def _judge_part[Read](
     pipeline: Pipeline, passed: bool, read: Callable[[Judgement], Read], task: tuple[int, FloatArray]
 ) -> list[Read]:
     """Each row's number is its random stream."""
@@ -76,7 +74,7 @@ def _judge_part(
         return list(map(read, pipeline.judge(depths, QUICK, streams, self_test_passed=passed)))
 
 
-def judge_rows(
+def judge_rows[Read](
     problem: Problem, depths: FloatArray, read: Callable[[Judgement], Read], executor: Executor | None
 ) -> tuple[list[Read], SelfTest | None]:
     """Return what `read` takes from each row's judgement, whose samples are then let go."""

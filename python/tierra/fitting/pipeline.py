@@ -39,7 +39,7 @@ class Pipeline:
         self._family = ModelFamily(problem, self.projection)
 
     @cached_property
-    def _flat(self) -> "Pipeline":
+    def _flat(self) -> Pipeline:
         return Pipeline(self.problem.flat)
 
     def sample(self, depths: FloatArray, effort: Effort, streams: Sequence[int]) -> list[Posterior]:

@@ -52,7 +52,7 @@ class Verdict(Shown, ABC):
 
     @property
     @abstractmethod
-    def ranked(self) -> list["Fit"]:
+    def ranked(self) -> list[Fit]:
         """Each grid's fit, the most probable first."""
 
     @property
@@ -90,7 +90,7 @@ class Verdict(Shown, ABC):
         return self.weights
 
     @property
-    def _leading(self) -> list["Fit"]:
+    def _leading(self) -> list[Fit]:
         least = min(_SIGNIFICANT_WEIGHT, max(self.weights.values()))
         return [fit for fit in self.ranked if self.weights[fit.name] >= least]
 
@@ -189,7 +189,7 @@ class Verdict(Shown, ABC):
         return corner_figure(self)
 
     def to_arviz(self) -> Any:
-        """Return the groups of `samples.nc`: an `InferenceData` in ArviZ 0.x, and a `DataTree` in 1.x."""
+        """Return the groups of `samples.nc`, as the `DataTree` that ArviZ takes."""
         from tierra.io.stored.samples import as_arviz
 
         return as_arviz(self)
@@ -241,7 +241,7 @@ class Fit(Verdict):
     self_test: SelfTest | None
 
     @property
-    def ranked(self) -> list["Fit"]:
+    def ranked(self) -> list[Fit]:
         return [self]
 
     @property

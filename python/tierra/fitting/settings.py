@@ -149,7 +149,7 @@ class Settings(SimpleNamespace):
         """Every option, as keywords that give these settings again."""
         return cast(FitOptions, dict(vars(self)))
 
-    def replace(self, **changes: Unpack[FitOptions]) -> "Settings":
+    def replace(self, **changes: Unpack[FitOptions]) -> Settings:
         """Return a copy with some options changed."""
         return Settings(**(self.options | changes))
 

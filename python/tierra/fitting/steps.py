@@ -21,7 +21,7 @@ class Step:
     """Arrays whose last axis is the bins."""
     tables: Tables = field(default_factory=Tables)
 
-    def on_bins(self, bins: IndexArray) -> "Step":
+    def on_bins(self, bins: IndexArray) -> Step:
         return replace(self, by_bin={name: array[..., bins] for name, array in self.by_bin.items()})
 
 
@@ -59,7 +59,7 @@ class Predictor(HasCore):
             return np.full(points.shape[:-1], parameter.low)
         return parameter.natural(points[..., self.columns[name]])
 
-    def on_bins(self, bins: IndexArray) -> "Predictor":
+    def on_bins(self, bins: IndexArray) -> Predictor:
         """Return the predictor of just these bins of the same spectra."""
         return replace(self, steps=[step.on_bins(bins) for step in self.steps], bins=len(bins))
 

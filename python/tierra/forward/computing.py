@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from tierra.forward.nodes import Axes, Description
 from tierra.grid import ArrayStorage, Grid
 from tierra.tasks import run_fragile_tasks
 
-ForwardModel: TypeAlias = Callable[..., tuple[ArrayLike, ArrayLike]]
+type ForwardModel = Callable[..., tuple[ArrayLike, ArrayLike]]
 """Takes one keyword for each axis, and returns wavelengths in microns and fractional transit depths."""
 
 _MOST_TASKS = 2000
@@ -46,7 +46,7 @@ def _curve(model: ForwardModel, point: Json) -> Curve:
     curve = Curve(in_unit("wavelength", wavelength, "micron").copy(), in_unit("depth", depth, "").copy())
     if curve.wavelength.ndim != 1 or curve.wavelength.size < 2 or curve.depth.shape != curve.wavelength.shape:
         raise InputError(f"wavelength has shape {curve.wavelength.shape} and depth {curve.depth.shape}")
-    if not np.isfinite(curve).all():
+    if not np.isfinite(np.array(curve)).all():
         raise InputError("the spectrum is not finite")
     if np.abs(curve.depth).max() >= 1:
         raise InputError("depths must be fractions, below 1")
@@ -106,7 +106,7 @@ def _resumed(points: list[Json], journal: Journal) -> dict[int, Curve]:
 
 def _all_outcomes(
     model: ForwardModel, tasks: list[dict[int, Json]], executor: Executor | None
-) -> Generator[dict[int, Curve | str], None, None]:
+) -> Generator[dict[int, Curve | str]]:
     """A task that crashes is tried again node by node, so that only the guilty ones are holes."""
     with closing(
         run_fragile_tasks(partial(_outcomes, model), tasks, "computing models", executor)

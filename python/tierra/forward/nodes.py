@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tierra.errors import InputError
 from tierra.planet import Planet
 from tierra.provenance import hash_values
 
-Axes: TypeAlias = dict[str, list[float] | list[str]]
+type Axes = dict[str, list[float] | list[str]]
 
 MAX_NODES = 1_000_000
 
@@ -39,7 +39,7 @@ def _attribute(model: object, name: str, kind: type, otherwise: Any) -> Any:
 def _as_json(mapping: Mapping[str, Any]) -> Json:
     try:
         document: Json = json.loads(json.dumps(dict(mapping)))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return {}
     return document
 
@@ -52,7 +52,7 @@ def _as_quantity(name: str, values: Any) -> Any:
 
     try:
         return Quantity(values)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"the values of the axis {name} are in units that do not convert") from None
 
 

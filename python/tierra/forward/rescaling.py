@@ -53,7 +53,7 @@ class RescaledStorage(Storage):
             )
             done += len(depth)
 
-    def part(self, start: int, stop: int) -> "RescaledStorage":
+    def part(self, start: int, stop: int) -> RescaledStorage:
         original = self.original.part(start, stop)
         return replace(self, ids=original.ids, original=original, source_gm=self.source_gm[start:stop])
 

@@ -58,7 +58,7 @@ def templates(spectra: FloatArray, cases: list[tuple[int, float]]) -> FloatArray
 def project(values: FloatArray, sigma: FloatArray) -> FloatArray:
     """Remove from values, already in units of sigma, the component that a constant depth would give."""
     direction = 1 / sigma / np.linalg.norm(1 / sigma)
-    return values - (values @ direction)[..., None] * direction
+    return np.asarray(values - (values @ direction)[..., None] * direction)
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,10 @@ class Regressor:
         from_noise = (noise.reshape(-1, noise.shape[-1]) @ self.weights).reshape(*noise.shape[:2], -1)
         from_signal = (templates @ self.weights + self.bias).swapaxes(0, 1)[:, :, None]
         if self.output is None:
-            return (from_signal + from_noise)[..., 0] + self.intercept
+            return np.asarray((from_signal + from_noise)[..., 0] + self.intercept)
         hidden = from_signal.astype(np.float32) + from_noise.astype(np.float32)
-        return (np.tanh(hidden, out=hidden) @ self.output.astype(np.float32)).astype(
-            np.float64
-        ) + self.intercept
+        output = np.tanh(hidden, out=hidden) @ self.output.astype(np.float32)
+        return np.asarray(output.astype(np.float64) + self.intercept)
 
     def arrays(self) -> dict[str, FloatArray]:
         return {key: np.asarray(value) for key, value in vars(self).items() if value is not None}
@@ -47,7 +46,7 @@ class TrainingSet:
     target: FloatArray
 
     @classmethod
-    def standardising(cls, inputs: FloatArray, target: FloatArray) -> "TrainingSet":
+    def standardising(cls, inputs: FloatArray, target: FloatArray) -> TrainingSet:
         """Standardise `inputs` in place."""
         mean = np.full(len(target), 1 / len(target)) @ inputs
         inputs -= mean[:, None]

@@ -50,7 +50,7 @@ fn fill_normal<S: Simd>(simd: S, seed: u64, stream: u64, block: u64, out: &mut [
     for radius in radii.iter_mut() {
         (ln(load(simd, radius)) * -2.0).sqrt().store_array(radius);
     }
-    for (i, out) in out.chunks_exact_mut(2 * LANES).enumerate() {
+    for (i, out) in out.as_chunks_mut::<{ 2 * LANES }>().0.iter_mut().enumerate() {
         // The series converge fast on the half angle, which is then doubled.
         let half = (load(simd, &turns[i]) - 0.5) * PI;
         let sine = half * polynomial(half * half, &SINE);

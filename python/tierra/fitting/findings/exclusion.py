@@ -193,7 +193,9 @@ def exclusion_of(problem: Problem) -> Exclusion:
     # Allowing for more must not reject more, as it could where the best model has fitted some noise.
     sigma = np.minimum(np.sqrt(np.maximum(headline.lenient - best, 0) / variance), usual_sigma)
     rejections = map(
-        Rejection, *(values[tops.size :].tolist() for values in (sigma, usual_sigma, usual.usual))
+        Rejection,
+        *(values[tops.size :].tolist() for values in (sigma, usual_sigma, usual.usual)),
+        strict=True,
     )
     return Exclusion(
         log_metallicity=_METALLICITIES.copy(),

@@ -65,7 +65,7 @@ class Scorer:
 
     def _beside_star(self, rows: FloatArray) -> FloatArray:
         """Whiten the noise again, now with the star's imprint in it."""
-        return rows - (rows @ self._stellar.T * self._damping) @ self._stellar
+        return np.asarray(rows - (rows @ self._stellar.T * self._damping) @ self._stellar)
 
     def __call__(self, spectra: FloatArray) -> Scores:
         """Of `[atmospheres, cells]`, above the planet's depth."""

@@ -92,7 +92,7 @@ class Data:
         names = distinct_names([spectrum.name for spectrum in self.spectra])
         return {name: self.source == at for at, name in enumerate(names)}
 
-    def on_bins(self, kept: BoolArray) -> "Data | None":
+    def on_bins(self, kept: BoolArray) -> Data | None:
         """Return some of the bins, or None if they are too few to fit."""
         if kept.sum() < np.unique(self.segment[kept]).size + 2:
             return None

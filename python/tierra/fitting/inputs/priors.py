@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ PPM = 1e-6
 _STREAM = 1 << 59
 _POINTS_FOR_SD = 100
 
-Values = TypeVar("Values", float, FloatArray)
-
 
 class Normal(NamedTuple):
     """A Gaussian prior, cut off at the parameter's limits. Both values are in the parameter's unit."""
@@ -26,7 +24,7 @@ class Normal(NamedTuple):
     sd: float
 
 
-Prior: TypeAlias = float | str | tuple[float, float] | Normal
+type Prior = float | str | tuple[float, float] | Normal
 """A fixed value or category, a (low, high) range, or a Gaussian."""
 
 
@@ -99,7 +97,7 @@ class Parameter:
     def is_free(self) -> bool:
         return self.low < self.high
 
-    def internal(self, value: Values) -> Values:
+    def internal[Values: (float, FloatArray)](self, value: Values) -> Values:
         return value if self.log_origin is None else np.log(value - self.log_origin)
 
     def natural(self, values: FloatArray) -> FloatArray:
@@ -188,7 +186,7 @@ class Parameter:
             return f"{self.low:g} with probability 1/2, else {form} {span}"
         return f"{form} {span}"
 
-    def with_prior(self, prior: Prior) -> "Parameter":
+    def with_prior(self, prior: Prior) -> Parameter:
         """Return the parameter with a user's prior, which replaces the default and its point mass."""
         label = f"the prior of {self.name}"
         plain = replace(self, normal=None, start=None, may_be_absent=False)

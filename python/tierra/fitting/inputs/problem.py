@@ -160,14 +160,14 @@ class Problem:
         numeric = [axis for axis in self.source.parameters if axis.is_main and not axis.categories]
         return sorted(numeric, key=lambda axis: axis.meaning != METALLICITY)
 
-    def with_source(self, source: Source) -> "Problem":
+    def with_source(self, source: Source) -> Problem:
         suited = [
             term for term in self.terms if term.suits_every_source or term.name in source.optional_terms
         ]
         return replace(self, source=source, terms=suited)
 
     @property
-    def flat(self) -> "Problem":
+    def flat(self) -> Problem:
         """The same for a planet without features."""
         terms = [term for term in self.terms if not term.is_missing_physics]
         return replace(self, terms=terms).with_source(FlatLine(self.data, self.source.baseline))

@@ -46,7 +46,7 @@ class Segmentation:
         """The segments that share one free offset."""
         return self._joined([*self.ties, [self.segments[0], *self.with_priors]])
 
-    def on_bins(self, kept: BoolArray) -> "Segmentation":
+    def on_bins(self, kept: BoolArray) -> Segmentation:
         """Segments that shared an offset with the first still share one without it."""
         return Segmentation(self.labels[kept], self.groups)
 

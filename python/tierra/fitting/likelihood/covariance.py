@@ -60,7 +60,7 @@ class Covariance:
         self.band_heights = self.bands**2 @ from_probed.T
 
         inflation_slots: list[int | None] = [slots[name] for name in noise.inflations] or [None]
-        self.groups = list(map(Group, projection.freedom, inflation_slots))
+        self.groups = list(map(Group, projection.freedom, inflation_slots, strict=True))
         self.group_of_bin = projection.reduction.group_of_row.tolist()
         padded = np.pad(triangle, ((0, len(self.groups)), (0, 0)))
         _, sharing, responses = np.split(padded, np.cumsum([len(part) for part in parts[:-1]]), axis=1)

@@ -48,12 +48,12 @@ class Model(HasCore):
         matrices = (self.projection.reduction.constant, self.covariance.responses, self.covariance.bands)
         return hash_values(*matrices, kernels.instruction_set())
 
-    def with_parameters(self, parameters: list[Parameter]) -> "Model":
+    def with_parameters(self, parameters: list[Parameter]) -> Model:
         """Return the same likelihood under other priors."""
         predictor = replace(self.predictor, parameters=parameters)
         return replace(self, predictor=predictor, reduced=replace(self.reduced, parameters=parameters))
 
-    def on_bins(self, rest: Data, kept: BoolArray) -> "Model":
+    def on_bins(self, rest: Data, kept: BoolArray) -> Model:
         """Return the model of some of the bins, with the same parameters and the same spectra."""
         projection = self.projection.on_bins(rest, kept)
         return replace(

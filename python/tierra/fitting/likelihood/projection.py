@@ -27,7 +27,7 @@ class Shapes:
     """At unit amplitude, with standard normal heights, as the bands have."""
     bands: FloatArray
 
-    def on_bins(self, kept: BoolArray) -> "Shapes":
+    def on_bins(self, kept: BoolArray) -> Shapes:
         return Shapes(self.errors[:, kept], self.correlated[:, kept], self.bands[:, kept])
 
 
@@ -40,7 +40,7 @@ class Projected:
     outside: FloatArray
     """`[spectra, groups, groups]`: the products of what lies outside the basis."""
 
-    def of(self, spectra: IndexArray) -> "Projected":
+    def of(self, spectra: IndexArray) -> Projected:
         return Projected(self.coordinates[spectra], self.outside[spectra])
 
 
@@ -84,7 +84,7 @@ class Projection:
         self.log_normaliser = data.freedom / 2 * np.log(2 * np.pi) + data.log_determinant / 2
         self.log_normaliser += np.log(np.abs(np.diag(triangle)[:own])).sum()
 
-    def on_bins(self, rest: Data, kept: BoolArray) -> "Projection":
+    def on_bins(self, rest: Data, kept: BoolArray) -> Projection:
         reduction = self.reduction.on_bins(kept)
         return Projection(rest, reduction, self.shapes.on_bins(kept), self.largest_amplitude, self.negligible)
 

@@ -27,7 +27,7 @@ class Reduction:
     members: FloatArray
     """`[groups, bins]`: 1 for the bins that share each error inflation."""
 
-    def on_bins(self, kept: BoolArray) -> "Reduction":
+    def on_bins(self, kept: BoolArray) -> Reduction:
         """The same few bins still carry those that are kept."""
         return replace(
             self, rows=self.rows[:, kept], constant=self.constant[kept], members=self.members[:, kept]

@@ -61,7 +61,7 @@ class _Objective:
 
     def best_of(self, points: FloatArray, count: int) -> FloatArray:
         points = np.clip(points, self.low, self.high)
-        return points[np.argsort(np.sum(self(points) ** 2, axis=1))[:count]]
+        return np.asarray(points[np.argsort(np.sum(self(points) ** 2, axis=1))[:count]])
 
 
 def _descended(objective: _Objective, points: FloatArray) -> FloatArray:

@@ -72,5 +72,5 @@ def offsets_of(model: Model, points: FloatArray, precision: Precision) -> dict[s
     contrasts -= contrasts[0]
     draws = (mean @ contrasts.T + sampled_offsets(model, points)) / PPM
     variances = draws.var(axis=0) + np.diag(contrasts @ covariance @ contrasts.T) / PPM**2
-    found = map(Offset, draws.mean(axis=0).tolist(), np.sqrt(variances).tolist())
+    found = map(Offset, draws.mean(axis=0).tolist(), np.sqrt(variances).tolist(), strict=True)
     return dict(list(zip(data.segments, found, strict=True))[1:])

@@ -52,6 +52,6 @@ class Posterior:
         """Return a run of this one point."""
         return replace(self.run, samples=point[None, None], log_likelihood=np.zeros((1, 1)))
 
-    def of_chains(self, chains: slice) -> "Posterior":
+    def of_chains(self, chains: slice) -> Posterior:
         linked_run = self.linked_run and self.linked_run.of_chains(chains)
         return replace(self, run=self.run.of_chains(chains), linked_run=linked_run)

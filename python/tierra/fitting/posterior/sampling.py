@@ -38,7 +38,7 @@ class Effort:
     independent_runs: int = 1
     fewest_samples: float = _FEWEST_SAMPLES
     """With fewer effective samples than this in all, a spectrum gets `second_try`."""
-    second_try: "Effort | None" = None
+    second_try: Effort | None = None
 
 
 _PATIENT = Effort(
@@ -132,7 +132,7 @@ class Run:
     def likeliest(self) -> FloatArray:
         return np.asarray(self.points[np.argmax(self.log_likelihood)])
 
-    def of_chains(self, chains: slice) -> "Run":
+    def of_chains(self, chains: slice) -> Run:
         return replace(self, samples=self.samples[:, chains], log_likelihood=self.log_likelihood[:, chains])
 
 

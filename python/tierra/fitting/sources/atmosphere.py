@@ -105,7 +105,7 @@ class Contributions:
     gases: dict[str, FloatArray]
     """Of each gas, above that floor."""
 
-    def raised(self, by: FloatArray) -> "Contributions":
+    def raised(self, by: FloatArray) -> Contributions:
         gases = {gas: depths + by for gas, depths in self.gases.items()}
         return Contributions(self.wavelength, self.total + by, self.floor + by, gases)
 
@@ -186,7 +186,8 @@ class AtmosphereSource(Source):
     @cached_property
     def _atoms(self) -> dict[str, FloatArray]:
         return {
-            element: np.array([atoms_in(gas)[element] for gas in self._recipe.species]) for element in "HCO"
+            element: np.array([atoms_in(gas)[element] for gas in self._recipe.species], float)
+            for element in "HCO"
         }
 
     def _composition(self, values: Mapping[str, FloatArray]) -> dict[str, FloatArray]:

@@ -33,7 +33,7 @@ class OwnError:
 class Fold:
     """Spectra of known truth, and the same source as it would be without them."""
 
-    source: "Source"
+    source: Source
     spectra: FloatArray
     truths: FloatArray
 

@@ -79,7 +79,7 @@ class BinnedGrid:
             )
         return axes
 
-    def on_models(self, kept: BoolArray) -> "BinnedGrid":
+    def on_models(self, kept: BoolArray) -> BinnedGrid:
         if kept.all():
             return self
         axes = {name: values[kept] for name, values in self.axes.items()}

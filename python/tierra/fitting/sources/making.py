@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import TypeAlias
 
 from tierra.atmosphere.model import Atmosphere
 from tierra.errors import InputError
@@ -16,7 +15,7 @@ from tierra.fitting.sources.grid import GridSource
 from tierra.fitting.terms import TERMS
 from tierra.grid import Grid
 
-Models: TypeAlias = Atmosphere | Grid | type[Source]
+type Models = Atmosphere | Grid | type[Source]
 
 _REQUIRED = ("name", "parameters", "step", "baseline", "words")
 

@@ -13,7 +13,7 @@ _SHARED_EQUALLY = 0.5
 
 
 def weights_of(log_evidences: list[float]) -> FloatArray:
-    return np.asarray(np.exp(log_evidences - np.logaddexp.reduce(log_evidences)))
+    return np.asarray(np.exp(np.array(log_evidences) - np.logaddexp.reduce(log_evidences)))
 
 
 def shares_of(weights: FloatArray, accepted: list[bool], settings: Settings) -> FloatArray:

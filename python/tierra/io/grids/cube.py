@@ -87,7 +87,7 @@ class CubeStorage(Storage):
                 if rows.size:
                     yield wavelength, units.as_fraction(slab[rows], self.depth_unit)
 
-    def part(self, start: int, stop: int) -> "CubeStorage":
+    def part(self, start: int, stop: int) -> CubeStorage:
         return replace(
             self, ids=self.ids[start:stop], flat=self.flat[start:stop], digests=self.digests[start:stop]
         )

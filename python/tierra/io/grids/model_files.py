@@ -107,7 +107,7 @@ class FileStorage(Storage):
                     wavelength, depth, _ = read_text_model(content, *self.model_units)
             yield wavelength, depth[None]
 
-    def part(self, start: int, stop: int) -> "FileStorage":
+    def part(self, start: int, stop: int) -> FileStorage:
         needed: list[Json] = [
             {key: r[key] for key in ("sha256", "places") if key in r} for r in self.records[start:stop]
         ]

@@ -63,7 +63,7 @@ def _typed(values: Sequence[Any]) -> AnyArray:
     """Return numbers if every value is one, and otherwise categories."""
     try:
         numbers = np.array([float(value) for value in values])
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return np.array([_category(value) for value in values])
     return numbers if np.isfinite(numbers).all() else numbers.astype(str)
 

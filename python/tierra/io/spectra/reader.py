@@ -54,7 +54,7 @@ def _labels(items: list[Tagged], depth: FloatArray) -> AnyArray:
         empty = np.flatnonzero(np.isin(cells, ["", "nan"]) & np.isfinite(depth))
         if empty.size:
             raise item.column.refusal(
-                empty[0], f"is empty, as {len(empty) - 1} more cells are; mark every row"
+                int(empty[0]), f"is empty, as {len(empty) - 1} more cells are; mark every row"
             )
         if item.column.is_numeric():
             cells = [f"{item.column.name.lower()} {value:g}" for value in item.column.numbers()]
@@ -79,7 +79,9 @@ def _origins(roles: Roles, segment: AnyArray) -> AnyArray:
                 row, f"repeats the wavelength and depth of row {first + 1}; remove the duplicate"
             )
     repeated = sum(turn > 1 for turn in turns) > len(seen) / 2
-    return np.char.strip(np.char.add(named, [f" pass {turn}" for turn in turns])) if repeated else named
+    if not repeated:
+        return named
+    return np.array([f"{name} pass {turn}".strip() for name, turn in zip(named, turns, strict=True)])
 
 
 def _chosen_rows(

@@ -137,7 +137,7 @@ def _spectrum(gravity: float | None, path: Path) -> tuple[int, FloatArray]:
             )
         edges = np.exp(steps / _RESOLVING_POWER)
         flux = np.asarray(flux, np.float64)[distinct]
-        return steps[0], kernels.bin_shifted(microns, flux, edges[:-1], edges[1:], 0)[0]
+        return int(steps[0]), kernels.bin_shifted(microns, flux, edges[:-1], edges[1:], 0)[0]
 
 
 def spectra_in(

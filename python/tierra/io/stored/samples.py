@@ -40,10 +40,9 @@ def _groups_of(result: Verdict) -> dict[str, dict[str, AnyArray]]:
 
 def as_arviz(result: Verdict) -> Any:
     try:
-        arviz = import_module("arviz")
+        xarray = import_module("xarray")
     except ImportError:
         raise InputError("to_arviz needs ArviZ: pip install arviz") from None
-    xarray = import_module("xarray")
     datasets = {}
     for group, variables in _groups_of(result).items():
         chains, draws = next(iter(variables.values())).shape
@@ -51,8 +50,6 @@ def as_arviz(result: Verdict) -> Any:
             {stored_name(name): (("chain", "draw"), values) for name, values in variables.items()},
             coords={"chain": np.arange(chains), "draw": np.arange(draws)},
         )
-    if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(**datasets)
     return xarray.DataTree.from_dict(datasets)
 
 

@@ -162,7 +162,7 @@ def meanings_of(names: list[str], units: list[str]) -> list[Meaning]:
     else:
         names = [re.sub(rf"(?i){_RATIO}_2(?!\d|_(value|error(neg|pos)))", r"\1^2", name) for name in names]
     names = ["model" if SUPERSEDED.get(name.lower()) in lower else name for name in names]
-    return list(map(meaning_of, names, units))
+    return list(map(meaning_of, names, units, strict=True))
 
 
 def names_a_spectrum(names: list[str]) -> bool:

@@ -72,7 +72,7 @@ fn region(knots: &[f32], bins: usize, area: f32, temperature: f32) -> [WeightedR
 fn star<S: Simd>(simd: S, inputs: &Inputs<S>, spectrum: &mut Spectrum<S>) {
     let knots = inputs.table("temperatures");
     let bins = spectrum.depths.len();
-    for (visit, own) in inputs.in_order().chunks_exact(4).enumerate() {
+    for (visit, own) in inputs.in_order().as_chunks::<4>().0.iter().enumerate() {
         let contrast = &inputs.by_bin("contrast")[visit * knots.len() * bins..];
         let kinds = [(own[0], own[1]), (own[2], own[3])];
         let rows: [_; WIDTH] = std::array::from_fn(|lane| {

@@ -67,7 +67,7 @@ def _predict(known: FloatArray, values: FloatArray, wanted: FloatArray, kernel: 
     for neighbours in (_NEIGHBOURS, 4 * _NEIGHBOURS):
         try:
             return np.asarray(RBFInterpolator(known, values, neighbours, kernel=kernel, degree=1)(wanted))
-        except (np.linalg.LinAlgError, ValueError):
+        except np.linalg.LinAlgError, ValueError:
             # The neighbours are too few, or lie in one plane, to give a slope along every axis.
             continue
     return np.asarray(RBFInterpolator(known, values, _NEIGHBOURS, kernel="linear", degree=0)(wanted))
