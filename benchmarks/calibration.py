@@ -11,9 +11,9 @@ from scipy.optimize import minimize
 
 import tierra
 from benchmarks import grid_cases, population
-from benchmarks.population import CALIBRATED, KINDS, NEAR_INFRARED, REPORTED, computed_grid
+from benchmarks.population import CALIBRATED, KINDS, NEAR_INFRARED, REPORTED, computed_grid, free_gases
 from benchmarks.trials import METALLICITY, tried
-from tierra.fitting.model_error import MULTIPLES, SIZES
+from tierra.fitting.model_error import GAS, MULTIPLES, SIZES
 
 LEFT_OUT = (*KINDS, "ATMO")
 _ACROSS_CODES = "grids across codes"
@@ -24,6 +24,8 @@ _SOFTNESS = 0.02
 _FEWEST_ACCEPTED = 15
 _MULTIPLES = np.arange(1, 40) / 10
 _LEAST_COVERAGE = 0.88
+_GASES = ("log_H2O", "log_CO2", "log_CH4")
+_FREE_SIZES = np.arange(16) / 10
 
 
 def groups_of(half):
@@ -50,16 +52,19 @@ def _loss(outcomes):
 
 
 def _loss_of_sizes(sizes, groups):
-    outcomes = {name: [one.with_error(sizes) for one in trials] for name, trials in groups.items()}
+    outcomes = {
+        name: [one.with_error(np.append(sizes, 0)) for one in trials] for name, trials in groups.items()
+    }
     excess = np.mean([found.scores.mean() for found in outcomes[_ACROSS_CODES]]) - _SCORE_BUDGET
     return np.mean([_loss(group) for group in outcomes.values()]) + _PENALTY * max(excess, 0)
 
 
 def best_sizes(groups):
-    sizes = np.full(len(SIZES), 0.2)
+    """The last part has no driver in these groups."""
+    sizes = np.full(len(SIZES) - 1, 0.2)
     for method in ("Powell", "Nelder-Mead"):
         sizes = minimize(_loss_of_sizes, sizes, (groups,), method=method).x
-    return np.abs(sizes)
+    return np.append(np.abs(sizes), 0)
 
 
 def least_multiple(kind, groups, sizes):
@@ -77,12 +82,24 @@ def least_multiple(kind, groups, sizes):
     return np.inf
 
 
+def size_for_free_gases(sizes):
+    """Return the last part's size: that with the best score for the gases themselves."""
+    trials = tried(population.population(CALIBRATED, count=38, models=free_gases))
+
+    def loss(size):
+        own = np.append(sizes[:-1], size)
+        return _loss([one.with_error(own, name, MULTIPLES[GAS]) for one in trials for name in _GASES])
+
+    return min(_FREE_SIZES, key=loss)
+
+
 def _without(groups, word):
     return {name: [one for one in trials if word not in one.name] for name, trials in groups.items()}
 
 
 def report(even, odd):
     sizes = best_sizes(even)
+    sizes[-1] = size_for_free_gases(sizes)
     multiples = {kind: least_multiple(kind, even, sizes) for kind in MULTIPLES if kind != METALLICITY}
     print("\nSizes:", dict(zip(SIZES, sizes.round(2).tolist(), strict=True)), "\nAs shipped:", SIZES)
     print(

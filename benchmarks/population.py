@@ -31,6 +31,10 @@ def atmosphere(planet):
     return tierra.Atmosphere(planet, opacities())
 
 
+def free_gases(planet):
+    return tierra.Atmosphere(planet, opacities(), "free")
+
+
 def computed_grid(planet):
     """What `tierra grid` makes by default."""
     return tierra.compute_grid(tierra.Atmosphere(planet, opacities(), "equilibrium", wavelengths=(2.8, 5.3)))
@@ -106,6 +110,7 @@ PARTS = {
     "near_infrared": ("0.85-5.15 micron", lambda: population(REPORTED, NEAR_INFRARED)),
     "niriss": ("0.85-2.8 micron", lambda: population(REPORTED, NIRISS, 38)),
     "everything": ("0.61-12 micron", lambda: population(REPORTED, EVERYTHING, 25)),
+    "free": ("Free chemistry", lambda: population(REPORTED, count=38, models=free_gases)),
     "published": ("Published models", lambda: published_models(REPORTED) + published_models(CALIBRATED)),
     "grid": ("The default computed grid", lambda: population(REPORTED, models=computed_grid)),
 }

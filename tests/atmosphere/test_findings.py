@@ -19,6 +19,7 @@ from tierra.fitting.findings import exclusion, gases
 from tierra.fitting.findings.scoring import CODES_DIFFER, Scorer
 from tierra.fitting.findings.setting_up import problem_of
 from tierra.fitting.settings import Settings
+from tierra.io.stored.stored_intervals import check_against_samples
 from tierra.planet import planet_of
 from tierra.report import finding_latex
 
@@ -66,6 +67,27 @@ def test_gases_that_are_there_are_detected_with_their_bands_and_the_others_get_l
     assert found["CO2"].log_bayes_factor_without_discrepancy > found["CO2"].log_bayes_factor
     assert "band" not in [term.name for term in found.fit.posterior.problem.terms]
     assert "Detected (ln B ≥ 3): CO2" in str(found)
+
+
+def test_a_stored_limit_on_a_free_gas_is_checked_and_its_rule_is_stated(air, data, tmp_path):
+    result = tierra.fit(air, data, target="log_CH4", **QUICK)
+    draws = result.marginals[0].draws
+    assert result.constraint == "upper_limit"
+    assert result.upper > np.quantile(draws, 0.95)
+    assert np.mean(draws == -12) == np.mean(result.marginals[1].draws == -12) > 0.4
+    record = tierra.write_fit(result, tmp_path / "fit", figures=False, fit_only=True)
+    assert "falls to 0.26 of its peak" in " ".join((tmp_path / "fit/methods.tex").read_text().split())
+    check_against_samples(tmp_path / "fit", record)
+    record["upper"] -= 0.1
+    with pytest.raises(InputError, match="its samples"):
+        check_against_samples(tmp_path / "fit", record)
+
+
+def test_free_gases_give_no_lower_limit_on_c_to_o_where_water_may_hide(air):
+    methane = observed(binned(air, temperature=950, log_CH4=-3), 5e-5)
+    found = tierra.fit(air, methane, **QUICK)
+    assert found.intervals["log_CH4"].lower > -6
+    assert found.intervals["carbon_to_oxygen"].constraint == "unconstrained"
 
 
 def test_counting_absences_and_refitting_agree_with_two_separate_fits(air):

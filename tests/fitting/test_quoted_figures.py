@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, stats
 
 import tierra
 from benchmarks import truths
@@ -205,6 +205,18 @@ def test_modes_need_a_deep_valley_and_a_share(parts, count):
     random = np.random.default_rng(0)
     draws = np.concatenate([random.normal(mean, sd, int(5000 * share)) for mean, sd, share in parts])
     assert len(Marginal(draws, (-9, 20), (False, False)).modes()) == count
+
+
+@pytest.mark.parametrize(("lowest", "absent"), [(-12, 0.0), (-12, 0.6), (-25, 0.9)])
+def test_a_gas_s_limit_follows_the_likelihood_whatever_the_prior_below_it(lowest, absent):
+    """The likelihood is level up to -5, and then falls as a unit Gaussian does."""
+    amounts = np.linspace(lowest, 0, 5001)
+    shares = np.cumsum(np.exp(-(np.maximum(amounts + 5, 0) ** 2) / 2))
+    present = np.interp((np.arange(4000) + 0.5) / 4000, shares / shares[-1], amounts)
+    draws = np.append(present, np.full(int(4000 * absent / (1 - absent)), lowest))
+    marginal = Marginal(draws, (lowest, 0), (True, False), is_free_gas=True)
+    assert marginal.interval(0.9).upper == pytest.approx(-5 + stats.norm.ppf(0.95), abs=0.03)
+    assert np.quantile(draws, 0.95) < -4
 
 
 def test_errors_far_above_the_scatter_draw_a_remark():

@@ -25,6 +25,7 @@ HEALTHY = model_error.Symptoms(
     pulls={},
     has_free_ratio=True,
     chemistry_risk=0,
+    has_free_chemistry=False,
 )
 
 
@@ -37,6 +38,7 @@ HEALTHY = model_error.Symptoms(
         ({"pulls": {"a": 0.05, "b": 0.2}}, {"narrow": 0.02}),
         ({"has_free_ratio": False}, {"narrow": 0.038}),
         ({"chemistry_risk": 0.5}, {"chemistry": 0.5}),
+        ({"has_free_chemistry": True}, {"free_gases": 1}),
     ],
 )
 def test_each_part_of_the_model_error_has_its_driver(change, added):

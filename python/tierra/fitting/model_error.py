@@ -14,7 +14,7 @@ from tierra import kernels
 from tierra.arrays import FloatArray
 from tierra.axis_names import CARBON_TO_OXYGEN, METALLICITY, MOLECULAR_WEIGHT
 
-SIZES = {"codes": 0.16, "metal_rich": 0.13, "narrow": 4.63, "chemistry": 0.7}
+SIZES = {"codes": 0.16, "metal_rich": 0.13, "narrow": 4.63, "chemistry": 0.7, "free_gases": 0.6}
 """Of each part, in dex for each unit of its driver."""
 GAS = "gas"
 MULTIPLES = {METALLICITY: 1.0, CARBON_TO_OXYGEN: 0.9, GAS: 1.6, MOLECULAR_WEIGHT: 1.0}
@@ -70,6 +70,7 @@ class Symptoms:
     has_free_ratio: bool
     """Whether C/O is fitted."""
     chemistry_risk: float
+    has_free_chemistry: bool
 
 
 def chemistry_risk(kelvin: float, *, is_in_equilibrium: bool, is_ours: bool) -> float:
@@ -92,6 +93,8 @@ def drivers(symptoms: Symptoms) -> dict[str, float]:
         # A grid that is too narrow for the planet also misses its spectrum.
         "narrow": pull * symptoms.discrepancy,
         "chemistry": symptoms.chemistry_risk,
+        # With nothing to tie the gases together, an error in a band's shape goes into that gas's amount.
+        "free_gases": float(symptoms.has_free_chemistry),
     }
 
 

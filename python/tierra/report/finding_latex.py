@@ -9,7 +9,7 @@ from tierra.fitting.findings.scoring import CODES_DIFFER
 from tierra.fitting.findings.star import StarEvidence
 from tierra.prose import escaped, formula, listed, symbol, with_signs
 from tierra.report import finding_words as plain
-from tierra.report.fit_words import levels
+from tierra.report.fit_words import gas_limit_rule, levels
 from tierra.report.latex_cells import heading, row, value_of
 from tierra.report.quantities import quoted
 
@@ -91,6 +91,7 @@ def detection_sentences(detections: Detections) -> list[str]:
     if limits:
         ends = listed(f"{formula(gas)} {value_of(quoted(limit))}" for gas, limit in limits.items())
         sentences.append(rf"The upper limits on the $\log_{{10}}$ mixing ratios are {ends}.")
+        sentences.append(escaped(gas_limit_rule(settings.level)))
     if unbounded := [gas for gas, one in detections.items() if one.abundance.constraint == "unconstrained"]:
         sentences.append(f"The data set no limit on {listed(map(formula, unbounded), 'or')}.")
     if limits or detections.detected:

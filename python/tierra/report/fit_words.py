@@ -4,7 +4,7 @@ import math
 
 from tierra.axis_names import METALLICITY
 from tierra.fitting.findings.gathered import Findings
-from tierra.fitting.posterior.interval import Interval, limit_level
+from tierra.fitting.posterior.interval import Interval, limit_height, limit_level
 from tierra.fitting.results import Fit, Verdict
 from tierra.fitting.trust.self_test import SelfTest
 from tierra.report import finding_words, words
@@ -18,6 +18,7 @@ _ERROR_CAUSES = {
     "metal_rich": "from their disagreement on metal-rich atmospheres",
     "narrow": "from a fixed C/O, or an axis on the grid's edge",
     "chemistry": "from chemistry and clouds that the models simplify",
+    "free_gases": "from errors in the opacities, which free gases take up",
 }
 _LISTED_HOLES = 5
 _NEAR_HALF = 0.07
@@ -56,6 +57,13 @@ def statement(name: str, interval: Interval, level: float, of_limit: float | Non
 
 def levels(level: float) -> str:
     return f"{100 * level:g}% intervals or {100 * limit_level(level):g}% limits"
+
+
+def gas_limit_rule(level: float) -> str:
+    return (
+        f"A limit on a free gas is the higher of the posterior's {100 * limit_level(level):g}% point and the "
+        f"amount at which its density falls to {limit_height(level):.2g} of its peak."
+    )
 
 
 def headline(result: Verdict) -> str:

@@ -164,7 +164,9 @@ def _finding(result: Verdict) -> list[str]:
         f"We find {symbol_of(quantities(result.ranked[0])[0])} {'= ' if is_measured else ''}"
         rf"{value_of(quoted(result.interval))}{unit} ({percent}\% {kind})."
     )
-    return [found, _width(result)]
+    is_gas_limit = result.constraint == "upper_limit" and result.marginals[0].is_free_gas
+    rule = [escaped(fit_words.gas_limit_rule(result.settings.level))] if is_gas_limit else []
+    return [found, _width(result), *rule]
 
 
 def _composition(result: Verdict) -> list[str]:

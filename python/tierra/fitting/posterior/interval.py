@@ -1,6 +1,8 @@
 """From samples to an interval, or to a limit where they reach an end of their range."""
 
+import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,8 @@ TAIL = (1 - VERDICT_LEVEL) / 2
 _EDGE_DENSITY = 0.25
 # "Beside" is within this share of the central 90% interval's width.
 _STRIP = 0.1
+# Fewer samples have no quarter.
+_FEWEST_PRESENT = 4
 
 # A mode is reported if it holds this share of the samples, beyond a valley this share of its height.
 _LEAST_MODE = 0.05
@@ -56,15 +60,41 @@ def limit_level(level: float) -> float:
     return (1 + level) / 2
 
 
+def limit_height(level: float) -> float:
+    """Return a Gaussian's density at such a limit, as a share of its peak."""
+    return math.exp(-(NormalDist().inv_cdf(limit_level(level)) ** 2) / 2)
+
+
+def _peak_density(ordered: FloatArray) -> float:
+    """Return the samples for each unit, in the narrowest range that holds a quarter of them."""
+    quarter = ordered.size // 4
+    return quarter / max(float(np.min(ordered[quarter:] - ordered[:-quarter])), 1e-100)
+
+
+def gas_limit(draws: FloatArray, absent: float, level: float) -> float:
+    """Return the upper limit on a free gas, given the value that stands for its absence.
+
+    A quantile moves down with the prior's share of amounts that are too small to see, and then excludes
+    amounts that fit well. So the limit is no lower than where the likelihood has fallen as a Gaussian's has.
+    """
+    ordered = np.sort(draws, axis=None)
+    quantile = quantile_of_sorted(ordered, limit_level(level))
+    present = ordered[ordered > absent]
+    if present.size < _FEWEST_PRESENT:
+        return quantile
+    # The count below a value outgrows this line as long as the density is above the limit's.
+    line = limit_height(level) * _peak_density(present) * present
+    return max(quantile, float(present[np.argmax(np.arange(present.size) - line)]))
+
+
 def piled_edges(samples: FloatArray, bounds: tuple[float, float]) -> Edges:
     """Return the bounds against which samples that lie within them pile up."""
     ordered = np.sort(samples, axis=None)
-    quarter = ordered.size // 4
-    peak_width = float(np.min(ordered[quarter:] - ordered[:-quarter]))
+    peak = _peak_density(ordered)
     strip = _STRIP * (quantile_of_sorted(ordered, 0.95) - quantile_of_sorted(ordered, 0.05))
 
     def piles_up(count: np.intp) -> bool:
-        return bool(count * peak_width > _EDGE_DENSITY * quarter * strip)
+        return bool(count > _EDGE_DENSITY * peak * strip)
 
     near_bottom = np.searchsorted(ordered, bounds[0] + strip)
     near_top = ordered.size - np.searchsorted(ordered, bounds[1] - strip)
@@ -90,6 +120,7 @@ class Marginal:
     """`[steps, chains]`"""
     bounds: tuple[float, float]
     edges: Edges
+    is_free_gas: bool = False
 
     def interval(self, level: float) -> Interval:
         """Return the median and the central interval, which runs on to the one edge that it may reach.
@@ -102,6 +133,7 @@ class Marginal:
         upper = quantile_of_sorted(ordered, limit_level(level))
         if CONSTRAINTS[self.edges] == "upper_limit":
             lower = self.bounds[0]
+            upper = gas_limit(ordered, lower, level) if self.is_free_gas else upper
         if CONSTRAINTS[self.edges] == "lower_limit":
             upper = self.bounds[1]
         return Interval(quantile_of_sorted(ordered, 0.5), lower, upper, self.edges)

@@ -132,6 +132,7 @@ class AtmosphereSource(Source):
         self.chemistry_risk = chemistry_risk(
             air.planet.temperature, is_in_equilibrium=air.chemistry == "equilibrium", is_ours=True
         )
+        self.has_free_chemistry = air.chemistry == "free"
         self._last_composition: dict[str, dict[str, FloatArray]] = {}
         every = parameters_of(air.planet, air.chemistry, self._free)
         idle = [] if settings.cloud else [*_AEROSOLS]

@@ -73,6 +73,7 @@ class Source:
     planet: Planet | None = None
     chemistry_risk = 0.0
     """How far its chemistry may be from the planet's; see `model_error.chemistry_risk`."""
+    has_free_chemistry = False
     notes = Notes()
     provenance: Mapping[str, Any] = {}
     """What the result should record of the files and the codes behind it."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tierra.arrays import FloatArray
-from tierra.axis_names import METALLICITY, is_abundance
+from tierra.axis_names import CARBON_TO_OXYGEN, METALLICITY, is_abundance
 from tierra.fitting.algebra import median
 from tierra.fitting.inputs.priors import Parameter
 from tierra.fitting.model_error import (
@@ -76,11 +76,16 @@ class Estimate:
 
     def _marginal(self, chains: FloatArray) -> Marginal:
         quantity = self.quantity
+        problem = self.posterior.problem
         edges = _open_edges(quantity, chains)
-        has_default_normal = quantity.normal and quantity in self.posterior.problem.source.parameters
+        has_default_normal = quantity.normal and quantity in problem.source.parameters
         if has_default_normal and chains.std() > _UNINFORMED_WIDTH * quantity.prior_sd:
             edges = (True, True)
-        return Marginal(quantity.natural(chains), (quantity.low, quantity.high), edges)
+        # Free gases reach the top of C/O where the prior leaves out unseen water, which is no evidence.
+        if quantity.meaning == CARBON_TO_OXYGEN and problem.source.has_free_chemistry and edges[1]:
+            edges = (True, True)
+        is_free_gas = is_abundance(quantity.name) and quantity in problem.parameters
+        return Marginal(quantity.natural(chains), (quantity.low, quantity.high), edges, is_free_gas)
 
     @cached_property
     def within_grid(self) -> Marginal:
@@ -98,8 +103,11 @@ class Estimate:
         errors = unit_errors(apparent.draws.size, problem.settings.seed, stream)
         moved = apparent.draws + size * errors.reshape(apparent.draws.shape)
         low, high = apparent.bounds
+        if apparent.is_free_gas:
+            # An absent gas has no amount to be wrong about.
+            moved = np.where(apparent.draws > low, moved, low)
         crossed = (bool(np.mean(moved < low) > TAIL), bool(np.mean(moved > high) > TAIL))
-        return Marginal(reflected(moved, low, high), apparent.bounds, either(apparent.edges, crossed))
+        return replace(apparent, draws=reflected(moved, low, high), edges=either(apparent.edges, crossed))
 
     @cached_property
     def headline(self) -> Marginal:

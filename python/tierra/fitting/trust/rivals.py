@@ -35,4 +35,6 @@ def mixture(marginals: list[Marginal], shares: FloatArray, seed: int) -> Margina
         draws[owners == at] = own[np.flatnonzero(owners == at) * own.size // draws.size]
     low, high = (shares @ np.array([marginal.edges for marginal in marginals]) > TAIL).tolist()
     bounds = np.array([marginals[at].bounds for at in np.unique(owners)])
-    return Marginal(draws.reshape(chains, steps).T, (float(bounds.min()), float(bounds.max())), (low, high))
+    span = float(bounds.min()), float(bounds.max())
+    is_free_gas = any(marginal.is_free_gas for marginal in marginals)
+    return Marginal(draws.reshape(chains, steps).T, span, (low, high), is_free_gas)

@@ -37,4 +37,5 @@ def symptoms_of(posterior: Posterior) -> Symptoms:
         pulls=edge_pulls(posterior, metallicity) if metallicity else {},
         has_free_ratio=CARBON_TO_OXYGEN in meant and meant[CARBON_TO_OXYGEN].is_free,
         chemistry_risk=posterior.problem.source.chemistry_risk,
+        has_free_chemistry=posterior.problem.source.has_free_chemistry,
     )

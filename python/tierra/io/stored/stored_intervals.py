@@ -1,4 +1,4 @@
-"""Whether a stored fit's intervals are the quantiles of its stored samples."""
+"""Whether a stored fit's intervals follow from its stored samples."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from tierra.arrays import FloatArray
+from tierra.axis_names import is_abundance
 from tierra.errors import InputError
+from tierra.fitting.posterior.interval import gas_limit
 from tierra.io.stored.fit_record import FitRecord
 from tierra.io.stored.samples import AVERAGE_FILE, read_samples, stored_name
 
@@ -34,6 +36,12 @@ def _check(place: str, stored: Mapping[str, Any], draws: FloatArray, wanted: dic
             raise InputError(f"{place}{key} is {stored[key]!r} in the file, but its samples give {found!r}")
 
 
+def _has_gas_limit(interval: Mapping[str, Any], draws: FloatArray, record: FitRecord) -> bool:
+    if interval["constraint"] != "upper_limit" or not is_abundance(record["target"]):
+        return False
+    return bool(abs(interval["upper"] - gas_limit(draws, interval["lower"], record["level"])) <= _ROUNDING)
+
+
 def _check_file(path: Path, record: FitRecord, verdict: Mapping[str, Any], place: str) -> None:
     groups = read_samples(path)
     target = stored_name(record["target"])
@@ -43,7 +51,10 @@ def _check_file(path: Path, record: FitRecord, verdict: Mapping[str, Any], place
         (place, verdict, groups["posterior"][target]),
         (f"{place}within_grid.", verdict["within_grid"], within_grid[target]),
     ):
-        _check(name, interval, draws, {"estimate": 0.5} | _probabilities(interval["constraint"], record))
+        ends = (
+            {} if _has_gas_limit(interval, draws, record) else _probabilities(interval["constraint"], record)
+        )
+        _check(name, interval, draws, {"estimate": 0.5} | ends)
     for name, summary in verdict.get("parameters", {}).items():
         if "median" in summary and name != record["target"] and name == stored_name(name):
             wanted = {"median": 0.5} | _probabilities("measurement", record)
