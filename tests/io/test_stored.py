@@ -69,6 +69,14 @@ def test_a_fit_of_an_atmosphere_opens():
     assert list(fit["provenance"]["opacities"]) == ["CO2"]
 
 
+@pytest.mark.filterwarnings("ignore::tierra.Notice")
+def test_a_fit_of_version_4_opens_with_its_findings():
+    result = tierra.replay(STORED / "v4/fit")["report"]
+    assert (result["version"], result["limit_level"]) == (4, 0.95)
+    assert result["detections"]["CO2"]["abundance"]["constraint"] == "upper_limit"
+    assert len(result["exclusion"]["rejected"]) == len(result["star"]) == 4
+
+
 def test_replay_says_when_today_s_rules_decide_otherwise(stored, command):
     edit_json(
         Path("fit/result.json"), lambda result: result.update(decision="abstain", reasons=["no_model_fits"])
