@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(abspath $(VENV))/bin
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust configs -type f)
 
-.PHONY: install petitradtrans demo test lint docs wheel benchmark
+.PHONY: install petitradtrans demo test examples lint docs wheel benchmark
 
 install: $(VENV)/built
 
@@ -31,7 +31,10 @@ demo: install
 
 test: install $(VENV)/extra-test
 	cargo test --release --locked --quiet --package tierra-core
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --ignore tests/test_docs.py
+
+examples: install $(VENV)/extra-test
+	$(BIN)/python -m pytest tests/test_docs.py
 
 lint: install $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff check .

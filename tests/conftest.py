@@ -1,8 +1,10 @@
 import os
+import pickle
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import tierra
@@ -78,8 +80,14 @@ def example_fit(grid, spectrum):
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The demo's directory, which tests must leave unchanged, and its reports."""
-    folder = tmp_path_factory.mktemp("demo") / "out"
-    return folder, tierra.demo(folder)
+    base = tmp_path_factory.getbasetemp()
+    # The workers of one run share it.
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder, reports = shared / "demo", shared / "demo.pickle"
+    with FileLock(shared / "demo.lock"):
+        if not reports.exists():
+            reports.write_bytes(pickle.dumps(tierra.demo(folder)))
+    return folder, pickle.loads(reports.read_bytes())
 
 
 @pytest.fixture
