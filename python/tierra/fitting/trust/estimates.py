@@ -74,17 +74,20 @@ class Estimate:
         """The sampler's own internal `[steps, chains]`, behind the headline."""
         return self.posterior.chains(self.quantity, self.posterior.linked_run or self.posterior.run)
 
+    def _is_set_by_prior(self, chains: FloatArray, edges: Edges) -> bool:
+        quantity = self.quantity
+        source = self.posterior.problem.source
+        if quantity.normal and quantity in source.parameters:
+            return bool(chains.std() > _UNINFORMED_WIDTH * quantity.prior_sd)
+        # Free gases reach the top of C/O where the prior leaves out unseen water, which is no evidence.
+        return quantity.meaning == CARBON_TO_OXYGEN and source.has_free_chemistry and edges[1]
+
     def _marginal(self, chains: FloatArray) -> Marginal:
         quantity = self.quantity
-        problem = self.posterior.problem
         edges = _open_edges(quantity, chains)
-        has_default_normal = quantity.normal and quantity in problem.source.parameters
-        if has_default_normal and chains.std() > _UNINFORMED_WIDTH * quantity.prior_sd:
+        if self._is_set_by_prior(chains, edges):
             edges = (True, True)
-        # Free gases reach the top of C/O where the prior leaves out unseen water, which is no evidence.
-        if quantity.meaning == CARBON_TO_OXYGEN and problem.source.has_free_chemistry and edges[1]:
-            edges = (True, True)
-        is_free_gas = is_abundance(quantity.name) and quantity in problem.parameters
+        is_free_gas = is_abundance(quantity.name) and quantity in self.posterior.problem.parameters
         return Marginal(quantity.natural(chains), (quantity.low, quantity.high), edges, is_free_gas)
 
     @cached_property

@@ -51,10 +51,9 @@ def _check_file(path: Path, record: FitRecord, verdict: Mapping[str, Any], place
         (place, verdict, groups["posterior"][target]),
         (f"{place}within_grid.", verdict["within_grid"], within_grid[target]),
     ):
-        ends = (
-            {} if _has_gas_limit(interval, draws, record) else _probabilities(interval["constraint"], record)
-        )
-        _check(name, interval, draws, {"estimate": 0.5} | ends)
+        _check(name, interval, draws, {"estimate": 0.5})
+        if not _has_gas_limit(interval, draws, record):
+            _check(name, interval, draws, _probabilities(interval["constraint"], record))
     for name, summary in verdict.get("parameters", {}).items():
         if "median" in summary and name != record["target"] and name == stored_name(name):
             wanted = {"median": 0.5} | _probabilities("measurement", record)
