@@ -3,6 +3,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -10,7 +11,7 @@ import pytest
 
 import tierra
 from helpers import observe, toy_depth, toy_grid, write_picaso
-from tierra import example
+from tierra import example, kernels
 
 distributed = pytest.importorskip("distributed")
 
@@ -24,8 +25,14 @@ def client():
         "dashboard_address": None,
         "silence_logs": 50,
     }
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as connected:
+    # Dask leaves OMP_NUM_THREADS=1 in this process's environment, which would reach later tests.
+    with (
+        patch.dict(os.environ),
+        distributed.LocalCluster(**options) as cluster,
+        distributed.Client(cluster) as connected,
+    ):
         yield connected
+    kernels.set_threads(None)
 
 
 def test_the_protocol_and_grid_reading_on_a_cluster(client, demo, tmp_path, command, monkeypatch):
