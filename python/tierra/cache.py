@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +13,7 @@ import numpy as np
 import tierra
 from tierra import _core
 from tierra.arrays import AnyArray
+from tierra.cleanup import scratch_folder
 from tierra.provenance import hash_values
 
 MAX_CACHE_BYTES = 2 << 30
@@ -43,9 +43,9 @@ def entry_for(key: list[Any]) -> Path | None:
 
 def _store(entry: Path, value: AnyArray) -> None:
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=entry.parent) as staging:
-        np.savez(Path(staging, "entry.npz"), value=value)
-        Path(staging, "entry.npz").replace(entry)
+    with scratch_folder(entry.parent) as staging:
+        np.savez(staging / "entry.npz", value=value)
+        (staging / "entry.npz").replace(entry)
     total = 0
     for path in sorted(entry.parent.glob(f"*{_SUFFIX}"), key=lambda path: -path.stat().st_mtime):
         if (total := total + path.stat().st_size) > MAX_CACHE_BYTES:

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Literal
 
 from tierra import kernels
+from tierra.cleanup import on_sudden_exit
 from tierra.errors import InputError
 
 Work = Callable[[Any], Any]
@@ -144,12 +145,17 @@ def _process_pool(workers: int, work: Work) -> Executor:
 @contextmanager
 def _own_processes(workers: int, work: Work) -> Iterator[Executor]:
     pool = _process_pool(workers, work)
-    try:
-        yield pool
-    except BaseException:
-        # Asking would not end a task that hangs. Before Python 3.14 there is no public way to do this.
+
+    def kill_workers() -> None:
+        # Asking would not end a task that hangs, and loky's pool lacks the standard `kill_workers`.
         for process in list((vars(pool)["_processes"] or {}).values()):
-            process.terminate()
+            process.kill()
+
+    try:
+        with on_sudden_exit(kill_workers):
+            yield pool
+    except BaseException:
+        kill_workers()
         raise
     finally:
         pool.shutdown()

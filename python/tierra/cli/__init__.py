@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import tierra
 from tierra.cli.flags import with_flags
-from tierra.cli.interrupts import exit_interrupted, stop_promptly_on_signals
+from tierra.cli.interrupts import stop_promptly_on_signals
 from tierra.cli.parsing import command_help, overview, parse
 from tierra.cli.table import COMMANDS
 from tierra.errors import InputError, Notice
@@ -91,12 +91,9 @@ def main() -> NoReturn:
     sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     stop_promptly_on_signals()
-    try:
-        status = run(sys.argv[1:])
-        # Python would try again to write what a broken pipe or a full disk refused.
-        with suppress(OSError):
-            sys.stdout.close()
-        gc.freeze()
-        sys.exit(status)
-    except KeyboardInterrupt:
-        exit_interrupted()
+    status = run(sys.argv[1:])
+    # Python would try again to write what a broken pipe or a full disk refused.
+    with suppress(OSError):
+        sys.stdout.close()
+    gc.freeze()
+    sys.exit(status)

@@ -9,34 +9,39 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
+from tierra.cleanup import clean_up
+
 _INTERRUPTED = 130
 _GRACE_SECONDS = 0.4
+_exiting = threading.RLock()
 
 
-def exit_interrupted() -> NoReturn:
-    if outputs := sys.modules.get("tierra.io.outputs"):
-        outputs.discard_unfinished()
-    with suppress(OSError):
-        print("tierra: interrupted", file=sys.stderr, flush=True)
-    # A normal exit would wait for the worker threads.
-    os._exit(_INTERRUPTED)
+def _exit_interrupted(*_: object) -> NoReturn:
+    """Raising would not do: a finalizer prints and drops an exception, and a library may replace it."""
+    with _exiting:
+        clean_up()
+        # The signal may have landed within a write to the stream, which cannot be entered twice.
+        with suppress(OSError):
+            line_break = b"\n" if sys.stderr.isatty() else b""
+            os.write(sys.stderr.fileno(), line_break + b"tierra: interrupted\n")
+        os._exit(_INTERRUPTED)
 
 
 def stop_promptly_on_signals() -> None:
-    """Python cannot raise inside a long library call, so a thread ends the process if that takes too long."""
+    """No handler runs inside a long library call, so a thread ends the process if that takes too long."""
     # A scheduler's SIGTERM and a closed terminal's SIGHUP clean up as Ctrl-C does, unless nohup forbids it.
-    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    known = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    endings = [ending for ending in known if signal.getsignal(ending) != signal.SIG_IGN]
     for ending in endings:
-        if signal.getsignal(ending) != signal.SIG_IGN:
-            signal.signal(ending, signal.default_int_handler)
+        signal.signal(ending, _exit_interrupted)
     receiver, sender = socket.socketpair()
     sender.setblocking(False)
     signal.set_wakeup_fd(sender.detach())
 
     def watch() -> None:
-        while receiver.recv(1)[0] not in (signal.SIGINT, *endings):
+        while receiver.recv(1)[0] not in endings:
             pass
         time.sleep(_GRACE_SECONDS)
-        exit_interrupted()
+        _exit_interrupted()
 
     threading.Thread(target=watch, daemon=True).start()

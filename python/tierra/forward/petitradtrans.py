@@ -19,6 +19,7 @@ from tierra.atmosphere import library
 from tierra.atmosphere.columns import QUOTED_BAR, Columns, Recipe
 from tierra.atmosphere.gases import ELECTRON, HYDRIDE, POLARISABILITIES, molar_mass
 from tierra.atmosphere.model import Atmosphere, Chemistry, Names
+from tierra.cleanup import scratch_folder
 from tierra.errors import InputError, about, reading
 from tierra.planet import JUPITER_GM, JUPITER_RADIUS_M, SOLAR_RADIUS_M, Planet
 from tierra.provenance import hash_file, hash_values, source_state
@@ -69,8 +70,8 @@ def _radtrans(
 ) -> Any:
     """Workers load the tables themselves."""
     radtrans = import_radtrans()
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        names = [_linked(Path(folder), absorber, path) for absorber, path in tables]
+    with scratch_folder(Path(tempfile.gettempdir())) as folder, contextlib.redirect_stdout(io.StringIO()):
+        names = [_linked(folder, absorber, path) for absorber, path in tables]
         hydride = [HYDRIDE] if ELECTRON in species else []
         with about("petitRADTRANS"), reading("opacity tables"):
             return radtrans(
@@ -79,7 +80,7 @@ def _radtrans(
                 line_species=[name for name in names if "--" not in name],
                 gas_continuum_contributors=[name for name in names if "--" in name] + hydride,
                 rayleigh_species=[gas for gas in _SCATTERERS if gas in species],
-                path_input_data=folder,
+                path_input_data=str(folder),
             )
 
 

@@ -1,21 +1,13 @@
 """Outputs that are new, and appear whole or not at all."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tierra.arrays import PathLike
+from tierra.cleanup import SCRATCH_PREFIX, scratch_folder
 from tierra.errors import InputError
-
-_unfinished: set[Path] = set()
-
-
-def discard_unfinished() -> None:
-    """Remove what is being written, for a process that must exit without unwinding."""
-    for scratch in list(_unfinished):
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def require_new(path: PathLike) -> None:
@@ -29,21 +21,16 @@ def new_file(path: PathLike) -> Iterator[Path]:
     target = Path(path)
     require_new(target)
     parent = next(folder for folder in target.absolute().parents if folder.exists())
-    scratch = parent / f".tierra-partial-{os.urandom(6).hex()}"
-    _unfinished.add(scratch)
     try:
-        scratch.mkdir()
-        yield scratch / target.name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        require_new(target)
-        (scratch / target.name).rename(target)
+        with scratch_folder(parent) as scratch:
+            yield scratch / target.name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            require_new(target)
+            (scratch / target.name).rename(target)
     except OSError as error:
-        if not error.errno or (error.filename and scratch.name not in str(error.filename)):
+        if not error.errno or (error.filename and SCRATCH_PREFIX not in str(error.filename)):
             raise
         raise InputError(f"cannot write {path}: {os.strerror(error.errno)}") from None
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        _unfinished.discard(scratch)
 
 
 @contextmanager
