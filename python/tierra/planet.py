@@ -27,6 +27,7 @@ _SMALLEST_STAR = 0.08
 _GRAVITIES = (0.3, 5000.0)
 _LARGEST_DENSITY = 100.0
 _USUAL_MASS_ERROR = 0.1
+_HEAVIEST_IN_EARTHS = 0.1
 _EARTH_UNITS = (
     "If they are in Earth units, say so, as in mass=8.6earth,radius=2.6earth or with astropy's units"
 )
@@ -52,6 +53,23 @@ _UNITS = {
     "temperature": {"k": 1.0},
     "gravity": {"m/s\\^?2": 1.0, "cm/s\\^?2|cgs": 0.01},
 }
+
+
+@dataclass(frozen=True)
+class Units:
+    """A body that planets are measured by, with its own mass and radius in Jupiter's."""
+
+    plural: str
+    subscript: str
+    mass: float
+    radius: float
+
+
+def usual_units(mass: float) -> Units:
+    """Return those in which papers quote a planet of this many Jupiter masses."""
+    if mass < _HEAVIEST_IN_EARTHS:
+        return Units("Earths", r"\oplus", EARTH_MASS, EARTH_RADIUS)
+    return Units("Jupiters", r"\mathrm{J}", 1.0, 1.0)
 
 
 def _plausible(name: str, value: Any, unit: str, words: str, low: float, high: float) -> float:

@@ -21,7 +21,7 @@ from tierra.fitting.findings.setting_up import problem_of
 from tierra.fitting.settings import Settings
 from tierra.io.stored.stored_intervals import check_against_samples
 from tierra.planet import planet_of
-from tierra.report import finding_latex
+from tierra.report import finding_latex, finding_words
 
 pytestmark = pytest.mark.filterwarnings("ignore::tierra.Notice")
 EDGES = np.geomspace(2.9, 5.15, 47)
@@ -140,6 +140,10 @@ def test_a_flat_spectrum_rejects_light_clear_air_and_neither_heavy_air_nor_a_roc
     assert found.excluded(log_cloud_top=-6) is None
     assert list(found.compositions) == ["H2O", "CO2", "CH4", "bare rock"]
     assert found.compositions["bare rock"].sigma < 3
+    lightest, heaviest = re.search(
+        r"masses of (\S+) to (\S+) Earths", finding_words.tried_text(found)
+    ).groups()
+    assert 1.4 < float(lightest) < 2.8 < float(heaviest) < 5.6
     assert tierra.detect(rock, flat, **QUICK).detected == []
     with pytest.raises(InputError, match="log_cloud_top"):
         found.excluded(log_cloud_top=4)

@@ -23,8 +23,9 @@ from helpers import (
     toy_grid,
     write_picaso,
 )
-from tierra.atmosphere.words import computed_words
+from tierra.atmosphere.words import computed_words, planet_words
 from tierra.fitting.settings import SWITCHES, FitOptions
+from tierra.planet import planet_of
 from tierra.report import methods
 
 DATA = observe(toy_depth(0.5, 1))
@@ -110,6 +111,21 @@ def test_every_option_changes_the_paragraph(option):
 )
 def test_it_states_what_was_done_to_the_inputs(inputs, wanted):
     assert wanted in text_of(*inputs)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        ("mass=0.28,radius=1.279", r"of $0.28\,M_\mathrm{J}$, a radius of $1.279\,R_\mathrm{J}$"),
+        (
+            "mass=8.63earth,mass_error=1.35earth,radius=2.61earth",
+            r"of $8.63 \pm 1.35\,M_\oplus$, a radius of $2.61\,R_\oplus$",
+        ),
+        ("mass_limit=3earth,radius=1.1earth", r"below $3\,M_\oplus$, a radius of $1.1\,R_\oplus$"),
+    ],
+)
+def test_a_planet_is_quoted_in_the_units_that_suit_it(given, wanted):
+    assert wanted in planet_words(planet_of(f"{given},star_radius=0.9,temperature=700"))
 
 
 def test_it_gives_the_chi_square_and_a_fixed_axis():

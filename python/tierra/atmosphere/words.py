@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from tierra.arrays import Json
 from tierra.atmosphere.columns import FRAGILE
-from tierra.planet import Planet
+from tierra.planet import Planet, usual_units
 from tierra.prose import escaped, formula, listed
 
 STAND_IN = "stand-in"
@@ -102,16 +102,15 @@ def _opacities(provenance: Json) -> str:
 
 
 def planet_words(planet: Planet) -> str:
+    units = usual_units(planet.typical_mass)
     mass = "an unknown mass"
     if planet.mass is not None:
-        error = f" \\pm {planet.mass_error:.3g}" if planet.mass_error else ""
-        mass = rf"a mass of ${planet.mass:.4g}{error}\,M_\mathrm{{J}}$"
+        error = rf" \pm {planet.mass_error / units.mass:.3g}" if planet.mass_error else ""
+        mass = rf"a mass of ${planet.mass / units.mass:.4g}{error}\,M_{units.subscript}$"
     elif planet.mass_limit is not None:
-        mass = rf"a mass below ${planet.mass_limit:.4g}\,M_\mathrm{{J}}$"
-    return (
-        rf"{mass}, a radius of ${planet.radius:.4g}\,R_\mathrm{{J}}$ and a stellar radius of "
-        rf"${planet.star_radius:.4g}\,R_\odot$"
-    )
+        mass = rf"a mass below ${planet.mass_limit / units.mass:.4g}\,M_{units.subscript}$"
+    radius = rf"${planet.radius / units.radius:.4g}\,R_{units.subscript}$"
+    return rf"{mass}, a radius of {radius} and a stellar radius of ${planet.star_radius:.4g}\,R_\odot$"
 
 
 def is_ours(provenance: Json) -> bool:

@@ -7,6 +7,7 @@ from tierra.fitting.findings.exclusion import BARE_ROCK, REJECTED, Exclusion, Ra
 from tierra.fitting.findings.gases import Detections, GasDetection
 from tierra.fitting.findings.gathered import Findings
 from tierra.fitting.findings.star import StarEvidence
+from tierra.planet import usual_units
 from tierra.prose import listed
 from tierra.report.quantities import quoted, two_figures
 from tierra.report.terminal import table
@@ -150,12 +151,17 @@ def exclusion_summary(exclusion: Exclusion) -> str:
 
 def tried_text(exclusion: Exclusion) -> str:
     """Complete "each model was tried with"."""
-    forms = {"temperature": ("temperatures", "{:.0f}", " K"), "mass": ("masses", "{:.3g}", " Jupiters")}
-    forms["carbon_to_oxygen"] = ("C/O", "{:.2f}", "")
+    units = usual_units(min(exclusion.tried["mass"]))
+    forms = {
+        "temperature": ("temperatures", 1.0, ".0f", " K"),
+        "mass": ("masses", units.mass, ".3g", f" {units.plural}"),
+        "carbon_to_oxygen": ("C/O", 1.0, ".2f", ""),
+    }
     spans = []
     for name, ends in exclusion.tried.items():
-        noun, form, unit = forms[name]
-        spans.append(f"{noun} of {' to '.join(dict.fromkeys(map(form.format, ends)))}{unit}")
+        noun, size, form, unit = forms[name]
+        distinct = dict.fromkeys(format(end / size, form) for end in ends)
+        spans.append(f"{noun} of {' to '.join(distinct)}{unit}")
     return listed([*spans, "equilibrium or quenched chemistry"])
 
 

@@ -95,7 +95,7 @@ def corner_figure(result: Verdict) -> Figure:
     edges = [_edges(quantity.parameter, values) for quantity, values in zip(shown, draws, strict=True)]
     count = len(shown)
     side = float(np.clip(_PANEL_INCHES * count + 0.8, ONE_COLUMN, TWO_COLUMNS))
-    margins = {"left": 0.65 / side, "bottom": 0.5 / side, "right": 1 - 0.1 / side, "top": 1 - 0.3 / side}
+    margins = {"left": 0.65 / side, "bottom": 0.65 / side, "right": 1 - 0.1 / side, "top": 1 - 0.3 / side}
     with new_figure((side, side), layout=None) as figure:
         cells = figure.add_gridspec(count, count, wspace=0.07, hspace=0.07, **margins)
         for row, column in np.argwhere(np.tri(count)).tolist():
@@ -108,7 +108,10 @@ def corner_figure(result: Verdict) -> Figure:
             else:
                 _contours(axes, draws[column], draws[row], (edges[column], edges[row]))
             _label_axis(axes.xaxis, shown[column], outer=row == count - 1)
+            # Side by side, three long numbers are wider than a panel.
+            axes.tick_params("x", labelrotation=45)
             _label_axis(axes.yaxis, shown[row], outer=column == 0 and row > 0)
+        figure.align_labels()
         if count > 1 and len(patches := figure.axes[0].patches) > 1:
             figure.legend(patches, ["With the model error", f"Within {fit.noun} alone"], loc="upper right")
     return figure
