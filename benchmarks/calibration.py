@@ -34,6 +34,7 @@ def groups_of(half):
         "atmosphere, 0.85-5.15 micron": population.population(half, NEAR_INFRARED),
         "atmosphere, published models": population.published_models(half),
         "computed grid": population.population(half, models=computed_grid) + grid_cases.computed_grids(half),
+        "a user's grid": population.population(half, models=population.users_grid),
         _ACROSS_CODES: grid_cases.table(half),
         "the same, a tenth of the errors": grid_cases.table(half, precision=10, count=90),
         "other pairs of codes": grid_cases.others(half),

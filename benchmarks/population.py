@@ -10,6 +10,7 @@ import numpy as np
 import tierra
 from benchmarks.common import has_reference_data, reference_data
 from benchmarks.trials import QUANTITIES, Case, tried
+from helpers import in_memory
 from tierra import kernels
 
 KINDS = ("hot_jupiter", "warm_saturn", "neptune", "sub_neptune")
@@ -35,9 +36,24 @@ def free_gases(planet):
     return tierra.Atmosphere(planet, opacities(), "free")
 
 
+def _in_equilibrium(planet):
+    return tierra.Atmosphere(planet, opacities(), "equilibrium", wavelengths=(2.8, 5.3))
+
+
 def computed_grid(planet):
     """What `tierra grid` makes by default."""
-    return tierra.compute_grid(tierra.Atmosphere(planet, opacities(), "equilibrium", wavelengths=(2.8, 5.3)))
+    return tierra.compute_grid(_in_equilibrium(planet))
+
+
+def users_grid(planet):
+    """In equilibrium and over all temperatures, with no record of its planet or its code."""
+    axes = {
+        "log_metallicity": np.linspace(-1, 3, 9),
+        "carbon_to_oxygen": np.linspace(0.15, 1.05, 7),
+        "temperature": np.linspace(300, 2200, 20),
+    }
+    grid = tierra.compute_grid(_in_equilibrium(planet), axes)
+    return tierra.Grid(grid.parameters, *in_memory(grid))
 
 
 def _edges(low, high):
@@ -113,6 +129,7 @@ PARTS = {
     "free": ("Free chemistry", lambda: population(REPORTED, count=38, models=free_gases)),
     "published": ("Published models", lambda: published_models(REPORTED) + published_models(CALIBRATED)),
     "grid": ("The default computed grid", lambda: population(REPORTED, models=computed_grid)),
+    "users_grid": ("A user's grid", lambda: population(REPORTED, models=users_grid)),
 }
 
 if __name__ == "__main__":

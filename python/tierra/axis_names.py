@@ -56,3 +56,8 @@ def is_of_mixing(name: str) -> bool:
 def is_temperature(name: str) -> bool:
     """Return whether it is the temperature of the planet's limb, or its equilibrium one."""
     return bool(re.fullmatch(r"t(emp(erature)?)?(_?(eq|iso|limb|k))?", name.lower()))
+
+
+def is_of_limb(name: str) -> bool:
+    """Return whether such a temperature is the limb's."""
+    return "eq" not in name.lower()

@@ -42,7 +42,8 @@ def test_the_manual_s_truth_serves_a_fit_with_a_fixed_axis(grid, spectrum):
     sliced = part_of(grid, grid.parameters["heat_redistribution"] == 0.5)
     options = {"priors": {"tint": 200}, "self_test": False}
     result = tierra.fit(sliced, spectrum, **options)
-    truth = {name: result.summaries[name]["median"] for name in sliced.parameters if name in result.summaries}
+    names = [*sliced.parameters, "discrepancy"]
+    truth = {name: result.summaries[name]["median"] for name in names if name in result.summaries}
     found = tierra.forecast(sliced, spectrum, truth | sliced.fixed, [1], trials=20, **options)
     assert found.width[0] == pytest.approx(result.upper - result.lower, rel=0.6)
     with pytest.raises(tierra.InputError, match="holds heat_redistribution at 0.5"):

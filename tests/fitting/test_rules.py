@@ -75,13 +75,43 @@ def test_a_cool_planet_s_grid_in_equilibrium_is_widened_and_points_to_the_atmosp
     assert any("The default atmosphere" in remark for remark in fit_words.remarks(found)) == is_quenched
 
 
-def test_the_chemistry_is_riskiest_in_equilibrium_for_a_cool_planet():
+@pytest.mark.parametrize(
+    ("axis", "other", "is_quenched"),
+    [("temperature", 0.1, True), ("temperature", 1, False), ("temperature", 0.5, False), ("Teq", 0.5, True)],
+)
+def test_a_wide_grid_for_no_planet_goes_by_the_temperature_that_is_fitted(axis, other, is_quenched):
+    toy = toy_grid()
+    parameters = {"log_metallicity": toy.parameters["log_metallicity"]}
+    parameters[axis] = 450 + 850 * toy.parameters["other"]
+    grid = tierra.Grid(parameters, *in_memory(toy))
+    found = tierra.fit(grid, observe(toy_depth(0.5, other), 1e-5), self_test=False, effective_samples=200)
+    assert found.is_likely_quenched == is_quenched
+
+
+@pytest.mark.parametrize("ripple", [0, 0.4])
+def test_another_code_s_grid_is_widened_where_it_misses_the_spectrum(ripple):
+    depth = toy_depth(0.5, 1)
+    depth += ripple * depth.std() * np.sin(12 * WAVELENGTH)
+    found = tierra.fit(toy_grid(), observe(depth, 1e-5), self_test=False, effective_samples=200)
+    assert ("chemistry" in found.model_error.parts) == bool(ripple)
+    assert any("missing physics" in remark for remark in fit_words.remarks(found)) == bool(ripple)
+
+
+@pytest.mark.parametrize(
+    ("is_ours", "discrepancy", "wanted"),
+    [
+        (False, 0.15, [1, 0.5, 0, 0]),
+        (False, 0.225, [1, 0.625, 0.25, 0.25]),
+        (False, 0.6, [1, 0.75, 0.5, 0.5]),
+        (True, 0.0, [1, 0.825, 0.65, 0.4]),
+    ],
+)
+def test_the_chemistry_is_riskiest_in_equilibrium_for_a_cool_planet(is_ours, discrepancy, wanted):
     risks = [
-        model_error.chemistry_risk(kelvin, is_in_equilibrium=is_settled, is_ours=is_ours)
-        for is_ours in (False, True)
+        model_error.chemistry_risk(kelvin, discrepancy, is_in_equilibrium=is_settled, is_ours=is_ours)
         for kelvin, is_settled in ((600, True), (975, True), (1500, True), (600, False))
     ]
-    assert risks == pytest.approx([1, 0.5, 0, 0, 1, 0.825, 0.65, 0.4])
+    assert risks == pytest.approx(wanted)
 
 
 def test_an_error_is_folded_back_at_both_ends():

@@ -28,10 +28,14 @@ _METAL_RICH_DEX = 1.0
 _PULL_OF_FIXED_RATIO = 0.38
 # Mixing outruns the chemistry in nearly every planet below the first, and matters less above the second.
 _QUENCHED_KELVINS = (850.0, 1100.0)
-# As shares of equilibrium's error for a cool planet: that for a hot one, and that of the other chemistries.
-# Others' grids get neither, since only tierra's models could be tried on planets with quenching and clouds.
+# As shares of equilibrium's error for a cool planet: that of tierra's equilibrium for a hot one, that of its
+# other chemistries, and that of another code's grid if it misses the spectrum.
 _OF_HOT_EQUILIBRIUM = 0.65
 _OF_DISEQUILIBRIUM = 0.4
+_OF_MISFIT = 0.5
+# A grid leaves a discrepancy of about 0.1 on planets as simple as its models, and 0.25 on those with
+# quenching and clouds.
+_TELLING_DISCREPANCIES = (0.15, 0.3)
 # Below this log mixing ratio a gas is seldom seen, so only the chemistry speaks for it.
 _RARE = -6.0
 _STREAM = 1 << 60
@@ -73,11 +77,19 @@ class Symptoms:
     has_free_chemistry: bool
 
 
-def chemistry_risk(kelvin: float, *, is_in_equilibrium: bool, is_ours: bool) -> float:
+def misfit_weight(discrepancy: float) -> float:
+    """From 0 to 1: whether a grid misses the spectrum by more than codes differ."""
+    return float(np.interp(discrepancy, _TELLING_DISCREPANCIES, (0, 1)))
+
+
+def chemistry_risk(kelvin: float, discrepancy: float, *, is_in_equilibrium: bool, is_ours: bool) -> float:
     """Return the driver of the chemistry's part, which is 1 for a cool planet in equilibrium."""
+    least = _OF_MISFIT * misfit_weight(discrepancy)
+    if is_ours:
+        least = _OF_HOT_EQUILIBRIUM if is_in_equilibrium else _OF_DISEQUILIBRIUM
     if not is_in_equilibrium:
-        return _OF_DISEQUILIBRIUM * is_ours
-    return float(np.interp(kelvin, _QUENCHED_KELVINS, (1, _OF_HOT_EQUILIBRIUM * is_ours)))
+        return least
+    return float(np.interp(kelvin, _QUENCHED_KELVINS, (1, least)))
 
 
 def is_likely_quenched(risk: float) -> bool:

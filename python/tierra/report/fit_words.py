@@ -176,6 +176,12 @@ def remarks(result: Verdict) -> list[str]:
                 f"({name}) is widened. The default atmosphere allows for that: give `planet=`, with no "
                 "grid or chemistry"
             )
+        elif fit.is_widened_for_misfit:
+            found.append(
+                f"The data leave room for more missing physics in {name} than differences between codes "
+                "explain, so the interval is widened. The default atmosphere has mixing and clouds: give "
+                "`planet=`, with no grid"
+            )
         if fit.axes_on_edge:
             found.append(f"Pressed against an edge of {name}: {', '.join(fit.axes_on_edge)}")
         if fit.flat_axes:

@@ -9,7 +9,7 @@ from tierra.arrays import AnyArray, FloatArray
 from tierra.fitting.algebra import spread_sample
 from tierra.fitting.likelihood.model import Model
 from tierra.fitting.likelihood.precision import Precision
-from tierra.fitting.model_error import ModelError, is_likely_quenched
+from tierra.fitting.model_error import ModelError, is_likely_quenched, misfit_weight
 from tierra.fitting.posterior.best_model import BestModel, best_model
 from tierra.fitting.posterior.density import LogDensity
 from tierra.fitting.posterior.interval import Interval, Marginal
@@ -102,8 +102,16 @@ class Fit(Verdict):
     @property
     def is_likely_quenched(self) -> bool:
         """Whether the interval is widened for fitting a cool planet with equilibrium chemistry."""
-        risk = self.posterior.problem.source.chemistry_risk
+        risk = self.judgement.target.symptoms.chemistry_risk
         return "chemistry" in self.model_error.parts and is_likely_quenched(risk)
+
+    @property
+    def is_widened_for_misfit(self) -> bool:
+        """Whether the interval is widened because another code's grid misses the spectrum."""
+        is_telling = misfit_weight(self.judgement.target.symptoms.discrepancy) > 0
+        return (
+            "chemistry" in self.model_error.parts and is_telling and not self.posterior.problem.source.is_ours
+        )
 
     @property
     def model_error(self) -> ModelError:

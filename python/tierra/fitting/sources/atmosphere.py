@@ -20,7 +20,7 @@ from tierra.axis_names import CARBON_TO_OXYGEN, METALLICITY, MOLECULAR_WEIGHT
 from tierra.errors import InputError
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import Parameter, prior_draws, with_priors
-from tierra.fitting.model_error import GAS, LIGHTEST, chemistry_risk
+from tierra.fitting.model_error import GAS, LIGHTEST
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources.atmosphere_priors import derived_of, parameters_of
 from tierra.fitting.sources.base import EXAMPLES, Source
@@ -129,9 +129,8 @@ class AtmosphereSource(Source):
         self.name = air.name
         self.planet = air.planet
         self.baseline = air.planet.depth
-        self.chemistry_risk = chemistry_risk(
-            air.planet.temperature, is_in_equilibrium=air.chemistry == "equilibrium", is_ours=True
-        )
+        self.is_ours = True
+        self.is_in_equilibrium = air.chemistry == "equilibrium"
         self.has_free_chemistry = air.chemistry == "free"
         self._last_composition: dict[str, dict[str, FloatArray]] = {}
         every = parameters_of(air.planet, air.chemistry, self._free)

@@ -1,6 +1,7 @@
 """What a source declares. docs/architecture.md walks through adding one."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -71,8 +72,9 @@ class Source:
     """What `derive` gives, each with its range."""
     own_error: OwnError | None = None
     planet: Planet | None = None
-    chemistry_risk = 0.0
-    """How far its chemistry may be from the planet's; see `model_error.chemistry_risk`."""
+    is_ours = False
+    """Whether tierra's atmosphere made its spectra."""
+    is_in_equilibrium = False
     has_free_chemistry = False
     notes = Notes()
     provenance: Mapping[str, Any] = {}
@@ -92,6 +94,10 @@ class Source:
     def examples(self) -> FloatArray:
         """Some `[spectra, bins]`, which set the scale of the nuisances."""
         return self.predictor.predict(prior_draws(self.predictor.free, EXAMPLES))
+
+    def planet_kelvin(self, draws: Callable[[str], FloatArray]) -> float:
+        """Return the equilibrium temperature, given each parameter's draws. An unknown one counts as hot."""
+        return self.planet.temperature if self.planet else math.inf
 
     @property
     def starts(self) -> FloatArray:

@@ -1,18 +1,16 @@
 """A grid as a source: its models, compressed and interpolated. A single model is a grid without axes."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from tierra.arrays import FloatArray, IndexArray
 from tierra.atmosphere.words import is_ours
-from tierra.axis_names import is_of_mixing, is_temperature
-from tierra.fitting.algebra import spread_sample
+from tierra.axis_names import is_of_limb, is_of_mixing, is_temperature
+from tierra.fitting.algebra import median, spread_sample
 from tierra.fitting.inputs.data import Data
 from tierra.fitting.inputs.priors import PPM, Parameter
-from tierra.fitting.model_error import chemistry_risk
 from tierra.fitting.settings import Settings
 from tierra.fitting.sources import held_out
 from tierra.fitting.sources.base import EXAMPLES, Fold, Notes, OwnError, Source
@@ -30,22 +28,14 @@ from tierra.prose import listed, named
 FEATURE_SIZE = "feature_size"
 # Two nodes that differ by more than this share of the features say nothing of what lies between them.
 _LARGEST_TWO_NODE_CHANGE = 0.5
+# Fits find the limb of a hot giant at about this share of its equilibrium temperature.
+_LIMB_OVER_EQUILIBRIUM = 0.75
 
 
 def _is_in_equilibrium(grid: Grid) -> bool:
     """A grid is taken to be, unless it has a parameter for mixing or free chemistry."""
     is_mixed = any(map(is_of_mixing, [*grid.parameters, *grid.fixed]))
     return not is_mixed and grid.provenance.get("chemistry") != "free"
-
-
-def _kelvin_of(grid: Grid) -> float:
-    """Return the planet's temperature, or else the middle of an axis for it. An unknown one counts as hot."""
-    if grid.planet:
-        return grid.planet.temperature
-    for name, values in grid.parameters.items():
-        if is_temperature(name) and not is_categorical(values):
-            return float(values.min() + values.max()) / 2
-    return math.inf
 
 
 class GridSource(Source):
@@ -72,9 +62,8 @@ class GridSource(Source):
         )
         self.name = grid.name
         self.planet = grid.planet
-        self.chemistry_risk = chemistry_risk(
-            _kelvin_of(grid), is_in_equilibrium=_is_in_equilibrium(grid), is_ours=is_ours(grid.provenance)
-        )
+        self.is_ours = is_ours(grid.provenance)
+        self.is_in_equilibrium = _is_in_equilibrium(grid)
         self.notes = Notes(binned.followers, binned.outliers, grid.holes, binned.is_prebinned)
         lone = {name: values[0].item() for name, values in grid.parameters.items() if len(grid) == 1}
         self.stated = grid.fixed | lone | {"gases left out": grid.provenance.get("without") or None}
@@ -102,6 +91,20 @@ class GridSource(Source):
     @property
     def starts(self) -> FloatArray:
         return self._emulator.nodes
+
+    def planet_kelvin(self, draws: Callable[[str], FloatArray]) -> float:
+        """Without a planet, a temperature axis tells: by its middle, or by the fit if that is cooler."""
+        grid = self._binned.grid
+        names = [name for name in grid.parameters if is_temperature(name)]
+        names = [name for name in names if not is_categorical(grid.parameters[name])]
+        if self.planet or not names:
+            return super().planet_kelvin(draws)
+        name = names[0]
+        middle = float(grid.parameters[name].min() + grid.parameters[name].max()) / 2
+        if name not in self._binned.axes:
+            return middle
+        share = _LIMB_OVER_EQUILIBRIUM if is_of_limb(name) else 1.0
+        return min(middle, median(draws(name)) / share)
 
     @cached_property
     def _followers(self) -> dict[str, FloatArray]:
