@@ -1,7 +1,7 @@
 """The model error's sizes, from the even truths and tested on the odd: `python -m benchmarks.calibration`.
 
 They give the best interval score, with a penalty on any case that covers less than 90% among accepted fits.
-Each group of cases counts equally. It needs the reference data, and takes about a quarter of an hour.
+Each group of cases counts equally. It needs the reference data, and takes up to an hour.
 """
 
 import warnings
