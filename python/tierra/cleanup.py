@@ -28,7 +28,7 @@ def clean_up() -> None:
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """Yield a new hidden folder, which is removed at the end."""
+    """Yield a new hidden and private folder, which is removed at the end."""
     folder = parent / f"{SCRATCH_PREFIX}{os.urandom(6).hex()}"
     discarded = folder.with_suffix(".discarded")
 
@@ -41,7 +41,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
     with on_sudden_exit(remove):
         try:
-            folder.mkdir()
+            folder.mkdir(mode=0o700)
             yield folder
         finally:
             remove()

@@ -7,6 +7,8 @@ import textwrap
 
 import pytest
 
+from tierra.cleanup import scratch_folder
+
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 COMMAND = """
@@ -92,3 +94,8 @@ def test_a_signal_ends_the_command_wherever_it_lands(tmp_path, landing):
     )
     assert (done.returncode, done.stderr) == (130, "tierra: interrupted\n")
     assert not list(tmp_path.iterdir())
+
+
+def test_other_users_cannot_enter_a_scratch_folder(tmp_path):
+    with scratch_folder(tmp_path) as folder:
+        assert folder.stat().st_mode & 0o077 == 0

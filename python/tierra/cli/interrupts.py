@@ -24,6 +24,7 @@ def _exit_interrupted(*_: object) -> NoReturn:
         with suppress(OSError):
             line_break = b"\n" if sys.stderr.isatty() else b""
             os.write(sys.stderr.fileno(), line_break + b"tierra: interrupted\n")
+        # A normal exit would wait for the worker threads.
         os._exit(_INTERRUPTED)
 
 

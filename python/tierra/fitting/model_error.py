@@ -84,9 +84,10 @@ def misfit_weight(discrepancy: float) -> float:
 
 def chemistry_risk(kelvin: float, discrepancy: float, *, is_in_equilibrium: bool, is_ours: bool) -> float:
     """Return the driver of the chemistry's part, which is 1 for a cool planet in equilibrium."""
-    least = _OF_MISFIT * misfit_weight(discrepancy)
     if is_ours:
         least = _OF_HOT_EQUILIBRIUM if is_in_equilibrium else _OF_DISEQUILIBRIUM
+    else:
+        least = _OF_MISFIT * misfit_weight(discrepancy)
     if not is_in_equilibrium:
         return least
     return float(np.interp(kelvin, _QUENCHED_KELVINS, (1, least)))
