@@ -1,7 +1,6 @@
 """Tidying up after a block, even if the process must exit without unwinding it."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,6 +28,9 @@ def clean_up() -> None:
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """Yield a new hidden and private folder, which is removed at the end."""
+    # Every command loads this module, and `--help` should not wait for shutil's compressors.
+    import shutil
+
     folder = parent / f"{SCRATCH_PREFIX}{os.urandom(6).hex()}"
     discarded = folder.with_suffix(".discarded")
 
